@@ -1,0 +1,57 @@
+"""Writing a file or a folder so that a failure never costs what was there."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from franchise.pipeline.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, before any long work, if `replacing(path)` could not start."""
+    with _scratch_beside(path):
+        pass
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same name, which takes the place of `path` once whole."""
+    with _scratch_beside(path) as scratch:
+        draft = scratch / path.name
+        yield draft
+        _sync(draft)
+        if draft.is_dir() and path.is_dir():
+            _swap_folders(draft, path)
+        else:
+            draft.replace(path)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix=".franchise-", dir=path.parent) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise InputError(f"{path}: cannot be written: {cause}") from error
+
+
+def _sync(draft: Path) -> None:
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("r+b") as handle:
+            os.fsync(handle.fileno())
+
+
+def _swap_folders(draft: Path, path: Path) -> None:
+    """No rename replaces a folder, so the old one waits beside it until the new one is in."""
+    previous = Path(tempfile.mkdtemp(prefix=f"{path.name}.previous-", dir=path.parent))
+    path.rename(previous / path.name)
+    try:
+        draft.rename(path)
+    finally:
+        if not path.exists():
+            (previous / path.name).rename(path)
+        shutil.rmtree(previous)
