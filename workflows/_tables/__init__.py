@@ -1,0 +1,7 @@
+"""The one reader and writer of tables. docs/tables.md says what they accept."""
+
+from franchise._tables.reading import TableSource, read_chunks, read_table
+from franchise._tables.table import Table
+from franchise._tables.writing import check_table_output, write_table
+
+__all__ = ["Table", "TableSource", "check_table_output", "read_chunks", "read_table", "write_table"]
