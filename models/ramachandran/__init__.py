@@ -1,0 +1,1 @@
+"""Neighbor-dependent densities of backbone angles. Start reading at `model`."""

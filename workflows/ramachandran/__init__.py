@@ -1,0 +1,51 @@
+"""Densities of a residue's backbone angles, given its type and its neighbors'.
+
+INPUT is a table with the columns left, residue, right, phi and psi, in degrees. With omega,
+cis-proline is a type of its own.
+
+Example: franchise fit ramachandran angles.csv -o rama.nc
+"""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from franchise._lazy import lazy_names
+from franchise._options import Alpha, FitOptions, Gamma, option
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from franchise.ramachandran._result import Fit
+
+__all__ = ["Fit", "Options", "fit"]
+
+__getattr__, __dir__ = lazy_names(__name__, Fit="_result")
+
+
+class Options(FitOptions, total=False):
+    """The keywords of `fit`."""
+
+    neighbors: Annotated[
+        Literal["both", "left", "right"], option("Which neighbors the density depends on.", "both")
+    ]
+    ss: Annotated[str | None, option("Use only rows of these DSSP classes, such as CTS.")]
+    alpha: Alpha
+    gamma: Gamma
+
+
+def fit(
+    data: Any,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    client: "Client | None" = None,
+    **options: Unpack[Options],
+) -> "Fit":
+    """Fit to a table of angles: a path, a DataFrame, or a list of them.
+
+    The result is also written to `output`, if given. With a `client`, its cluster does the work.
+    """
+    from franchise._fitting import run_fit
+    from franchise.ramachandran._problem import Problem
+    from franchise.ramachandran._result import Fit
+
+    return Fit(run_fit("ramachandran", Problem, data, output, client, options))

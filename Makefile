@@ -1,0 +1,29 @@
+# Needs only Python 3.11 or later. Everything is installed into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+
+.PHONY: demo test bench
+
+demo: $(BIN)/uv
+	$(INSTALL) -e .
+	mkdir -p demo
+	$(BIN)/franchise fit ramachandran examples/angles.csv.gz -o demo/rama.nc --overwrite
+	$(BIN)/franchise show demo/rama.nc
+	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
+
+test: $(BIN)/uv
+	$(INSTALL) -e ".[test]"
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# `make bench JOBS=ramachandran` measures one job. It rewrites docs/benchmarks.md.
+bench: $(BIN)/uv
+	$(INSTALL) -e ".[bench]"
+	$(BIN)/python -m benchmarks $(JOBS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt uv

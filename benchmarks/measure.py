@@ -1,0 +1,86 @@
+"""Timing whole commands, and single sweeps."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from franchise.pipeline.chain import Chain, Crew, Stream
+from franchise.pipeline.pools import one_blas_thread
+from franchise.pipeline.protocol import Part, Plan
+
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("FRANCHISE_SHARED", ROOT.parent / "shared"))
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_WRAPPER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Row(NamedTuple):
+    measure: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+
+
+class Run(NamedTuple):
+    output: str
+    seconds: float
+    gigabytes: float
+
+
+def run(*command: object) -> Run:
+    arguments = [sys.executable, "-c", _WRAPPER, *map(str, command)]
+    *lines, last = subprocess.check_output(arguments, text=True).splitlines()
+    seconds, kibibytes = map(float, last.split())
+    return Run("\n".join(lines), seconds, kibibytes * 1024 / 1e9)
+
+
+def franchise(*arguments: object) -> Run:
+    return run(sys.executable, "-m", "franchise", *arguments)
+
+
+def fit(job: str, data: Path, result: Path, *flags: object) -> Run:
+    return franchise("fit", job, data, "-o", result, "--overwrite", "--quiet", *flags)
+
+
+def yardstick(name: str, *arguments: object) -> Run:
+    return run(sys.executable, SHARED / "yardsticks" / f"{name}.py", *arguments)
+
+
+def time_row(measure: str, ours: float, peer: float, name: str) -> Row:
+    return Row(measure, f"{ours:.3g} s", f"{name} {peer:.3g} s", f"{ours / peer:.2f}")
+
+
+def median_seconds(call: Callable[[], object], times: int = 9) -> float:
+    spans = []
+    with one_blas_thread():
+        for _ in range(times):
+            began = time.perf_counter()
+            call()
+            spans.append(time.perf_counter() - began)
+    return statistics.median(spans)
+
+
+def sweep_seconds(part: Part, tune: int) -> tuple[float, Any]:
+    """The time of a full sweep with its updates on one core, after tuning, and the state."""
+    model, shards = part
+    stream = Stream(0, 0, 0)
+    chain = Chain.start(model, stream, Plan(tune=tune))
+    crew = Crew(model, stream, range(len(shards)), shards, [None] * len(shards))
+
+    def sweep() -> None:
+        for _ in range(model.rounds):
+            chain.update(chain.round, crew.sweep(*chain.orders([crew.numbers])))
+
+    median_seconds(sweep, tune)
+    return median_seconds(sweep), chain.shared

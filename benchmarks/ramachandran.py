@@ -1,0 +1,92 @@
+"""The ramachandran job beside a tuned kernel density estimate, and beside plain NumPy."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import measure as m
+from benchmarks.measure import Row
+from franchise._options import validate
+from franchise.models.ramachandran.model import State
+from franchise.models.ramachandran.tiles import Residues
+from franchise.ramachandran import Options
+from franchise.ramachandran._problem import Problem
+
+DATA = m.SHARED / "data" / "ramachandran"
+
+
+def split_pdb30() -> tuple[pd.DataFrame, pd.DataFrame]:
+    table = pd.read_parquet(DATA / "pdb30.parquet")
+    held = [name for name in table["structure"].unique() if zlib.crc32(name.encode()) % 5 == 0]
+    return table[~table["structure"].isin(held)], table[table["structure"].isin(held)]
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    result = scratch / "fit.nc"
+    m.fit("ramachandran", DATA / "example.csv.gz", result, "--tune", 1, "--draws", 1)  # compiles
+    yield from beside_kde("Loops", DATA / "loops_train.csv.gz", DATA / "loops_test.csv.gz", result)
+
+    train, test = (rows.drop(columns="omega") for rows in split_pdb30())
+    train.to_csv(scratch / "train.csv", index=False)
+    test.to_csv(scratch / "test.csv", index=False)
+    yield from beside_kde("pdb30", scratch / "train.csv", scratch / "test.csv", result)
+
+    one, two = (
+        m.fit("ramachandran", scratch / "train.csv", result, "--chains", 1, "--workers", workers)
+        for workers in (1, 2)
+    )
+    speedup = f"{one.seconds / two.seconds:.2f}× faster"
+    yield Row(
+        "pdb30, one chain on two workers",
+        f"{two.seconds:.1f} s",
+        f"one worker {one.seconds:.1f} s",
+        speedup,
+    )
+
+    problem, tenth = (Problem(rows, validate(Options, {})) for rows in (train, train[::10]))
+    seconds, state = m.sweep_seconds(problem.parts[0], tune=40)
+    plain = m.median_seconds(lambda: numpy_sweep(problem.content, state), times=1)
+    yield Row(
+        "pdb30, a sweep on one core",
+        f"{seconds:.3f} s",
+        f"NumPy {plain:.2f} s",
+        f"{plain / seconds:.0f}× faster",
+    )
+    small, _ = m.sweep_seconds(tenth.parts[0], tune=40)
+    yield Row(
+        "A sweep at ten times the rows",
+        f"{seconds:.3f} s",
+        f"a tenth {small:.3f} s",
+        f"{seconds / small:.1f}",
+    )
+
+
+def beside_kde(name: str, train: Path, test: Path, result: Path) -> Iterator[Row]:
+    ours, kde = m.fit("ramachandran", train, result), m.yardstick("ramachandran_kde", train, test)
+    score = float(m.franchise("score", result, test).output)
+    yield Row(f"{name}, held-out nats per residue", f"{score:.4f}", f"KDE {kde.output}")
+    yield m.time_row(f"{name}, wall time", ours.seconds, kde.seconds, "KDE")
+    yield Row(f"{name}, peak memory", f"{ours.gigabytes:.2f} GB", f"KDE {kde.gigabytes:.2f} GB")
+
+
+def numpy_sweep(rows: Residues, state: State) -> None:
+    """Seat each triplet's rows in float32, at each dish's nearest image alone. It draws no more."""
+    rng, (residue, left, right) = np.random.default_rng(0), state.hierarchy.weights
+    mean, precision = (
+        np.float32(state.dishes.mean),
+        np.float32(np.linalg.inv(state.dishes.covariance)),
+    )
+    (a, b), (_, c) = precision.transpose(1, 2, 0).copy()
+    height, turn = np.sqrt(a * c - b * b), np.float32(2 * np.pi)
+    groups = pd.DataFrame(dict(zip("lcr", rows[:3], strict=True))).groupby(list("lcr")).indices
+    for (before, center, after), members in groups.items():
+        x, y = (rows.angles[members, axis, None] - mean[:, axis] for axis in (0, 1))
+        x, y = x - turn * np.rint(x / turn), y - turn * np.rint(y / turn)
+        weights = np.float32(residue[center] * left[center, before] * right[center, after]) * height
+        exponent = np.maximum(-0.5 * (a * x * x + c * y * y) - b * x * y, -60)
+        sums = np.cumsum(weights * np.exp(exponent), 1)
+        targets = rng.random((len(sums), 1), np.float32) * sums[:, -1:]
+        np.bincount((sums < targets).sum(1), minlength=len(mean))

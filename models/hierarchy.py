@@ -1,0 +1,103 @@
+"""The Gibbs steps that every hierarchical Dirichlet process shares.
+
+    stick_weights    β    ~ Dirichlet(γ/K, …, γ/K)
+    group j's weights π_j ~ Dirichlet(α · β)
+    α, γ                  ~ Gamma(shape, rate), unless fixed
+
+With π integrated out, each group is a Chinese restaurant, and its table counts are what it
+tells the level above.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from franchise.models.draws import dirichlet, log_beta_draw
+from franchise.models.jit import inline, kernel
+
+
+class Concentration(NamedTuple):
+    """A Gamma(shape, rate) prior, or a `fixed` value."""
+
+    shape: float = 1.0
+    rate: float = 0.01
+    fixed: float | None = None
+
+    def start(self, guess: float) -> float:
+        return guess if self.fixed is None else self.fixed
+
+    def log_prior(self, value: float) -> float:
+        return (self.shape - 1) * math.log(value) - self.rate * value
+
+    def given(self, rng: Generator, tables: float, exposure: float) -> float:
+        """Draw it under the likelihood value**tables · exp(-value · exposure)."""
+        if self.fixed is not None:
+            return self.fixed
+        return float(rng.gamma(self.shape + tables) / (self.rate + exposure))
+
+    def draw(self, rng: Generator, value: float, tables: float, customers: ArrayLike) -> float:
+        """Draw it given the tables of all its restaurants, and each one's number of customers."""
+        sizes = np.array(customers, np.int64).ravel()
+        return self.given(rng, tables, _total_exposure(rng, float(value), sizes))
+
+
+@inline
+def exposure(rng: Generator, concentration: float, customers: int) -> float:
+    """-log Beta(α, n): the auxiliary that turns Γ(α) / Γ(α + n) into exp(-α · it)."""
+    return -log_beta_draw(rng, concentration, float(customers)) if customers else 0.0
+
+
+@kernel
+def _total_exposure(rng: Generator, concentration: float, customers: np.ndarray) -> float:
+    return sum([exposure(rng, concentration, size) for size in customers], 0.0)
+
+
+@inline
+def count_tables(rng: Generator, customers: int, mass: float) -> int:
+    """The tables that some customers of one dish open, when a new one has weight `mass`."""
+    tables, seated = min(customers, 1), 1
+    while seated < customers:
+        if seated < 8 * mass + 16:
+            tables += rng.random() * (mass + seated) < mass
+        else:
+            # New tables are now rare: jump to the next candidate at today's rate, and thin.
+            rate = mass / (mass + seated)
+            skipped = rng.standard_exponential() / -math.log1p(-rate)
+            if not skipped < customers - seated:
+                break
+            seated += int(skipped)
+            tables += rng.random() * rate * (mass + seated) < mass
+        seated += 1
+    return tables
+
+
+@kernel
+def _count_all_tables(rng: Generator, customers: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    return np.array([count_tables(rng, customers[i], mass[i]) for i in range(len(mass))])
+
+
+def table_counts(rng: Generator, customers: ArrayLike, mass: ArrayLike) -> np.ndarray:
+    """Draw the number of tables, CRT(customers, mass), for each restaurant and dish.
+
+    `customers` must be a restaurant's complete counts: tables do not add across its pieces.
+    """
+    counts, masses = np.broadcast_arrays(customers, mass)
+    flat = np.array(counts, np.int64).ravel(), np.array(masses, float).ravel()
+    return _count_all_tables(rng, *flat).reshape(counts.shape)
+
+
+def draw_stick_weights(
+    rng: Generator, tables: np.ndarray, gamma: float, prior: Concentration
+) -> tuple[np.ndarray, float]:
+    """Draw γ and then β, given each dish's tables.
+
+    γ needs a second level of tables. The number of occupied dishes would do only if K were
+    infinite.
+    """
+    capacity = len(tables)
+    top_tables = table_counts(rng, tables, gamma / capacity).sum()
+    gamma = prior.draw(rng, gamma, top_tables, tables.sum())
+    return dirichlet(rng, gamma / capacity + tables), gamma

@@ -1,0 +1,125 @@
+"""The sampler for p(φ, ψ | left, residue, right): a mixture whose dishes all triplets share.
+
+    dish of a residue  ~ its triplet's weights     (`joint` or `nested`)
+    its angles         ~ that dish                 (`torus`)
+
+Seats are drawn afresh from the dishes and weights each sweep, so shards keep no state.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from franchise.models.draws import new_key
+from franchise.models.ramachandran import seating, torus
+from franchise.models.ramachandran.joint import Joint
+from franchise.models.ramachandran.nested import Nested
+from franchise.models.ramachandran.tiles import Tiles
+from franchise.models.ramachandran.torus import Dishes, Images
+from franchise.models.ramachandran.weights import Counts, Weights
+
+Shard = dict[int, Tiles]  # by residue type
+
+START_WIDTH = 0.2  # radians
+START_CELLS = 72
+LOG_STEP = 1 / 64  # kept draws round their log weights to this, to be small on disk
+
+
+class State(NamedTuple):
+    dishes: Dishes
+    images: Images
+    hierarchy: Any  # a `JointState` or a `NestedState`
+    seated: np.ndarray  # (residue, dish): counts at the last seating
+    log_likelihood: float  # of the state before this one, which that seating used
+
+
+class View(NamedTuple):
+    images: Images
+    weights: dict[int, Weights]  # one residue type's rows of each
+
+
+class Ramachandran:
+    rounds = 1
+
+    def __init__(
+        self,
+        shards: Sequence[Shard],
+        hierarchy: Joint | Nested,
+        capacity: int,
+        types: tuple[int, int],
+        scale: float = 0.04,
+    ) -> None:
+        """`types` counts residue types, then neighbor types with the absent one."""
+        self.hierarchy, self.capacity, self.scale = hierarchy, capacity, scale
+        self.residues = [list(shard) for shard in shards]
+        self.triplets = np.zeros((types[0], types[1], types[1]))
+        self.histogram = np.zeros(START_CELLS**2)
+        for rows in (tiles.rows for shard in shards for tiles in shard.values()):
+            np.add.at(self.triplets, (rows.residue, rows.left, rows.right), 1.0)
+            np.add.at(self.histogram, torus.cell_of(rows.angles, START_CELLS), 1.0)
+
+    def start(self, rng: Generator) -> State:
+        """Every dish starts on the data, with rare regions favored: births there are slow."""
+        chance = self.histogram**0.6
+        cells = rng.choice(len(chance), self.capacity, p=chance / chance.sum())
+        corner = np.column_stack(np.divmod(cells, START_CELLS))
+        mean = (corner + rng.random(corner.shape)) * torus.TURN / START_CELLS - np.pi
+        dishes = Dishes(mean, np.tile(START_WIDTH**2 * np.eye(2), (self.capacity, 1, 1)))
+        residues, neighbors, _ = self.triplets.shape
+        hierarchy = self.hierarchy.start(residues, neighbors, self.capacity)
+        seated = np.zeros((residues, self.capacity), np.int64)
+        return State(dishes, torus.unwrap(dishes), hierarchy, seated, 0.0)
+
+    def share(self, state: State, shard: int) -> View:
+        residue, left, right = state.hierarchy.weights
+        weights = {c: Weights(residue[c], left[c], right[c]) for c in self.residues[shard]}
+        return View(state.images, weights)
+
+    def sweep(
+        self, rng: Generator, shard: Shard, local: None, view: View
+    ) -> tuple[None, dict[int, seating.Seated]]:
+        return None, {
+            c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], seating.CUTOFF)
+            for c, tiles in shard.items()
+        }
+
+    def update(
+        self, rng: Generator, state: State, seated: dict[int, seating.Seated], tuned: float
+    ) -> State:
+        weights = state.hierarchy.weights
+        left, right = np.zeros((2, *weights.left.shape), np.int32)
+        for c, part in seated.items():
+            left[c], right[c] = part.left, part.right
+        counts = Counts(left, right, self.triplets, weights.totals())
+        log_mass = sum(part.log_mass[0] for part in seated.values())
+        log_likelihood = log_mass - (self.triplets * np.log(counts.totals)).sum()
+        moments = np.sum([part.moments for part in seated.values()], 0)
+        dishes = torus.draw_dishes(rng, state.dishes, moments, self.scale)
+        hierarchy = self.hierarchy.update(rng, state.hierarchy, counts)
+        return State(dishes, torus.unwrap(dishes), hierarchy, left.sum(1), log_likelihood)
+
+    def sizes(self, state: State) -> np.ndarray:
+        return state.seated.sum(0)
+
+    def trace(self, state: State) -> dict[str, float]:
+        return {"lp": state.log_likelihood, **self.hierarchy.trace(state.hierarchy)}
+
+    def draw(self, state: State) -> dict[str, np.ndarray]:
+        logs = {
+            f"log_{name}": (np.round(np.log(value) / LOG_STEP) * LOG_STEP).astype(np.float32)
+            for name, value in state.hierarchy.weights._asdict().items()
+        }
+        return state.dishes._asdict() | logs
+
+    def describe(self, state: State) -> dict[str, np.ndarray]:
+        direction = np.stack([np.cos(state.dishes.mean), np.sin(state.dishes.mean)], 1)
+        return {
+            "direction": direction,
+            "covariance": state.dishes.covariance,
+            "seated": state.seated.T,
+        }
+
+    def finish(self, shard: Shard, local: None, view: View) -> None:
+        return None

@@ -1,0 +1,153 @@
+"""Seat every residue at a dish, given the dishes and weights.
+
+    p(image of dish k) ∝ residue[c, k] · left[c, l, k] · right[c, r, k] · Normal(angles | image)
+
+A tile's points are weighed against its short menu. The *slack*, a bound on the mass of all other
+images, stands in for those. Only a point that falls in the slack has them weighed, so the draw is
+exact however loose the bound is.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from franchise.models import choice
+from franchise.models.draws import uniform
+from franchise.models.jit import inline, kernel
+from franchise.models.lanes import WIDTH, exp2, load, spread, store
+from franchise.models.ramachandran import torus
+from franchise.models.ramachandran.menu import Menu, Menus, shorten, write_menus
+from franchise.models.ramachandran.tiles import Residues, Tiles
+from franchise.models.ramachandran.torus import PEAK, PHI, PSI, Images
+from franchise.models.ramachandran.weights import Weights
+
+CUTOFF = 0.004  # trades the length of menus against the chance of the slack; only speed changes
+BATCH = 8  # few enough that the product of their masses stays within a float
+
+Point = tuple[int, int, float, float]  # left neighbor, right neighbor, φ, ψ
+
+
+class Seated(NamedTuple):
+    left: np.ndarray  # (left neighbor, dish): counts
+    right: np.ndarray  # (right neighbor, dish)
+    moments: np.ndarray  # (dish, 6), about the dish's mean
+    log_mass: np.ndarray  # (1,): the points' log density, before weights are normalized
+
+
+class _Batch(NamedTuple):
+    sums: np.ndarray  # (point + 1, image); the last row is for far images
+    mass: np.ndarray  # (point,): of the near images
+    target: np.ndarray  # (point,): uniform up to mass + slack
+    image: np.ndarray  # (point,)
+
+
+@kernel
+def seat(key: np.uint64, tiles: Tiles, images: Images, weights: Weights, cutoff: float) -> Seated:
+    """Seat the tiles of one residue type, whose rows `weights` holds."""
+    menus = write_menus(images, weights)
+    sums = np.empty((BATCH + 1, len(images.dish)), np.float32)
+    batch = _Batch(sums, np.empty(BATCH), np.empty(BATCH), np.empty(BATCH, np.uint32))
+    counts = np.zeros(weights.left.shape, np.int32)
+    moments = np.zeros((len(weights.residue), torus.MOMENTS))
+    seated = Seated(counts, counts.copy(), moments, np.zeros(1))
+    _seat_tiles(key, tiles, images, cutoff, menus, batch, seated)
+    return seated
+
+
+@inline
+def _seat_tiles(
+    key: np.uint64,
+    tiles: Tiles,
+    images: Images,
+    cutoff: float,
+    menus: Menus,
+    batch: _Batch,
+    seated: Seated,
+) -> None:
+    rows, edges, low, high = tiles
+    for tile in range(len(low)):
+        box = low[tile, 0], high[tile, 0], low[tile, 1], high[tile, 1]
+        near, slack = shorten(menus, box, cutoff)
+        for first in range(edges[tile], edges[tile + 1], BATCH):
+            # Each step runs over a batch, so that the CPU overlaps the points' long waits.
+            count = min(BATCH, edges[tile + 1] - first)
+            for i in range(count):
+                _weigh(menus.short, near, _point(rows, first + i), batch.sums, i)
+                batch.target[i] = uniform(key, 2 * (first + i))
+            seated.log_mass[0] += _seat_near(menus, near, slack, batch, count)
+            for i in range(count):
+                point = _point(rows, first + i)
+                if batch.target[i] >= batch.mass[i]:
+                    again = uniform(key, 2 * (first + i) + 1)
+                    seated.log_mass[0] += _seat_in_slack(again, menus, near, slack, batch, i, point)
+                _count(seated, images, batch.image[i], point)
+
+
+@inline
+def _point(rows: Residues, row: int) -> Point:
+    at = np.uint64(row)
+    return rows.left[at], rows.right[at], rows.angles[at, 0], rows.angles[at, 1]
+
+
+@inline
+def _weigh(menu: Menu, size: int, point: Point, sums: np.ndarray, row: int) -> None:
+    left, right, phi, psi = point
+    weights = spread(0.0)
+    for image in range(0, size, WIDTH):
+        density = exp2(torus.log2_density(menu.shape, image, spread(phi), spread(psi)))
+        factor = load(menu.left, (left, image)) * load(menu.right, (right, image))
+        weights = weights + density * factor
+        store(sums, (row, image), weights)
+
+
+@inline
+def _seat_near(menus: Menus, near: int, slack: float, batch: _Batch, count: int) -> float:
+    """Seat a weighed batch on the short menu, and return the log of its mass there."""
+    product = 1.0
+    for i in range(count):
+        batch.mass[i] = max(choice.mass(batch.sums, i, near), 1e-36)
+        batch.target[i] *= batch.mass[i] + slack
+        product *= batch.mass[i]
+    for i in range(count):
+        batch.image[i] = menus.order[np.uint64(choice.find(batch.sums, i, near, batch.target[i]))]
+    return math.log(product)
+
+
+@inline
+def _seat_in_slack(
+    again: float, menus: Menus, near: int, slack: float, batch: _Batch, i: int, point: Point
+) -> float:
+    """Seat a point anew, going far often enough that its chance in all is far / (mass + far).
+
+    Return what makes up, on average, for the far mass that other points leave out of `log_mass`.
+    """
+    mass, size = batch.mass[i], len(menus.order)
+    _weigh_far(menus, near, point, batch.sums)
+    far = choice.mass(batch.sums, BATCH, size)
+    if (batch.target[i] - mass) * (mass + far) < far * (mass + slack):
+        batch.image[i] = choice.find(batch.sums, BATCH, size, again * far)
+    else:
+        batch.image[i] = menus.order[choice.find(batch.sums, i, near, again * mass)]
+    return math.log1p(far / mass) * (mass + slack) / slack
+
+
+@inline
+def _weigh_far(menus: Menus, near: int, point: Point, sums: np.ndarray) -> None:
+    """Weigh the full menu with the near images struck off."""
+    full, short, order, _ = menus
+    for place in range(near):
+        full.shape[PEAK, order[place]] = torus.NO_MASS
+    _weigh(full, len(order), point, sums, BATCH)
+    for place in range(near):
+        full.shape[PEAK, order[place]] = short.shape[PEAK, place]
+
+
+@inline
+def _count(seated: Seated, images: Images, image: int, point: Point) -> None:
+    left, right, phi, psi = point
+    dish = np.uint64(images.dish[image])
+    seated.left[left, dish] += 1
+    seated.right[right, dish] += 1
+    d_phi, d_psi = phi - images.shape[PHI, image], psi - images.shape[PSI, image]
+    torus.add_moments(seated.moments, dish, np.float64(d_phi), np.float64(d_psi))

@@ -1,0 +1,109 @@
+"""The two halves of a round, as the objects that workers hold.
+
+A `Chain` has the shared state. Each `Crew` has a run of shards and their states in that chain.
+Both change in place, so each checks that it is asked for the round that it is at.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from franchise.pipeline.protocol import Model, Plan
+from franchise.pipeline.record import Record
+from franchise.pipeline.shards import Subtotal, combine, grand_total
+
+
+class OutOfStepError(RuntimeError):
+    """A task ran twice or not at all, as happens when Dask makes up for a lost worker."""
+
+
+class Stream(NamedTuple):
+    """Names a chain's random numbers, which depend on neither workers nor timing."""
+
+    seed: int
+    part: int
+    chain: int
+
+    def rng(self, round_: int, shard: int = -1) -> Generator:
+        """The start is round -1, and the update is shard -1."""
+        key = self.part, self.chain, round_ + 1, shard + 1
+        return Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key)))
+
+
+class Orders(NamedTuple):
+    round: int
+    views: list[Any]  # one for each shard of a crew
+
+
+class Status(NamedTuple):
+    sweeps: int
+    components: int
+
+
+@dataclass
+class Crew:
+    model: Model
+    stream: Stream
+    numbers: range
+    data: Sequence[Any]
+    states: list[Any]
+    round: int = 0
+
+    def sweep(self, orders: Orders) -> list[Subtotal]:
+        _check_round(self.round, orders.round)
+        subtotals = combine(self._sweep_shard(*pair) for pair in enumerate(orders.views))
+        self.round += 1
+        return subtotals
+
+    def _sweep_shard(self, index: int, view: Any) -> Subtotal:
+        number = self.numbers[index]
+        self.states[index], statistics = self.model.sweep(
+            self.stream.rng(self.round, number), self.data[index], self.states[index], view
+        )
+        return Subtotal(number, 1, statistics)
+
+    def finish(self, orders: Orders) -> list[Any]:
+        _check_round(self.round, orders.round)
+        return list(map(self.model.finish, self.data, self.states, orders.views))
+
+
+@dataclass
+class Chain:
+    model: Model
+    stream: Stream
+    plan: Plan
+    shared: Any
+    round: int = 0
+    record: Record = field(default_factory=Record)
+
+    @classmethod
+    def start(cls, model: Model, stream: Stream, plan: Plan) -> "Chain":
+        return cls(model, stream, plan, model.start(stream.rng(-1)))
+
+    def orders(self, crews: Sequence[range]) -> list[Orders]:
+        return [
+            Orders(self.round, [self.model.share(self.shared, shard) for shard in numbers])
+            for numbers in crews
+        ]
+
+    def update(self, round_: int, *subtotals: list[Subtotal]) -> None:
+        _check_round(self.round, round_)
+        sweep, tune = self.round // self.model.rounds, self.plan.tune
+        statistics = grand_total(node for nodes in subtotals for node in nodes)
+        tuned = min(sweep / tune, 1.0) if tune else 1.0
+        self.shared = self.model.update(self.stream.rng(self.round), self.shared, statistics, tuned)
+        self.round += 1
+        if self.round % self.model.rounds == 0 and sweep >= tune:
+            self.record.observe(self.model, self.shared, sweep - tune, self.plan)
+
+    def status(self) -> Status:
+        occupied = np.count_nonzero(self.model.sizes(self.shared))
+        return Status(self.round // self.model.rounds, int(occupied))
+
+
+def _check_round(at: int, asked: int) -> None:
+    if at != asked:
+        raise OutOfStepError(f"asked for round {asked} at round {at}")

@@ -1,0 +1,80 @@
+"""What the pipeline asks of a model.
+
+One *round* is `share` and `sweep` for every shard, the sum of their statistics, and `update`.
+A full sweep is `rounds` of them.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+Data_contra = TypeVar("Data_contra", contravariant=True)
+Local = TypeVar("Local")
+Shared = TypeVar("Shared")
+
+# Arrays and numbers, alone or in tuples and dicts. They add entry by entry, and a key that only
+# one side has is kept as it is.
+Statistics = Any
+
+
+class Model(Protocol[Data_contra, Local, Shared]):
+    """A sampler whose shards are independent given the shared state.
+
+    States are arrays and numbers in named tuples, tuples, lists and dicts. All randomness comes
+    from the `rng` given, and the model itself never changes: chains use it at the same time.
+    """
+
+    @property
+    def rounds(self) -> int:
+        """Rounds in a full sweep. A model with several keeps its place in the shared state."""
+
+    def start(self, rng: Generator) -> Shared:
+        """The first shared state of a chain."""
+
+    def share(self, shared: Shared, shard: int) -> Any:
+        """What one shard needs of the shared state this round. Only this travels."""
+
+    def sweep(
+        self, rng: Generator, data: Data_contra, local: Local | None, view: Any
+    ) -> tuple[Local, Statistics]:
+        """Seat a shard's customers. `local` is None at first, and may be changed in place."""
+
+    def update(
+        self, rng: Generator, shared: Shared, statistics: Statistics, tuned: float
+    ) -> Shared:
+        """Draw the shared state. `tuned` rises to 1 while tuning; from then on, be exact."""
+
+    def sizes(self, shared: Shared) -> np.ndarray:
+        """The number of customers at each component."""
+
+    def trace(self, shared: Shared) -> Mapping[str, float]:
+        """`lp`, and other quantities that ignore the components' labels."""
+
+    def draw(self, shared: Shared) -> Mapping[str, Any]:
+        """All that prediction needs of this state. It must not change afterwards."""
+
+    def describe(self, shared: Shared) -> Mapping[str, Any]:
+        """Arrays to average over draws, dense or sparse, with components on the first axis."""
+
+    def finish(self, data: Data_contra, local: Local, view: Any) -> Any:
+        """A shard's output for its own rows, after the last sweep."""
+
+
+class Part(NamedTuple):
+    """A model with its data. A fit is one part, or several that share nothing."""
+
+    model: Model[Any, Any, Any]
+    shards: Sequence[Any]
+
+
+class Plan(NamedTuple):
+    """How much to sample. `tune`, `draws` and `thin` count full sweeps."""
+
+    seed: int = 0
+    chains: int = 2
+    tune: int = 200
+    draws: int = 200
+    thin: int = 5  # between the draws that are summarized, and at least between those kept
+    keep: int = 16  # the most draws that a chain keeps for prediction

@@ -1,0 +1,132 @@
+"""Result files: a DataTree in netCDF or Zarr, which xarray opens without franchise."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.files import check_writable, replacing
+from franchise.pipeline.record import Record
+
+FORMAT_VERSION = 1
+GROUPS = ("posterior", "sample_stats", "components", "summary")
+
+
+class Variable(NamedTuple):
+    """The declaration of a stored variable. `dims` are separated by spaces."""
+
+    dims: str
+    long_name: str
+    units: str | None = None
+    step: float | None = None  # values are multiples of this, and are stored in 16 bits
+
+
+Schema = Mapping[str, Variable]
+
+_COMMON = {
+    "chain": Variable("chain", "chain"),
+    "draw": Variable("draw", "full sweeps since tuning ended"),
+    "n_components": Variable("", "number of occupied components"),
+}
+
+
+def dataset(schema: Schema, values: Mapping[str, Any], leading: str = "") -> xr.Dataset:
+    """Label values as declared. All but the coordinates get the `leading` dimensions first."""
+    variables = {}
+    for name, value in values.items():
+        dims, long_name, units, step = {**_COMMON, **schema}[name]
+        array = np.asarray(value)
+        variables[name] = xr.Variable(
+            [name] if dims == name else f"{leading} {dims}".split(),
+            array.astype(object) if array.dtype.kind == "U" else array,
+            {"long_name": long_name} | ({"units": units} if units else {}),
+            {"dtype": "int16", "scale_factor": np.float32(step), "_FillValue": -32768}
+            if step
+            else {},
+        )
+    return xr.Dataset(variables)
+
+
+def trace_groups(schema: Schema, records: Sequence[Record]) -> dict[str, xr.Dataset]:
+    """The `posterior` and `sample_stats` groups."""
+    traces = {name: [record.traces[name] for record in records] for name in records[0].traces}
+    index = {"chain": range(len(records)), "draw": range(len(traces["lp"][0]))}
+    every = dataset(schema, index | traces, "chain draw")
+    return {"posterior": every.drop_vars("lp"), "sample_stats": every[["lp"]]}
+
+
+def stack_draws(records: Sequence[Record]) -> dict[str, Any]:
+    """The kept draws as (chain, draw, ...) arrays, with those two coordinates."""
+    kept = [list(record.draws.values()) for record in records]
+    stacked = {name: [[draw[name] for draw in chain] for chain in kept] for name in kept[0][0]}
+    return {"chain": range(len(records)), "draw": list(records[0].draws), **stacked}
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in (".nc", ".zarr"):
+        raise InputError(f"{path}: a result's name must end in .nc or .zarr")
+    if path.exists() and path.is_dir() != _is_zarr(path):
+        raise InputError(f"{path}: a {'folder' if path.is_dir() else 'file'} has this name")
+    if path.is_dir() and any(path.iterdir()) and not (path / "zarr.json").exists():
+        raise InputError(f"{path}: this folder is not a Zarr store, so it will not be replaced")
+    check_writable(path)
+
+
+def write_result(tree: xr.DataTree, path: Path) -> None:
+    check_destination(path)
+    tree = tree.copy()
+    for node in tree.subtree:
+        for variable in node.variables.values():
+            variable.encoding = _encoding(variable, _is_zarr(path))
+    with replacing(path) as draft:
+        if _is_zarr(path):
+            tree.to_zarr(draft, consolidated=False, zarr_format=3)
+        else:
+            tree.to_netcdf(draft, engine="h5netcdf")
+
+
+def _encoding(variable: xr.Variable, zarr: bool) -> dict[str, Any]:
+    """Keep the packing, and drop what only the file that it came from understands."""
+    packed = "scale_factor" in variable.encoding
+    kept = {
+        key: variable.encoding[key] for key in ("dtype", "scale_factor", "_FillValue") if packed
+    }
+    if zarr or variable.dtype.kind not in "iufb" or variable.size < 256:
+        return kept
+    return kept | {"zlib": True, "complevel": 1, "shuffle": True, "fletcher32": True}
+
+
+def read_result(path: Path) -> xr.DataTree:
+    """Read a whole result into memory, and leave its file closed."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file")
+    how: dict[str, Any] = {"engine": "h5netcdf"}
+    if path.is_dir():
+        how = {"engine": "zarr", "consolidated": False}
+    try:
+        with xr.open_datatree(path, **how) as tree:
+            _check_format(tree, path)
+            return tree.load()
+    except InputError:
+        raise
+    except Exception as error:  # HDF5 and Zarr report damage with errors of every class
+        raise InputError(f"{path}: damaged, or not a franchise result ({error})") from error
+
+
+def _check_format(tree: xr.DataTree, path: Path) -> None:
+    if not {"format_version", "job"} <= tree.attrs.keys():
+        raise InputError(f"{path}: not a franchise result")
+    if (version := int(tree.attrs["format_version"])) > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format {version}, from a newer franchise; this one reads up to "
+            f"format {FORMAT_VERSION}, so upgrade it"
+        )
+    if missing := [group for group in GROUPS if group not in tree.children]:
+        raise InputError(f"{path}: damaged: its group '{missing[0]}' is missing")
+
+
+def _is_zarr(path: Path) -> bool:
+    return path.suffix.lower() == ".zarr"

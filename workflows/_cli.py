@@ -1,0 +1,115 @@
+"""The command line. It imports nothing heavy until a command runs."""
+
+import inspect
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import franchise
+from franchise._jobs import JOBS, job_package
+from franchise._options import Placement, declared
+from franchise.pipeline.errors import InputError, InputWarning
+
+app = typer.Typer(
+    help="Hierarchical Bayesian nonparametrics for grouped data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+fit_app = typer.Typer(help="Fit a model to data.", no_args_is_help=True)
+app.add_typer(fit_app, name="fit")
+
+Result = Annotated[Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote.")]
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="The data.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
+
+
+def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show typer a command's `**options` as one flag for each declared option."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *fixed, _ = inspect.signature(command).parameters.values()
+        flags = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=typer.Option(
+                    field.default, *_spelling(name, field.default), help=field.description
+                ),
+                annotation=field.annotation,
+            )
+            for name, field in declared(options).items()
+        ]
+        command.__signature__ = inspect.Signature([*fixed, *flags])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def _spelling(name: str, default: Any) -> list[str]:
+    """A switch that is off needs no --no- form."""
+    return [f"--{name.replace('_', '-')}"] if default is False else []
+
+
+def _add_fit_command(job: str) -> None:
+    package = job_package(job)
+
+    @fit_app.command(job, help=package.__doc__)
+    @with_flags(package.Options)
+    def fit(inputs: Inputs, output: Output, **options: Any) -> None:
+        package.fit(inputs, output=output, **options)
+        if not options["quiet"]:
+            typer.echo(f"Wrote {output}. `franchise show` says what was found.", err=True)
+
+
+for _job in JOBS:
+    _add_fit_command(_job)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(franchise.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def show(result: Result) -> None:
+    """Say what was found, and whether to trust it."""
+    typer.echo(franchise.load(result))
+
+
+@app.command()
+@with_flags(Placement)
+def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> None:
+    """Apply a result to data: one row for each item, in the order given."""
+    franchise.load(result)._predict_into(inputs, output, **options)
+
+
+@app.command()
+def score(result: Result, inputs: Inputs) -> None:
+    """Print the job's measure on held-out data."""
+    typer.echo(f"{franchise.load(result).score(inputs):.6f}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings(action="always", category=InputWarning):
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        try:
+            app(arguments, prog_name="franchise")
+        except InputError as error:
+            typer.echo(f"Error: {error}", err=True)
+            sys.exit(2)

@@ -1,0 +1,89 @@
+"""A finished fit, and what can be done with that of any job."""
+
+import abc
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import pandas as pd
+import xarray as xr
+
+from franchise import _verdict
+from franchise._jobs import JOBS, job_package
+from franchise._options import Placement
+from franchise._tables import check_table_output, write_table
+from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.results import read_result, write_result
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class Fit(abc.ABC):
+    """A fitted model. `tree` holds all of it, and `print(fit)` says what was found."""
+
+    _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
+    _item: ClassVar[str]  # what a row of the input is called
+
+    def __init__(self, tree: xr.DataTree) -> None:
+        self.tree = tree
+
+    @abc.abstractmethod
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> Any:
+        """Apply the fit to data: one row for each item, in the order given."""
+
+    @abc.abstractmethod
+    def score(self, data: Any) -> float:
+        """The job's measure on held-out data."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to a path that ends in .nc or .zarr, replacing what is there."""
+        write_result(self.tree, Path(path))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that made this fit, with defaults filled in."""
+        return json.loads(self.tree.attrs["settings"])
+
+    def __str__(self) -> str:
+        return _verdict.describe(self.tree, self.settings, self._findings(), self._item)
+
+    def __repr__(self) -> str:
+        return f"<franchise {self.tree.attrs['job']} fit: {self._findings()[0]}>"
+
+    @abc.abstractmethod
+    def _findings(self) -> list[str]:
+        """What was found, as paragraphs. One with several lines is laid out already."""
+
+    def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
+        check_table_output(output)
+        write_table(self.predict(inputs, **options), output)
+
+
+def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
+    """A table with predictions after its own columns. One that is in the way is renamed."""
+    renamed = {}
+    for name in [name for name in added if name in frame.columns]:
+        renamed[name] = f"input_{name}"
+        while renamed[name] in frame.columns:
+            renamed[name] = f"input_{renamed[name]}"
+        message = f"the input's column '{name}' is kept as '{renamed[name]}'"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return pd.concat([frame.rename(columns=renamed), pd.DataFrame(added, frame.index)], axis=1)
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Open a result, as the `Fit` of the job that made it."""
+    tree = read_result(Path(path))
+    if (job := tree.attrs["job"]) not in JOBS:
+        raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
+    fit = job_package(job).Fit(tree)
+    needed = [(group, name) for group, names in fit._needs.items() for name in names]
+    for group, name in [("sample_stats", "lp"), ("posterior", "n_components"), *needed]:
+        if group not in tree.children or name not in tree[group].variables:
+            raise InputError(f"{path}: damaged: '{group}/{name}' is missing")
+    return fit

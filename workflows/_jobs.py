@@ -1,0 +1,10 @@
+"""The list of jobs. Each is a subpackage with `Options`, `fit` and `Fit`."""
+
+import importlib
+from types import ModuleType
+
+JOBS = ("ramachandran",)
+
+
+def job_package(name: str) -> ModuleType:
+    return importlib.import_module(f"franchise.{name}")

@@ -1,0 +1,88 @@
+"""Options, declared once for the flag, the keyword and the job file."""
+
+import difflib
+import functools
+from collections.abc import Mapping
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
+
+from franchise.pipeline.errors import InputError
+
+
+def option(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Placement(TypedDict, total=False):
+    """Where work runs. It never changes a result."""
+
+    workers: Annotated[
+        int | None, option("Tasks to run at once. Default: the usable cores.", ge=1, le=10_000)
+    ]
+    cluster: Annotated[str | None, option("A Dask scheduler's address.")]
+
+
+class Conduct(Placement, total=False):
+    """How a fit runs, without changing its result."""
+
+    overwrite: Annotated[bool, option("Replace a result made from other input or settings.", False)]
+    quiet: Annotated[bool, option("Show no progress.", False)]
+
+
+class FitOptions(Conduct, total=False):
+    """What every fit takes. A job supplies the defaults that are None here."""
+
+    seed: Annotated[int, option("Same input, settings and seed, same result.", 0, ge=0, lt=2**63)]
+    chains: Annotated[int | None, option("Independent runs of the sampler.", ge=1, le=1_000)]
+    tune: Annotated[int | None, option("Sweeps to discard first, in each chain.", ge=0)]
+    draws: Annotated[int | None, option("Sweeps to learn from, in each chain.", ge=1)]
+    shards: Annotated[
+        int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
+    ]
+    capacity: Annotated[
+        int | None, option("The most components. Default: by the data's size.", ge=1, le=16_384)
+    ]
+
+
+Alpha = Annotated[
+    float | None,
+    option("Fix how closely groups follow the shared weights. Default: learned.", ge=1e-6, le=1e9),
+]
+Gamma = Annotated[
+    float | None,
+    option("Fix how readily components are added. Default: learned.", ge=1e-6, le=1e9),
+]
+
+
+@functools.cache
+def declared(options: type) -> dict[str, FieldInfo]:
+    """Each option's type, default and description, the job's own first."""
+    hints = get_type_hints(options, include_extras=True)
+    names = sorted(
+        hints,
+        key=lambda name: (name in FitOptions.__annotations__) + (name in Conduct.__annotations__),
+    )
+    return {name: FieldInfo.from_annotation(hints[name]) for name in names}
+
+
+def validate(options: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the options given, and fill in the defaults of the others."""
+    fields = declared(options)
+    for name in given.keys() - fields.keys():
+        raise InputError(f"unknown option '{name}'{suggest(name, fields)}")
+    values = {name: field.default for name, field in fields.items()} | dict(given)
+    try:
+        return TypeAdapter(options).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise InputError(f"option '{first['loc'][0]}' is {first['input']!r}: {cause}") from None
+
+
+def suggest(word: str, known: Any) -> str:
+    """The end of a message about a word that is not among those known."""
+    nearest = difflib.get_close_matches(word, list(known), 1)
+    return f"; did you mean '{nearest[0]}'?" if nearest else f"; choose from {', '.join(known)}"

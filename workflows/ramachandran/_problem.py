@@ -1,0 +1,115 @@
+"""Setting up the sampler for a table of angles, and labeling what it returns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._verdict import count
+from franchise.models.hierarchy import Concentration
+from franchise.models.ramachandran.joint import Joint
+from franchise.models.ramachandran.model import Ramachandran, Shard
+from franchise.models.ramachandran.nested import Nested
+from franchise.models.ramachandran.tiles import Residues, cut_tiles
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.record import Record
+from franchise.pipeline.results import dataset, stack_draws, trace_groups
+from franchise.pipeline.sampling import Outcome
+from franchise.pipeline.shards import balance, default_shards
+from franchise.ramachandran import _schema
+from franchise.ramachandran._evaluate import log_density, open_predictive
+from franchise.ramachandran._names import NEIGHBORS, RESIDUES
+from franchise.ramachandran._read import parse_classes, read_angles, usable_rows
+
+MOST_COMPONENTS = 4096
+PROBES = 500  # training rows on which the chains' predictions are compared
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+        options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
+        self.content = rows = _read(data, options)
+        size = len(rows.residue)
+        self.options = options = with_defaults(
+            options,
+            chains=4,
+            tune=120,
+            draws=120,
+            shards=default_shards(size, least=25_000),
+            capacity=int(np.clip(8 * round(size**0.31 / 2), 64, 512)),
+        )
+        if options["capacity"] > MOST_COMPONENTS:
+            raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
+        self.plan = make_plan(options, thin=5, kept=48)
+        self.description = count(size, "residue")
+        shards = cut_shards(rows, options["shards"])
+        types = len(RESIDUES), len(NEIGHBORS)
+        self.model = Ramachandran(shards, _hierarchy(options), options["capacity"], types)
+        self.parts = [Part(self.model, shards)]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]]) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
+        axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}
+        triplets = self.model.triplets
+        groups = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(
+                _schema.COMPONENTS, labels | axes | stack_draws(records), "chain draw"
+            ),
+            "constant_data": dataset(_schema.DATA, labels | {"count": triplets.astype(np.int64)}),
+            "summary": dataset(_schema.SUMMARY, _summarize(records[0])),
+        }
+        probes = self.content.take(slice(None, None, -(-len(self.content.residue) // PROBES)))
+        by_chain = [
+            log_density(open_predictive(groups["components"].isel(chain=[chain]), triplets), probes)
+            for chain in range(len(records))
+        ]
+        groups["sample_stats"].attrs["chain_spread"] = chain_spread(np.array(by_chain))
+        return groups
+
+
+def _read(data: Any, options: dict[str, Any]) -> Residues:
+    angles = read_angles(data, options["neighbors"], options["ss"])
+    return angles.rows.take(usable_rows(angles))
+
+
+def cut_shards(rows: Residues, count: int) -> list[Shard]:
+    """Larger data gets more tiles, which shorten menus, and larger ones, which share them."""
+    tiles = cut_tiles(rows, max(min(int(len(rows.residue) ** 0.5), len(rows.residue) // count), 1))
+    residue = tiles.rows.residue[tiles.edges[:-1]]
+    shards = []
+    for run in balance(np.diff(tiles.edges), count):
+        types, firsts = np.unique(residue[run], return_index=True)
+        edges = [*(run.start + firsts), run.stop]
+        shards.append({int(c): tiles.take(slice(*edges[i : i + 2])) for i, c in enumerate(types)})
+    return shards
+
+
+def _hierarchy(options: dict[str, Any]) -> Joint | Nested:
+    priors = Concentration(fixed=options["alpha"]), Concentration(fixed=options["gamma"])
+    return (
+        Joint(*priors) if options["neighbors"] == "both" else Nested(options["neighbors"], *priors)
+    )
+
+
+def _summarize(record: Record) -> dict[str, Any]:
+    slots, means = record.means()
+    slots = slots[np.argsort(-means["seated"][slots].sum(1), kind="stable")]
+    direction, covariance, seated = (means[k][slots] for k in ("direction", "covariance", "seated"))
+    phi, psi = np.degrees(np.arctan2(direction[:, 1], direction[:, 0])).T
+    deviation = np.sqrt(covariance.diagonal(0, 1, 2))
+    return {
+        "component": range(len(slots)),
+        "residue": RESIDUES,
+        "weight": seated.sum(1) / seated.sum(),
+        "residue_weight": (seated / np.maximum(seated.sum(0), 1e-300)).T,
+        "phi": phi,
+        "psi": psi,
+        "phi_sd": np.degrees(deviation[:, 0]),
+        "psi_sd": np.degrees(deviation[:, 1]),
+        "correlation": covariance[:, 0, 1] / deviation.prod(1),
+    }
