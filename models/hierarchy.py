@@ -9,13 +9,14 @@ tells the level above.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from franchise.models.draws import dirichlet, log_beta_draw
+from franchise.models.draws import dirichlet, log_beta_draw, slice_positive
 from franchise.models.jit import inline, kernel
 
 
@@ -29,8 +30,13 @@ class Concentration(NamedTuple):
     def start(self, guess: float) -> float:
         return guess if self.fixed is None else self.fixed
 
-    def log_prior(self, value: float) -> float:
-        return (self.shape - 1) * math.log(value) - self.rate * value
+    def step(self, rng: Generator, value: float, log_likelihood: Callable[[float], float]) -> float:
+        """Move it under any likelihood, by slice sampling."""
+
+        def log_posterior(x: float) -> float:
+            return log_likelihood(x) + (self.shape - 1) * math.log(x) - self.rate * x
+
+        return slice_positive(rng, log_posterior, value) if self.fixed is None else self.fixed
 
     def given(self, rng: Generator, tables: float, exposure: float) -> float:
         """Draw it under the likelihood value**tables · exp(-value · exposure)."""

@@ -80,6 +80,7 @@ class Cluster:
         threads = sorted(client.nthreads().items())
         self.addresses = [address for address, count in threads for _ in range(count)]
         self.size = len(self.addresses)
+        client.run(_keep_one_blas_thread, workers=[address for address, _ in threads])
 
     def place(self, worker: int, value: Any) -> Handle:
         return self.client.scatter([value], workers=[self.addresses[worker]], hash=False)[0]
@@ -95,6 +96,10 @@ class Cluster:
 def one_blas_thread() -> Any:
     """BLAS's own threads would fight the workers for cores, and can change a sum's order."""
     return ThreadpoolController().limit(limits=1)
+
+
+def _keep_one_blas_thread() -> None:
+    one_blas_thread()
 
 
 def map_tasks(

@@ -1,7 +1,8 @@
 """Weights that depend on both neighbors: an HDP over residue types, rescaled by factors.
 
     mass[k]          ~ Gamma(γ/K, γ)               the stick weights, summing to about 1
-    residue[c, k]    ~ Gamma(α · mass[k], 1)       normalized, a Dirichlet process around them
+    ρ[c]             ~ Gamma(2, 2)                 `conformity`: low for glycine and proline
+    residue[c, k]    ~ Gamma(α ρ[c] mass[k], 1)    normalized, a Dirichlet process around them
     single[n, k]     ~ Gamma(s[n], s[n])           on each side: what neighbor n does to any residue
     pair[c, n, k]    ~ Gamma(s[c], s[c])           on each side: what it does to residue c besides
     s                ~ LogNormal                   `stiffness`: the larger, the less the effect
@@ -20,11 +21,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from franchise.models.draws import TINY, log_gamma, slice_positive
+from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
 from franchise.models.jit import inline, kernel
 from franchise.models.ramachandran.weights import Counts, Weights
 
+CONFORMITY = 2.0  # the shape and rate of its prior
 STIFFNESS_STEP = 0.4  # of the Metropolis proposal for log s
 # Chances, each sweep, that a block of factors is drawn, and that its s is then proposed anew.
 # The pairs are many and weakly informed, so drawing them all each time would be waste.
@@ -46,11 +48,19 @@ class Side(NamedTuple):
         return product
 
 
-class JointState(NamedTuple):
-    weights: Weights
+class Top(NamedTuple):
     mass: np.ndarray  # (dish,)
+    conformity: np.ndarray  # (residue,)
     alpha: float
     gamma: float
+
+    def residue_shapes(self) -> np.ndarray:
+        return self.alpha * np.outer(self.conformity, self.mass)
+
+
+class JointState(NamedTuple):
+    weights: Weights
+    top: Top
     left: Side
     right: Side
 
@@ -68,52 +78,61 @@ class Joint:
         )
         median = self.stiffness[0]
         side = Side(single, pair, np.full(len(single), median), np.full(len(pair), median))
-        weights = Weights(np.ones((residues, capacity)), side.factors(), side.factors())
+        weights = Weights(
+            np.full((residues, capacity), 1 / capacity), side.factors(), side.factors()
+        )
         alpha, gamma = self.alpha.start(capacity), self.gamma.start(capacity)
-        return JointState(weights, np.full(capacity, 1 / capacity), alpha, gamma, side, side)
+        top = Top(np.full(capacity, 1 / capacity), np.ones(residues), alpha, gamma)
+        return JointState(weights, top, side, side)
 
     def update(self, rng: Generator, state: JointState, counts: Counts) -> JointState:
         u = rng.standard_gamma(counts.triplets) / counts.totals
         from_right = u @ state.weights.right
         exposure = np.einsum("clk,clk->ck", from_right, state.weights.left)
-        residue, mass, alpha, gamma = self._draw_residues(rng, state, counts.left.sum(1), exposure)
+        residue, top = self._draw_residues(rng, state, counts.left.sum(1), exposure)
         left = self._draw_side(rng, state.left, counts.left, from_right * residue[:, None])
         left_factors = left.factors()
         from_left = u.transpose(0, 2, 1) @ left_factors
         right = self._draw_side(rng, state.right, counts.right, from_left * residue[:, None])
-        # The data says nothing of a residue's total weight, so draw that from the prior.
-        total = np.exp(log_gamma(rng, np.full((len(residue), 1), alpha * mass.sum())))
-        residue = np.maximum(residue * (total / residue.sum(1, keepdims=True)), TINY)
-        weights = Weights(residue, left_factors, right.factors())
-        return JointState(weights, mass, alpha, gamma, left, right)
+        residue = np.maximum(residue / residue.sum(1, keepdims=True), TINY)
+        return JointState(Weights(residue, left_factors, right.factors()), top, left, right)
 
     def _draw_residues(
         self, rng: Generator, state: JointState, counts: np.ndarray, exposure: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """Each dish's tables are Poisson(α · mass · load), once `residue` is integrated out."""
-        tables = table_counts(rng, counts, state.alpha * state.mass).sum(0)
-        load, capacity = np.log1p(exposure).sum(0), len(tables)
+    ) -> tuple[np.ndarray, Top]:
+        """Draw `residue` and the levels above it, on the scale that `exposure` was found on.
+
+        The state holds `residue` normalized. Its total is independent of that and of the data, so
+        it is drawn afresh, and in logs: it can be far too small for a float.
+        """
+        shape = state.top.residue_shapes()
+        log_total = log_gamma(rng, shape.sum(1, keepdims=True))
+        with np.errstate(divide="ignore"):
+            log_exposure = np.log(exposure)
+        load = np.logaddexp(0, log_exposure - log_total)
+        top = self._draw_top(rng, state.top, table_counts(rng, counts, shape), load)
+        logs = log_gamma(rng, top.residue_shapes() + counts) - np.logaddexp(log_total, log_exposure)
+        unseen = ~counts.any(1)  # nothing ties their scale to that of `exposure`
+        logs[unseen] -= logs[unseen].max(1, keepdims=True)
+        return np.exp(logs), top
+
+    def _draw_top(self, rng: Generator, top: Top, tables: np.ndarray, load: np.ndarray) -> Top:
+        """With `residue` integrated out, tables[c, k] is Poisson(its shape · load[c, k])."""
+        dish_tables, dish_load, capacity = tables.sum(0), top.conformity @ load, len(top.mass)
 
         def evidence(alpha: float, gamma: float) -> float:  # with `mass` integrated out too
-            shape = gamma / capacity
+            prior, shape = gamma / capacity, gamma / capacity + dish_tables
             return (
-                (gammaln(shape + tables) - (shape + tables) * np.log(gamma + alpha * load)).sum()
-                + capacity * (shape * math.log(gamma) - math.lgamma(shape))
-                + tables.sum() * math.log(alpha)
+                (gammaln(shape) - shape * np.log(gamma + alpha * dish_load)).sum()
+                + capacity * (prior * math.log(gamma) - math.lgamma(prior))
+                + dish_tables.sum() * math.log(alpha)
             )
 
-        alpha, gamma = state.alpha, state.gamma
-        if self.alpha.fixed is None:
-            alpha = slice_positive(
-                rng, lambda a: evidence(a, gamma) + self.alpha.log_prior(a), alpha
-            )
-        if self.gamma.fixed is None:
-            gamma = slice_positive(
-                rng, lambda g: evidence(alpha, g) + self.gamma.log_prior(g), gamma
-            )
-        mass = np.exp(log_gamma(rng, gamma / capacity + tables)) / (gamma + alpha * load)
-        residue = np.exp(log_gamma(rng, alpha * mass + counts)) / (1 + exposure)
-        return np.maximum(residue, TINY), np.maximum(mass, TINY), alpha, gamma
+        alpha = self.alpha.step(rng, top.alpha, lambda alpha: evidence(alpha, top.gamma))
+        gamma = self.gamma.step(rng, top.gamma, lambda gamma: evidence(alpha, gamma))
+        mass = np.exp(log_gamma(rng, gamma / capacity + dish_tables)) / (gamma + alpha * dish_load)
+        conformity = rng.gamma(CONFORMITY + tables.sum(1)) / (CONFORMITY + alpha * load @ mass)
+        return Top(np.maximum(mass, TINY), conformity, alpha, gamma)
 
     def _draw_side(
         self, rng: Generator, side: Side, counts: np.ndarray, exposure: np.ndarray
@@ -145,7 +164,7 @@ class Joint:
             f"{name}_stiffness": float(np.exp(np.log(side.single_stiffness).mean()))
             for name, side in (("left", state.left), ("right", state.right))
         }
-        return {"alpha": state.alpha, "gamma": state.gamma, **typical}
+        return {"alpha": state.top.alpha, "gamma": state.top.gamma, **typical}
 
 
 @kernel

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from franchise.models import hierarchy
-from franchise.models.draws import TINY, dirichlet, log_gamma
+from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran import joint, nested, torus
-from franchise.models.ramachandran.joint import Joint, JointState, Side
+from franchise.models.ramachandran.joint import Joint, JointState, Side, Top
 from franchise.models.ramachandran.model import Ramachandran, State
 from franchise.models.ramachandran.nested import Nested, NestedState
 from franchise.models.ramachandran.tiles import Residues
@@ -33,12 +33,12 @@ def joint_prior(rng):
         )
 
     alpha, gamma = rng.gamma(PRIOR.shape, 1 / PRIOR.rate, 2)
-    mass = rng.gamma(gamma / DISHES, 1 / gamma, DISHES)
-    residue = np.maximum(np.exp(log_gamma(rng, np.tile(alpha * mass, (residues, 1)))), TINY)
-    left, right = side(), side()
-    return JointState(
-        Weights(residue, left.factors(), right.factors()), mass, alpha, gamma, left, right
+    top = Top(
+        rng.gamma(gamma / DISHES, 1 / gamma, DISHES), rng.gamma(2, 1 / 2, residues), alpha, gamma
     )
+    left, right = side(), side()
+    weights = Weights(dirichlet(rng, top.residue_shapes()), left.factors(), right.factors())
+    return JointState(weights, top, left, right)
 
 
 def nested_prior(rng):
@@ -75,14 +75,8 @@ def measure_weights(state):
             side.pair_stiffness[0],
         )
     ]
-    return [
-        *alike,
-        *sides,
-        state.alpha,
-        state.gamma,
-        state.mass.max(),
-        state.weights.residue[0].sum(),
-    ]
+    mass, conformity, alpha, gamma = state.top
+    return [*alike, *sides, alpha, gamma, mass.max(), *conformity]
 
 
 def weights_geweke(name, steps):

@@ -140,6 +140,14 @@ def test_one_row_or_only_duplicates_give_finite_numbers(angles, copies, neighbor
     assert "nan" not in str(fit)
 
 
+def test_a_tiny_concentration_still_finds_one_cluster():
+    rows = table(
+        *[("A", "A", "A", *at) for at in np.random.default_rng(0).normal(-60, 10, (500, 2))]
+    )
+    fit = franchise.ramachandran.fit(rows, alpha=1e-4, chains=1, quiet=True)
+    assert (fit.tree["sample_stats"]["lp"] / 500 > 0.5).all()  # the truth is 0.65
+
+
 def test_a_fixed_concentration_is_constant_and_shown_as_fixed(angles):
     fit = franchise.ramachandran.fit(angles[:500], gamma=7, **QUICK)
     assert (fit.tree["posterior"]["gamma"] == 7).all()
