@@ -58,7 +58,11 @@ def yardstick(name: str, *arguments: object) -> Run:
 
 
 def time_row(measure: str, ours: float, peer: float, name: str) -> Row:
-    return Row(measure, f"{ours:.3g} s", f"{name} {peer:.3g} s", f"{ours / peer:.2f}")
+    return Row(measure, f"{ours:.3g} s", f"{name} {peer:.3g} s", f"{ours / peer:.3g}")
+
+
+def speed_row(measure: str, ours: float, peer: float, name: str) -> Row:
+    return time_row(measure, ours, peer, name)._replace(ratio=f"{peer / ours:.3g}× faster")
 
 
 def median_seconds(call: Callable[[], object], times: int = 9) -> float:

@@ -34,34 +34,16 @@ def measure(scratch: Path) -> Iterator[Row]:
     test.to_csv(scratch / "test.csv", index=False)
     yield from beside_kde("pdb30", scratch / "train.csv", scratch / "test.csv", result)
 
-    one, two = (
-        m.fit("ramachandran", scratch / "train.csv", result, "--chains", 1, "--workers", workers)
-        for workers in (1, 2)
-    )
-    speedup = f"{one.seconds / two.seconds:.2f}× faster"
-    yield Row(
-        "pdb30, one chain on two workers",
-        f"{two.seconds:.1f} s",
-        f"one worker {one.seconds:.1f} s",
-        speedup,
-    )
+    train.to_parquet(table := scratch / "train.parquet")
+    one, two = (m.fit("ramachandran", table, result, "--chains", 1, "--workers", n) for n in (1, 2))
+    yield m.speed_row("pdb30, one chain on two workers", two.seconds, one.seconds, "one worker")
 
     problem, tenth = (Problem(rows, validate(Options, {})) for rows in (train, train[::10]))
     seconds, state = m.sweep_seconds(problem.parts[0], tune=40)
     plain = m.median_seconds(lambda: numpy_sweep(problem.content, state), times=1)
-    yield Row(
-        "pdb30, a sweep on one core",
-        f"{seconds:.3f} s",
-        f"NumPy {plain:.2f} s",
-        f"{plain / seconds:.0f}× faster",
-    )
+    yield m.speed_row("pdb30, a sweep on one core", seconds, plain, "NumPy")
     small, _ = m.sweep_seconds(tenth.parts[0], tune=40)
-    yield Row(
-        "A sweep at ten times the rows",
-        f"{seconds:.3f} s",
-        f"a tenth {small:.3f} s",
-        f"{seconds / small:.1f}",
-    )
+    yield m.time_row("A sweep at ten times the rows", seconds, small, "a tenth")
 
 
 def beside_kde(name: str, train: Path, test: Path, result: Path) -> Iterator[Row]:
@@ -82,10 +64,14 @@ def numpy_sweep(rows: Residues, state: State) -> None:
     (a, b), (_, c) = precision.transpose(1, 2, 0).copy()
     height, turn = np.sqrt(a * c - b * b), np.float32(2 * np.pi)
     groups = pd.DataFrame(dict(zip("lcr", rows[:3], strict=True))).groupby(list("lcr")).indices
-    for (before, center, after), members in groups.items():
+    pieces = [
+        (key, rows[i : i + 64]) for key, rows in groups.items() for i in range(0, len(rows), 64)
+    ]
+    for (before, center, after), members in pieces:  # small enough to stay in the cache
         x, y = (rows.angles[members, axis, None] - mean[:, axis] for axis in (0, 1))
         x, y = x - turn * np.rint(x / turn), y - turn * np.rint(y / turn)
         weights = np.float32(residue[center] * left[center, before] * right[center, after]) * height
+        weights = np.maximum(weights, 1e-9)  # subnormal products would be slow
         exponent = np.maximum(-0.5 * (a * x * x + c * y * y) - b * x * y, -60)
         sums = np.cumsum(weights * np.exp(exponent), 1)
         targets = rng.random((len(sums), 1), np.float32) * sums[:, -1:]

@@ -4,6 +4,8 @@ A row of `sums` holds the options' weights summed down each lane: entry i is wei
 i - WIDTH. That is what a loop over lanes leaves behind at no cost.
 """
 
+from typing import Any
+
 import numpy as np
 
 from franchise.models.jit import inline
@@ -20,8 +22,8 @@ from franchise.models.lanes import (
 
 
 @inline
-def whole_lanes(size: int) -> int:
-    return -(-size // WIDTH) * WIDTH
+def whole_lanes(size: int) -> Any:
+    return (np.int64(size) + WIDTH - 1) // WIDTH * WIDTH
 
 
 @inline

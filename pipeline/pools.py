@@ -15,6 +15,8 @@ Handle = Any  # stands for a value that a worker holds, or will
 
 
 class Pool(Protocol):
+    pinned: bool  # if not, any worker can take any task, and workers' numbers are ignored
+
     @property
     def size(self) -> int:
         """The number of tasks that can run at once. Workers are numbered below it."""
@@ -46,6 +48,8 @@ class _Pending:
 class Threads:
     """Threads of this process. Kernels release the GIL, and nothing is copied."""
 
+    pinned = False
+
     def __init__(self, size: int) -> None:
         self.size = size
         self._graph: dict[str, Any] = {}
@@ -74,6 +78,8 @@ def _run_once(box: list[_Pending], *_: None) -> None:
 
 class Cluster:
     """The threads of a cluster's workers. Tasks are pinned, so that shards stay where they are."""
+
+    pinned = True
 
     def __init__(self, client: "Client") -> None:
         self.client = client

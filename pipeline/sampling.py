@@ -12,6 +12,7 @@ from franchise.pipeline.record import Record
 from franchise.pipeline.shards import Subtotal, balance
 
 BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
+TASKS_PER_THREAD = 4  # in a round, so that a thread that is ahead takes over work
 
 Watcher = Callable[[Stream, Status], None]
 
@@ -41,11 +42,13 @@ def _place(pool: Pool, wave: dict[int, Part], plan: Plan) -> list["_Run"]:
     """Give each chain an equal run of workers, or one worker when chains outnumber them."""
     streams = [Stream(plan.seed, part, chain) for part in wave for chain in range(plan.chains)]
     each = max(pool.size // len(streams), 1)
+    if each > 1 and not pool.pinned:
+        each *= TASKS_PER_THREAD
     placed: dict[tuple[int, int], Handle] = {}  # chains on one worker share its copy of the data
     runs = []
     for index, stream in enumerate(streams):
         model, shards = wave[stream.part]
-        home, crews = index * each % pool.size, []
+        home, crews = index * each if each > 1 else index % pool.size, []
         for worker, cut in enumerate(balance([1] * len(shards), each), home):
             if (stream.part, worker) not in placed:
                 placed[stream.part, worker] = pool.place(worker, tuple(shards[cut]))
@@ -58,14 +61,14 @@ def _place(pool: Pool, wave: dict[int, Part], plan: Plan) -> list["_Run"]:
 
 
 def _advance(pool: Pool, runs: list["_Run"], sweeps: int, watch: Watcher | None) -> None:
-    done, block = 0, 1
-    while done < sweeps:
-        block, began = min(block, sweeps - done), time.monotonic()
-        statuses = pool.gather([run.advance(block) for run in runs])
-        done += block
-        pace = (time.monotonic() - began) / block
-        block = max(min(int(BLOCK_SECONDS / max(pace, 1e-9)), 4 * block), 1)
-        for run, status in zip(runs, statuses, strict=True):
+    while behind := sorted((run for run in runs if run.sweeps < sweeps), key=lambda r: r.sweeps):
+        if pool.pinned:
+            behind = list({run.home: run for run in reversed(behind)}.values())
+        behind = behind[: pool.size]
+        began = time.monotonic()
+        statuses = pool.gather([run.advance(sweeps) for run in behind])
+        for run, status in zip(behind, statuses, strict=True):
+            run.note(status.sweeps, time.monotonic() - began)
             if watch:
                 watch(run.stream, status)
 
@@ -85,18 +88,22 @@ class _Run:
         self.pool, self.stream, self.rounds = pool, stream, rounds
         self.chain, self.crews = chain, crews
         self.home, self.cuts = crews[0].worker, [crew.numbers for crew in crews]
-        self.round = 0
+        self.sweeps, self.block = 0, 1
 
-    def advance(self, sweeps: int) -> Handle:
-        """Submit some full sweeps. The handle gives the chain's status after them."""
-        rounds = range(self.round, self.round + sweeps * self.rounds)
-        self.round = rounds.stop
+    def advance(self, goal: int) -> Handle:
+        """Submit a block of sweeps toward the goal. The handle gives the status after them."""
         if len(self.crews) == 1:
-            return self._at_home(_advance_alone, self.crews[0].crew, rounds)
+            return self._at_home(_advance_alone, self.crews[0].crew, self.sweeps, goal)
+        rounds = range(self.sweeps * self.rounds, min(self.sweeps + self.block, goal) * self.rounds)
         orders = self._at_home(Chain.orders, self.cuts)
         for round_ in rounds:
             orders = self._at_home(_update, round_, self.cuts, *self._send(Crew.sweep, orders))
         return self._at_home(_status, orders)
+
+    def note(self, sweeps: int, seconds: float) -> None:
+        """Size the next block by the pace of the last."""
+        pace = max(seconds, 1e-9) / (sweeps - self.sweeps)
+        self.sweeps, self.block = sweeps, max(min(int(BLOCK_SECONDS / pace), 4 * self.block), 1)
 
     def finish(self) -> Handle:
         orders = self._at_home(Chain.orders, self.cuts)
@@ -118,9 +125,13 @@ def _muster(model: Model, stream: Stream, numbers: range, data: Sequence[Any]) -
     return Crew(model, stream, numbers, data, [None] * len(numbers))
 
 
-def _advance_alone(chain: Chain, crew: Crew, rounds: range) -> Status:
-    for round_ in rounds:
+def _advance_alone(chain: Chain, crew: Crew, sweeps: int, goal: int) -> Status:
+    """Stop by the clock, so that a fast worker does not wait for a slow one."""
+    deadline, rounds = time.monotonic() + BLOCK_SECONDS, chain.model.rounds
+    for round_ in range(sweeps * rounds, goal * rounds):
         chain.update(round_, crew.sweep(*chain.orders([crew.numbers])))
+        if chain.round % rounds == 0 and time.monotonic() > deadline:
+            break
     return chain.status()
 
 

@@ -30,7 +30,7 @@ CONFORMITY = 2.0  # the shape and rate of its prior
 STIFFNESS_STEP = 0.4  # of the Metropolis proposal for log s
 # Chances, each sweep, that a block of factors is drawn, and that its s is then proposed anew.
 # The pairs are many and weakly informed, so drawing them all each time would be waste.
-SINGLE_CHANCES, PAIR_CHANCES = (1.0, 0.5), (0.4, 0.3)
+SINGLE_CHANCES, PAIR_CHANCES = (1.0, 0.5), (0.35, 0.2)
 LEAST_FACTOR = 1e-30
 
 

@@ -22,7 +22,7 @@ from franchise.models.ramachandran.tiles import Residues, Tiles
 from franchise.models.ramachandran.torus import PEAK, PHI, PSI, Images
 from franchise.models.ramachandran.weights import Weights
 
-CUTOFF = 0.004  # trades the length of menus against the chance of the slack; only speed changes
+CUTOFF = 0.0005  # trades the length of menus against the chance of the slack; only speed changes
 BATCH = 8  # few enough that the product of their masses stays within a float
 
 Point = tuple[int, int, float, float]  # left neighbor, right neighbor, φ, ψ
