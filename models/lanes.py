@@ -143,6 +143,24 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, values: Any, indices: Any, first: Any) -> Any:
+    """`values[indices[first : first + WIDTH]]`, for flat arrays and unsigned indices."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, places = (
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip((values, indices), arguments, strict=False)
+        )
+        places, lanes = builder.gep(places, [arguments[2]]), _filled(0.0)
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            place = builder.zext(builder.load(builder.gep(places, [lane])), ir.IntType(64))
+            lanes = builder.insert_element(lanes, builder.load(builder.gep(source, [place])), lane)
+        return lanes
+
+    return _LANES(values, indices, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write lanes from `array[index]` on."""
 

@@ -16,6 +16,12 @@ def check_writable(path: Path) -> None:
         pass
 
 
+def make_folder(path: Path) -> None:
+    """For outputs of several files. Whatever else the folder holds is left alone."""
+    with _scratch_beside(path):
+        path.mkdir(exist_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same name, which takes the place of `path` once whole."""

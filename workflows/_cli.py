@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy until a command runs."""
 
 import inspect
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -41,7 +42,7 @@ def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., N
                 default=typer.Option(
                     field.default, *_spelling(name, field.default), help=field.description
                 ),
-                annotation=field.annotation,
+                annotation=Path | None if field.annotation is Any else field.annotation,
             )
             for name, field in declared(options).items()
         ]
@@ -105,7 +106,25 @@ def score(result: Result, inputs: Inputs) -> None:
     typer.echo(f"{franchise.load(result).score(inputs):.6f}")
 
 
+@app.command()
+def export(
+    result: Result,
+    format: Annotated[str, typer.Option(help="One of the job's formats, such as csv.")],
+    output: Output,
+) -> None:
+    """Write a result in another tool's format."""
+    franchise.load(result).export(format, output)
+
+
+@app.command()
+def report(result: Result, output: Output) -> None:
+    """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+    franchise.load(result).report(output)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal lacks is no failure
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=InputWarning):
         warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
         try:

@@ -12,9 +12,11 @@ import xarray as xr
 
 from franchise import _verdict
 from franchise._jobs import JOBS, job_package
-from franchise._options import Placement
+from franchise._options import Placement, suggest
+from franchise._report.sections import Section
 from franchise._tables import check_table_output, write_table
 from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.files import check_writable, make_folder, replacing
 from franchise.pipeline.results import read_result, write_result
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ class Fit(abc.ABC):
 
     _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
     _item: ClassVar[str]  # what a row of the input is called
+    _formats: ClassVar[tuple[str, ...]] = ()  # that `export` writes
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -44,6 +47,24 @@ class Fit(abc.ABC):
         """Write the result to a path that ends in .nc or .zarr, replacing what is there."""
         write_result(self.tree, Path(path))
 
+    def export(self, format: str, path: str | os.PathLike[str]) -> None:
+        """Write the fit in another tool's format. Each job's page lists its formats."""
+        if format.lower() not in self._formats:
+            job = self.tree.attrs["job"]
+            known = suggest(format, self._formats) if self._formats else ""
+            raise InputError(f"a {job} result has no format '{format}'{known}")
+        check_writable(Path(path))
+        self._export(format.lower(), Path(path))
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+        from franchise._report.page import render
+
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{path}: a report's name must end in .html")
+        with replacing(Path(path)) as draft:
+            draft.write_text(render(self), encoding="utf-8")
+
     @property
     def settings(self) -> dict[str, Any]:
         """The options that made this fit, with defaults filled in."""
@@ -58,6 +79,13 @@ class Fit(abc.ABC):
     @abc.abstractmethod
     def _findings(self) -> list[str]:
         """What was found, as paragraphs. One with several lines is laid out already."""
+
+    @abc.abstractmethod
+    def _sections(self) -> list[Section]:
+        """The job's own part of the report."""
+
+    def _export(self, format: str, path: Path) -> None:
+        raise NotImplementedError(format)
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
         check_table_output(output)
@@ -74,6 +102,17 @@ def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
         message = f"the input's column '{name}' is kept as '{renamed[name]}'"
         warnings.warn(message, InputWarning, stacklevel=3)
     return pd.concat([frame.rename(columns=renamed), pd.DataFrame(added, frame.index)], axis=1)
+
+
+def write_tables(frames: dict[str, pd.DataFrame], path: Path) -> None:
+    """A path with a suffix gets the first table. Any other is a folder, and gets them all."""
+    if path.suffix and not path.is_dir():
+        check_table_output(path)
+        write_table(next(iter(frames.values())), path)
+        return
+    make_folder(path)
+    for name, frame in frames.items():
+        write_table(frame, path / f"{name}.csv")
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-JOBS = ("ramachandran",)
+JOBS = ("ramachandran", "topics")
 
 
 def job_package(name: str) -> ModuleType:

@@ -2,10 +2,12 @@
 
 import difflib
 import functools
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
@@ -14,6 +16,14 @@ from franchise.pipeline.errors import InputError
 
 def option(description: str, default: Any = None, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
+
+
+def _as_path(value: Any) -> Any:
+    return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+# A file, or in Python the data itself.
+Source = Annotated[Any, BeforeValidator(_as_path)]
 
 
 class Placement(TypedDict, total=False):

@@ -1,6 +1,7 @@
 """What a result was made from, and whether a new fit may take its place."""
 
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ def provenance(job: str, data: Any, content: Any, options: Mapping[str, Any]) ->
     }
     files = [
         *_files(data),
-        *_files([value for value in settings.values() if isinstance(value, Path)]),
+        *_files([v for v in settings.values() if isinstance(v, Path) and v.exists()]),
     ]
     return {
         "format_version": FORMAT_VERSION,
@@ -86,9 +87,9 @@ def _pieces(content: Any) -> Iterator[Any]:
 def _files(data: Any) -> Iterator[tuple[str, Path]]:
     """The paths among the inputs, by name. A result does not tell where they were kept."""
     items = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    paths = itertools.takewhile(lambda item: isinstance(item, str | os.PathLike), items)
     names: set[str] = set()
-    for number, path in enumerate(filter(os.path.exists, paths), 1):
+    for number, path in enumerate(map(Path, itertools.takewhile(os.path.exists, paths)), 1):
         name = f"{path.name} ({number})" if path.name in names else path.name
         names.add(name)
         yield name, path

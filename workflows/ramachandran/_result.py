@@ -11,6 +11,7 @@ import xarray as xr
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
+from franchise._report.sections import Picture, Section
 from franchise._verdict import align, count
 from franchise.models.ramachandran import torus
 from franchise.models.ramachandran.density import Predictive
@@ -91,6 +92,15 @@ class Fit(_fit.Fit):
     def _predictive(self) -> Predictive:
         triplets = self.tree["constant_data"]["count"].to_numpy()
         return open_predictive(self.tree["components"].to_dataset(), triplets)
+
+    def _sections(self) -> list[Section]:
+        contours = "Contours enclose 50, 80 and 98% of the probability."
+        seen = self.tree["constant_data"]["count"].sum(["left", "right"]).to_series()
+        types = [(None, str(residue), None) for residue in seen.index[seen > 0]]
+        return [
+            Picture("What neighbors change", self.plot(), contours),
+            Picture("Each residue type", self.plot(types), "Averaged over both neighbors."),
+        ]
 
     def _findings(self) -> list[str]:
         counts, summary = self.tree["constant_data"]["count"], self.tree["summary"].to_dataset()

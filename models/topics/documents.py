@@ -1,0 +1,132 @@
+"""A shard of documents, and the short list of topics that each one uses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from franchise.models.choice import whole_lanes
+from franchise.models.hierarchy import count_tables, exposure
+from franchise.models.jit import inline, kernel
+
+
+class Tokens(NamedTuple):
+    """A shard's tokens, word by word."""
+
+    edges: np.ndarray  # (word + 1,): each word's first token, then the end
+    document: np.ndarray  # (token,), uint32
+    length: np.ndarray  # (document,)
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, order: np.ndarray) -> "Tokens":
+        """From (document, word) counts, with the words taken in `order`."""
+        by_word = counts.tocsc()[:, order]
+        edges = np.r_[0, np.cumsum(by_word.data, dtype=np.int64)][by_word.indptr]
+        document = np.repeat(by_word.indices.astype(np.uint32), by_word.data)
+        return cls(edges, document, np.asarray(counts.sum(1), np.int64))
+
+
+class Lists(NamedTuple):
+    """Each document's topics and their counts, end to end, with room to grow.
+
+    A token points to its entry, so leaving a topic takes no search. An entry whose count is zero
+    is a hole, to be used again, until `tidy` closes it.
+    """
+
+    start: np.ndarray  # (document + 1,), in whole lanes
+    size: np.ndarray  # (document,), uint16
+    topic: np.ndarray  # (entry,), uint16
+    count: np.ndarray  # (entry,), float32
+    slot: np.ndarray  # (token,), uint16: its entry's place in its document's list
+
+
+@kernel
+def first_lists(rng: Generator, tokens: Tokens, capacity: int, each: int) -> Lists:
+    """Deal each document's tokens among a few topics, so that a topic starts as a few documents."""
+    start = np.zeros(len(tokens.length) + 1, np.int64)
+    for d, length in enumerate(tokens.length):
+        start[d + 1] = start[d] + whole_lanes(min(length, capacity))
+    size, slot = np.zeros(len(tokens.length), np.uint16), np.empty(len(tokens.document), np.uint16)
+    lists = Lists(
+        start, size, np.zeros(start[-1], np.uint16), np.zeros(start[-1], np.float32), slot
+    )
+    hand = np.empty((len(size), each), np.uint16)
+    for d in range(len(size)):
+        for place in range(hand.shape[1]):
+            hand[d, place] = int(rng.random() * capacity)
+    for token, d in enumerate(tokens.document):
+        slot[token] = find_slot(lists, d, hand[d, int(rng.random() * hand.shape[1])])
+        lists.count[start[d] + slot[token]] += 1
+    return lists
+
+
+@inline
+def find_slot(lists: Lists, d: int, topic: int) -> int:
+    """The place of a topic in a document's list: its own, or else a hole, or else the end."""
+    first, size = np.uint64(lists.start[d]), np.uint64(lists.size[d])
+    own = hole = np.uint16(size)
+    for place in range(size):  # minima, not an early exit, so that it vectorizes
+        here = np.uint16(place)
+        own = min(own, here if lists.topic[first + place] == np.uint16(topic) else np.uint16(size))
+        hole = min(hole, here if lists.count[first + place] == 0 else np.uint16(size))
+    slot = own if own < size else hole
+    lists.size[d] = max(lists.size[d], slot + 1)
+    lists.topic[first + slot] = topic
+    return slot
+
+
+@kernel
+def tidy(tokens: Tokens, lists: Lists, rename: np.ndarray) -> None:
+    """Close the holes, and turn each topic k into `rename[k]`, joining entries that then match."""
+    moved = np.empty(len(lists.topic), np.uint16)
+    _pack(lists, rename, moved, np.full(len(rename), -1, np.int64))
+    for token in range(len(lists.slot)):
+        lists.slot[token] = moved[
+            np.uint64(lists.start[tokens.document[token]] + lists.slot[token])
+        ]
+
+
+@inline
+def _pack(lists: Lists, rename: np.ndarray, moved: np.ndarray, entry_of: np.ndarray) -> None:
+    for d in range(len(lists.size)):
+        first = end = lists.start[d]
+        for entry in range(first, first + lists.size[d]):
+            count, topic = lists.count[entry], rename[lists.topic[entry]]
+            if count > 0:
+                if entry_of[topic] < first:
+                    entry_of[topic], lists.topic[end], end = end, topic, end + 1
+                lists.count[entry] = 0
+                lists.count[entry_of[topic]] += count
+                moved[entry] = entry_of[topic] - first
+        lists.size[d] = end - first
+
+
+@kernel
+def draw_tables(
+    rng: Generator, tokens: Tokens, lists: Lists, mass: np.ndarray, alpha: float
+) -> tuple[np.ndarray, float]:
+    """Each topic's tables, and α's auxiliary summed over documents. `mass` is α · β."""
+    tables = np.zeros(len(mass), np.int64)
+    return tables, _add_tables(rng, tokens, lists, mass, alpha, tables)
+
+
+@inline
+def _add_tables(
+    rng: Generator, tokens: Tokens, lists: Lists, mass: np.ndarray, alpha: float, tables: np.ndarray
+) -> float:
+    exposures = 0.0
+    for d in range(len(lists.size)):
+        exposures += exposure(rng, alpha, tokens.length[d])
+        for entry in range(lists.start[d], lists.start[d] + lists.size[d]):
+            topic = lists.topic[entry]
+            tables[topic] += count_tables(rng, int(lists.count[entry]), mass[topic])
+    return exposures
+
+
+def document_counts(lists: Lists, capacity: int) -> sparse.csr_array:
+    """(document, topic)"""
+    entries = np.flatnonzero(lists.count)
+    columns = lists.topic[entries].astype(np.int32)
+    edges = np.searchsorted(entries, lists.start).astype(np.int32)
+    return sparse.csr_array((lists.count[entries], columns, edges), (len(lists.size), capacity))

@@ -1,0 +1,216 @@
+"""The HDP topic model, sampled exactly over any number of shards.
+
+    stick_weights   β    ~ Dirichlet(γ/K, …, γ/K)
+    document d      θ[d] ~ Dirichlet(α · β)
+    topic k         φ[k] ~ Dirichlet(η, …, η)
+    each token's topic ~ θ[d], and its word ~ φ[topic]
+    α, γ, η              ~ Gamma(shape, rate), with η at least LEAST_ETA, unless fixed
+
+θ and φ are integrated out, but for each topic's mass on each block of words, ω. Given ω the blocks
+are independent, so each shard holds a different block each round, and a sweep takes them in turn.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+from scipy.special import gammaln
+
+from franchise.models.draws import dirichlet, new_key
+from franchise.models.hierarchy import Concentration, draw_stick_weights
+from franchise.models.topics import documents, merging, seating
+from franchise.models.topics.documents import Lists, Tokens
+from franchise.models.topics.seating import Block, Prior
+
+# Left free, η falls so low on real text that topics shatter, and held-out words are ill served.
+LEAST_ETA = 0.01
+FIRST_TOPICS = 64  # of each document
+FIRST_ALPHA = 100.0
+FIRST_SMOOTHING = 100.0  # V η, which is held until topics have formed
+ETA_FROM = 0.3  # of tuning
+TIDY_EVERY = 2  # sweeps
+MERGE_EVERY = 20  # sweeps, while tuning
+MERGE_TOKENS = 2e6  # the most whose documents are gathered to judge merges
+AVERAGE_EVERY = 5  # sweeps between the terms of the documents' running means
+
+
+class Cue(NamedTuple):
+    """What the shards do in this sweep besides seating."""
+
+    sweep: int
+    rename: np.ndarray | None  # first join topics so
+    report: bool  # last send their documents' counts, for merging
+    average: bool  # last add to their running means
+    emptied: np.ndarray  # (topic,): the last sweep that left it empty
+
+
+class State(NamedTuple):
+    blocks: tuple[Block, ...]
+    block_mass: np.ndarray  # (block, topic): ω
+    stick_weights: np.ndarray
+    alpha: float
+    gamma: float
+    eta: float
+    turn: int  # the round within the sweep
+    cue: Cue
+
+
+class View(NamedTuple):
+    number: int  # of the block
+    block: Block
+    prior: Prior
+    alpha: float
+    turn: int
+    cue: Cue
+
+
+class Local(NamedTuple):
+    lists: Lists
+    sums: sparse.csr_array  # (document, topic): counts, added over draws
+    summed_at: int  # the sweep of the last term
+
+
+def word_order(frequency: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Deal words into blocks of about equal cost. Return their order, and the blocks' edges."""
+    ranked = np.argsort(-frequency, kind="stable")
+    hands = [ranked[block::blocks] for block in range(blocks)]
+    return np.concatenate(hands), np.cumsum([0, *map(len, hands)])
+
+
+@dataclass(frozen=True)
+class Topics:
+    block_edges: np.ndarray  # as many blocks as shards, none empty
+    tokens: int
+    capacity: int
+    alpha: Concentration = Concentration()
+    gamma: Concentration = Concentration()
+    eta: Concentration = Concentration(rate=1.0)
+
+    @property
+    def rounds(self) -> int:
+        return len(self.block_edges) - 1
+
+    def start(self, rng: Generator) -> State:
+        nothing = np.zeros(0, np.uint16), np.zeros(0, np.int32), np.zeros(self.capacity, np.int64)
+        blocks = tuple(
+            Block(np.zeros(n + 1, np.int64), *nothing) for n in np.diff(self.block_edges)
+        )
+        block_mass = np.full((self.rounds, self.capacity), 1 / self.rounds)
+        even = np.full(self.capacity, 1 / self.capacity)
+        alpha, gamma = self.alpha.start(FIRST_ALPHA), self.gamma.start(self.capacity)
+        eta = self.eta.start(min(max(FIRST_SMOOTHING / self.block_edges[-1], LEAST_ETA), 0.5))
+        cue = Cue(0, None, False, False, np.full(self.capacity, -1))
+        return State(blocks, block_mass, even, alpha, gamma, eta, 0, cue)
+
+    def share(self, state: State, shard: int) -> View:
+        number = (shard + state.turn) % self.rounds
+        prior = Prior(state.alpha * state.stick_weights, state.block_mass[number], float(state.eta))
+        return View(number, state.blocks[number], prior, state.alpha, state.turn, state.cue)
+
+    def sweep(
+        self, rng: Generator, tokens: Tokens, local: Local | None, view: View
+    ) -> tuple[Local, dict[str, Any]]:
+        if local is None:
+            lists = documents.first_lists(rng, tokens, self.capacity, FIRST_TOPICS)
+            local = Local(lists, sparse.csr_array((len(lists.size), self.capacity), dtype="f4"), -1)
+        cue, first_word = view.cue, int(self.block_edges[view.number])
+        if view.turn == 0 and (cue.rename is not None or cue.sweep % TIDY_EVERY == 0):
+            rename = np.arange(self.capacity) if cue.rename is None else cue.rename
+            documents.tidy(tokens, local.lists, rename)
+        block = seating.seat(
+            new_key(rng), tokens, local.lists, first_word, view.block, view.prior, cue.sweep > 0
+        )
+        statistics: dict[str, Any] = {"blocks": {view.number: block}}
+        if view.turn == self.rounds - 1:
+            tables = documents.draw_tables(
+                rng, tokens, local.lists, view.prior.mass, float(view.alpha)
+            )
+            statistics["tables"] = tables
+            if cue.report:
+                counts = documents.document_counts(local.lists, self.capacity)
+                statistics["documents"] = [counts[:: int(self.tokens / MERGE_TOKENS) + 1]]
+            if cue.average:
+                counts = documents.document_counts(local.lists, self.capacity)
+                local = Local(local.lists, self._living(local, cue) + counts, cue.sweep)
+        return local, statistics
+
+    def update(
+        self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
+    ) -> State:
+        blocks = tuple(statistics["blocks"][number] for number in range(self.rounds))
+        state = state._replace(blocks=blocks, turn=(state.turn + 1) % self.rounds)
+        if state.turn == 0:
+            state = self._end_sweep(rng, state, statistics, tuned)
+        shape = np.array([block.total for block in state.blocks]).T + state.eta * np.diff(
+            self.block_edges
+        )
+        return state._replace(block_mass=np.ascontiguousarray(dirichlet(rng, shape).T))
+
+    def _end_sweep(
+        self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
+    ) -> State:
+        (tables, exposure), rename, sweep = statistics["tables"], None, state.cue.sweep
+        if state.cue.report and tuned < 1:
+            by_document = sparse.vstack(statistics["documents"], "csr")
+            mass = state.alpha * state.stick_weights
+            rename = merging.choose_merges(by_document, self._counts(state), mass, state.eta)
+            tables = np.bincount(rename, tables, self.capacity).astype(np.int64)
+            state = state._replace(blocks=tuple(merging.renamed(b, rename) for b in state.blocks))
+        alpha = self.alpha.given(rng, tables.sum(), exposure)
+        stick_weights, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
+        if tuned >= ETA_FROM:
+            state = state._replace(eta=self._draw_eta(rng, state))
+        cue = Cue(
+            sweep + 1,
+            rename,
+            report=(sweep + 2) % MERGE_EVERY == 0 and tuned < 0.9,
+            average=sweep % AVERAGE_EVERY == 0 and tuned == 1,
+            emptied=np.where(tables > 0, state.cue.emptied, sweep),
+        )
+        return state._replace(stick_weights=stick_weights, alpha=alpha, gamma=gamma, cue=cue)
+
+    def _draw_eta(self, rng: Generator, state: State) -> float:
+        evidence = self._word_evidence(state)
+        return self.eta.step(rng, state.eta, lambda x: evidence(x) if x >= LEAST_ETA else -np.inf)
+
+    def _living(self, local: Local, cue: Cue) -> sparse.csr_array:
+        """The running sums, without those of topics that have died since."""
+        sums = local.sums.copy()
+        sums.data *= (cue.emptied < local.summed_at)[sums.indices]
+        return sums
+
+    def _counts(self, state: State) -> sparse.csr_array:
+        """(topic, word), with words in block order."""
+        return sparse.vstack([merging.as_matrix(block) for block in state.blocks], "csr").T.tocsr()
+
+    def sizes(self, state: State) -> np.ndarray:
+        return np.sum([block.total for block in state.blocks], 0)
+
+    def _word_evidence(self, state: State) -> Callable[[float], float]:
+        """The log probability of the words given their topics, as a function of η."""
+        times = np.bincount(np.concatenate([block.count for block in state.blocks]))
+        counts, sizes, words = np.flatnonzero(times), self.sizes(state), self.block_edges[-1]
+
+        def evidence(eta: float) -> float:
+            rising = times[counts] @ (gammaln(counts + eta) - gammaln(eta))
+            return rising - (gammaln(sizes + words * eta) - gammaln(words * eta)).sum()
+
+        return evidence
+
+    def trace(self, state: State) -> dict[str, float]:
+        lp = self._word_evidence(state)(state.eta)
+        return {"lp": lp, "alpha": state.alpha, "gamma": state.gamma, "eta": state.eta}
+
+    def draw(self, state: State) -> dict[str, Any]:
+        """One draw's counts are noisy and large. Each chain's running means predict instead."""
+        return {}
+
+    def describe(self, state: State) -> dict[str, Any]:
+        return {"counts": self._counts(state).astype(np.float32), "weight": state.stick_weights}
+
+    def finish(self, tokens: Tokens, local: Local, view: View) -> sparse.csr_array:
+        """(document, topic) counts, summed over some draws, the last among them."""
+        return self._living(local, view.cue) + documents.document_counts(local.lists, self.capacity)

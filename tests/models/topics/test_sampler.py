@@ -1,0 +1,139 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from numpy.polynomial.polynomial import polyfromroots, polymul
+from scipy.special import poch
+
+from franchise.models import hierarchy
+from franchise.models.draws import dirichlet
+from franchise.models.hierarchy import Concentration
+from franchise.models.topics import documents, model
+from franchise.models.topics.model import Cue, Local, State, Topics
+from franchise.pipeline.shards import Subtotal, grand_total
+from tests.exactness import LIMIT, canonical, frequency_error, geweke, partitions, walk
+from tests.models.topics.states import block_of, shard_of, tokens_of, topics_of, words_of
+
+CAPACITY, ALPHA, GAMMA, ETA = 3, 1.5, 2.0, 0.4
+COUNTS = [[2, 0, 1], [0, 1, 0], [1, 1, 0]]  # (document, word)
+CUTS = {1: [0, 3], 2: [0, 1, 3], 3: [0, 1, 2, 3]}  # of documents, and of words
+
+
+def joint(document, word, topic):
+    """p(topics, words), with β integrated out: the documents' terms are a polynomial in it."""
+    chance, polynomials = 1.0, []
+    for k in range(CAPACITY):
+        by_word = np.bincount(word[topic == k], minlength=3)
+        chance *= poch(ETA, by_word).prod() / poch(3 * ETA, by_word.sum())
+        polynomial = [1.0]
+        for n in np.bincount(document[topic == k]):
+            polynomial = polymul(polynomial, polyfromroots(-np.arange(n)))
+        powers = np.arange(len(polynomial))
+        polynomials.append(polynomial * ALPHA**powers * poch(GAMMA / CAPACITY, powers))
+    terms = itertools.product(*map(enumerate, polynomials))
+    return chance * sum(
+        math.prod(c for _, c in term) / poch(GAMMA, sum(p for p, _ in term)) for term in terms
+    )
+
+
+def enumeration_error(count, sweeps=5000):
+    runs = list(itertools.pairwise(CUTS[count]))
+    shards = [tokens_of(COUNTS[first:end]) for first, end in runs]
+    document = np.concatenate([t.document + run[0] for t, run in zip(shards, runs, strict=True)])
+    word = np.concatenate([words_of(tokens) for tokens in shards])
+    options = [p for p in partitions(len(word)) if max(p) < CAPACITY]
+    exact = [joint(document, word, np.array(p)) * math.perm(CAPACITY, max(p) + 1) for p in options]
+    fixed = (Concentration(fixed=value) for value in (ALPHA, GAMMA, ETA))
+    seen = [
+        options.index(canonical(np.concatenate([*map(topics_of, shards, (s.lists for s in own))])))
+        for _, own in walk(Topics(np.array(CUTS[count]), 6, CAPACITY, *fixed), shards, sweeps)
+    ]
+    return frequency_error(seen, exact)
+
+
+@pytest.mark.parametrize("shards", [1, 2, 3])
+def test_partitions_of_tokens_have_their_enumerated_posterior(shards):
+    assert enumeration_error(shards) < LIMIT
+
+
+def test_enumeration_catches_block_masses_that_ignore_the_counts(monkeypatch):
+    monkeypatch.setattr(model, "dirichlet", lambda rng, shape: dirichlet(rng, shape * 0 + ETA))
+    assert enumeration_error(3, 2000) > LIMIT
+
+
+DOCUMENT, WORDS = np.repeat([0, 1], [7, 4]), 4  # of each shard
+WIDE, NARROW = Concentration(6.0, 2.0), Concentration(6.0, 12.0)
+
+
+def geweke_error(shards, steps=3000):
+    sampler = Topics(np.linspace(0, WORDS, shards + 1, dtype=int), 0, CAPACITY, WIDE, WIDE, NARROW)
+    cuts, cue = sampler.block_edges[1:-1], Cue(1, None, False, False, np.zeros(CAPACITY, int))
+
+    def choose(rng, chances):
+        return (chances.cumsum(-1)[..., :-1] < rng.random((*chances.shape[:-1], 1))).sum(-1)
+
+    def prior(rng):
+        alpha, gamma, eta = (rng.gamma(p.shape, 1 / p.rate) for p in (WIDE, WIDE, NARROW))
+        sticks = dirichlet(rng, np.full(CAPACITY, gamma / CAPACITY))
+        theta = dirichlet(rng, np.tile(alpha * sticks, (shards, 2, 1)))
+        return State((), None, sticks, alpha, gamma, eta, 0, cue), choose(rng, theta[:, DOCUMENT])
+
+    def step(rng, pair):
+        state, topic = pair
+        phi = dirichlet(rng, np.full((CAPACITY, WORDS), state.eta))
+        word, counts = choose(rng, phi[topic]), np.zeros((WORDS, CAPACITY), int)
+        np.add.at(counts, (word, topic), 1)
+        orders = np.argsort(word, kind="stable")
+        built = [
+            shard_of(DOCUMENT[order], w[order], z[order], WORDS, CAPACITY)
+            for order, w, z in zip(orders, word, topic, strict=True)
+        ]
+        state = state._replace(
+            blocks=tuple(map(block_of, np.split(counts, cuts))),
+            block_mass=np.array([part.sum(1) for part in np.split(phi, cuts, 1)]),
+            cue=cue._replace(sweep=rng.integers(1, 3)),
+        )
+        for _ in range(shards):
+            found = (
+                sampler.sweep(rng, tokens, Local(lists, None, 0), sampler.share(state, n))[1]
+                for n, (tokens, lists) in enumerate(built)
+            )
+            total = grand_total(Subtotal(n, 1, statistics) for n, statistics in enumerate(found))
+            state = sampler.update(rng, state, total, 1.0)
+        seated = [topics_of(*shard)[np.argsort(o)] for shard, o in zip(built, orders, strict=True)]
+        return state, np.array(seated)
+
+    def measure(pair):
+        state, topic = pair
+        alike = topic[0, 0] == topic[0, 1], topic[0, 0] == topic[-1, -1], len(np.unique(topic))
+        sticks = state.stick_weights
+        return [state.alpha, state.gamma, state.eta, sticks.max(), sticks[topic[0, 0]], *alike]
+
+    return geweke(prior, step, measure, steps)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_the_sampler_passes_a_geweke_test_with_every_concentration_learned(shards):
+    assert geweke_error(shards) < LIMIT
+
+
+def test_the_geweke_test_catches_one_table_for_each_dish(monkeypatch):
+    def wrong(rng, tokens, lists, mass, alpha):
+        exposure = hierarchy._total_exposure(rng, alpha, tokens.length)
+        return np.bincount(lists.topic[lists.count > 0], minlength=len(mass)), exposure
+
+    monkeypatch.setattr(documents, "draw_tables", wrong)
+    assert geweke_error(1, 1000) > LIMIT
+
+
+def test_counts_match_the_seats_after_merges_over_several_shards():
+    rng = np.random.default_rng(0)
+    shards = [tokens_of(rng.poisson(0.5, (30, 40))) for _ in range(3)]
+    sampler = Topics(np.array([0, 10, 25, 40]), 1800, 64)
+    state, own = next(walk(sampler, shards, 1, tune=45))
+    counts = np.zeros((64, 40))
+    for tokens, local in zip(shards, own, strict=True):
+        np.add.at(counts, (topics_of(tokens, local.lists), words_of(tokens)), 1)
+    np.testing.assert_array_equal(sampler.describe(state)["counts"].toarray(), counts)
+    assert np.count_nonzero(counts.sum(1)) < 32

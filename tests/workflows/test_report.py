@@ -1,0 +1,78 @@
+"""The report, as headless Chromium shows it."""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+import franchise
+
+QUICK = {"tune": 30, "draws": 10, "quiet": True}
+MARKUP = "</script><img src=x onerror=document.title='ran'>$\\frac$"
+FLAGS = "headless no-first-run disable-gpu disable-quic disable-sync disable-component-update"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("needs chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    for flag in [*FLAGS.split(), "disable-background-networking", "disable-dev-shm-usage"]:
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_report(browser, cli, tmp_path):
+    """Open a fit's report, check that it is whole and self-contained, and give its text."""
+
+    def visit(fit):
+        fit.save("fit.nc")
+        assert cli("report", "fit.nc", "-o", "report.html").status == 0
+        browser.get((tmp_path / "report.html").as_uri())
+        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+        widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
+        assert len(widths) >= 2
+        assert min(widths) > 500
+        assert browser.get_log("browser") == []
+        return browser.execute_script("return document.body.textContent")
+
+    return visit
+
+
+def test_topics_can_be_searched_and_opened(browser, open_report):
+    texts = ["wave tide sail " * 9] * 20 + ["barn plow soil " * 9] * 20
+    text = open_report(franchise.topics.fit(texts, **QUICK))
+    assert all(word in text for word in ("cover 90%", "R-hat", "capacity"))
+    browser.find_element(By.TAG_NAME, "input").send_keys("TOPIC 1")
+    (card,) = (c for c in browser.find_elements(By.CLASS_NAME, "card") if c.is_displayed())
+    assert "Document" not in card.text
+    card.click()
+    assert "Document" in card.text
+
+
+def test_markup_in_documents_words_groups_and_file_names_stays_text(browser, open_report, tmp_path):
+    (tmp_path / "texts").mkdir()
+    name = MARKUP.replace("/", "")
+    (tmp_path / "texts" / name).write_text(f"wave {MARKUP}")
+    (tmp_path / "texts" / "other").write_text("wave")
+    (tmp_path / f"{name}.csv").write_text(f"side\n{MARKUP}\nother\n")
+    settings = {"vocabulary": ["wave", MARKUP], "metadata": f"{name}.csv", "group": "side"}
+    text = open_report(franchise.topics.fit("texts", **settings, **QUICK))
+    assert f"wave {MARKUP}" in text
+    assert f"Document {name}" in text
+    assert browser.title == "franchise topics report"
+    assert len(browser.find_elements(By.TAG_NAME, "script")) == 1
+
+
+def test_ramachandran_shows_its_density_maps(browser, open_report, examples):
+    fit = franchise.ramachandran.fit(examples / "angles.csv.gz", chains=1, **QUICK)
+    assert "25,917 residues" in open_report(fit)
+    assert browser.find_elements(By.CSS_SELECTOR, "section img")

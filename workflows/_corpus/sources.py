@@ -1,0 +1,120 @@
+"""Telling what kind of corpus the input is, and going through its documents one at a time."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from franchise._corpus import numbered
+from franchise._tables import read_chunks
+from franchise._text import open_text
+from franchise.pipeline.errors import InputError
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx"}
+
+Kind = Literal["table", "files", "texts", "tokens", "count files", "bags", "matrix"]
+
+
+class Input(NamedTuple):
+    kind: Kind
+    items: Any  # paths and DataFrames, documents, or a matrix
+    name: str
+
+
+def identify(data: Any, options: Mapping[str, Any]) -> Input:
+    if sparse.issparse(data) or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
+        return Input("matrix", data, "the matrix")
+    if isinstance(data, str | os.PathLike):
+        return _identify_paths([Path(data)], options)
+    if isinstance(data, pd.DataFrame):
+        return Input("table", [data], "the DataFrame")
+    if isinstance(data, pd.Series) and not data.map(lambda cell: isinstance(cell, list)).any():
+        return Input("texts", data.astype("string").fillna(""), "the Series")
+    if not isinstance(data, Iterable):
+        raise InputError(f"a corpus cannot be read from {type(data).__name__}")
+    head, items = [], iter(data)
+    for first in items:
+        head.append(first)
+        if not hasattr(first, "__len__") or len(first):
+            break
+    if not head:
+        raise InputError("the corpus has no documents")
+    return _identify_items(head[-1], itertools.chain(head, items), options)
+
+
+def _identify_items(first: Any, items: Iterator[Any], options: Mapping[str, Any]) -> Input:
+    if isinstance(first, pd.DataFrame):
+        return Input("table", list(items), "the DataFrames")
+    if isinstance(first, os.PathLike) or (isinstance(first, str) and _names_a_file(first)):
+        return _identify_paths([Path(item) for item in items], options)
+    if isinstance(first, str):
+        return Input("texts", items, "the texts")
+    if not isinstance(first, Iterable):
+        raise InputError(f"a document should be text, tokens or (word, count) pairs, not {first!r}")
+    return Input(
+        "tokens" if isinstance(next(iter(first), ""), str) else "bags", items, "the corpus"
+    )
+
+
+def _names_a_file(text: str) -> bool:
+    """A single word with a suffix is taken for a path even if it is missing, to say so."""
+    return os.path.exists(text) or (len(text.split()) == 1 and bool(Path(text).suffix))  # noqa: PTH110
+
+
+def _identify_paths(paths: list[Path], options: Mapping[str, Any]) -> Input:
+    kinds = [_kind_of(path, options) for path in paths]
+    for path, kind in zip(paths, kinds, strict=True):
+        if kind != kinds[0]:
+            raise InputError(
+                f"{path}: is not of the same kind as {paths[0]}, so they cannot be one corpus"
+            )
+    return Input(kinds[0], paths, f"{paths[0]}{' and the other inputs' * (len(paths) > 1)}")
+
+
+def _kind_of(path: Path, options: Mapping[str, Any]) -> Kind:
+    if path.is_dir():
+        return "files"
+    if Path(path.name.lower().removesuffix(".gz")).suffix in TABLE_SUFFIXES:
+        return "table"
+    if numbered.reader_for(path):
+        return "count files"
+    return "table" if options["text_column"] else "files"
+
+
+def named_texts(source: Input, options: Mapping[str, Any]) -> Iterator[tuple[str | None, str]]:
+    """Each document's name, if it has one, and its text."""
+    if source.kind == "table":
+        column = options["text_column"] or "text"
+        for table in read_chunks(source.items, [column]):
+            yield from zip(itertools.repeat(None), table.texts(column))
+    elif source.kind == "files":
+        for name, path in _text_files(source.items):
+            with open_text(path) as stream:
+                if options["lines"]:
+                    yield from ((f"{name}:{n}", line) for n, line in enumerate(stream, 1))
+                else:
+                    yield name, "".join(stream)
+    else:
+        for number, text in enumerate(source.items):
+            if not isinstance(text, str):
+                raise InputError(f"document {number}: expected text, not {text!r:.60}")
+            yield None, text
+
+
+def _text_files(paths: list[Path]) -> Iterator[tuple[str, Path]]:
+    """A folder's files in sorted order, at any depth, without hidden ones."""
+    for path in paths:
+        if not path.is_dir():
+            yield path.name, path
+            continue
+        names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+        visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+        if not visible:
+            raise InputError(f"{path}: this folder has no files")
+        prefix = Path(path.resolve().name if len(paths) > 1 else "")
+        yield from (((prefix / name).as_posix(), path / name) for name in visible)

@@ -1,0 +1,86 @@
+"""Applying fitted topics to documents."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from franchise.models.topics import folding
+from franchise.pipeline.pools import Pool, Threads, map_tasks
+
+BATCH = 64  # documents in a task, at least
+
+
+class TopicSet(NamedTuple):
+    """One chain's mean topics."""
+
+    word_topic: np.ndarray  # (word, topic), float32
+    mass: np.ndarray  # (topic,): α · β
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, eta: float | np.ndarray, mass: np.ndarray) -> "TopicSet":
+        word_topic = counts.T.toarray(order="C")
+        word_topic += np.asarray(eta, np.float32)
+        word_topic /= word_topic.sum(0, dtype=float).astype(np.float32)
+        return cls(word_topic, mass)
+
+
+def open_chains(components: xr.Dataset, words: int) -> list[TopicSet]:
+    edges = np.r_[0, np.cumsum(components["topic_entries"].to_numpy())]
+    entries = components["entry_count"].to_numpy(), components["entry_word"].to_numpy()
+    counts = sparse.csr_array((*entries, edges), (len(edges) - 1, words))
+    chain, eta, mass = (components[f"topic_{name}"].to_numpy() for name in ("chain", "eta", "mass"))
+    members = chain == np.unique(chain)[:, None]
+    return [TopicSet.of(counts[own], eta[own], mass[own]) for own in members]
+
+
+def rank(values: np.ndarray, count: int | None = None) -> np.ndarray:
+    """The places of the largest values, largest first, and earliest among equals."""
+    places = np.arange(len(values))
+    if count and count < len(values):
+        places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+def proportions(topics: TopicSet, counts: sparse.csr_array, pool: Pool) -> np.ndarray:
+    return np.vstack(map_tasks(pool, _fold, topics, [(counts[run],) for run in _batches(counts)]))
+
+
+def completion(
+    chains: Sequence[TopicSet], counts: sparse.csr_array, pool: Pool | None = None
+) -> np.ndarray:
+    """(chain, token): the chance of each token in a random half of a document, given the rest."""
+    rng, calls = np.random.default_rng(0), []
+    for run in _batches(counts):
+        halves = []
+        for row in map(slice, counts.indptr[:-1][run], counts.indptr[1:][run]):
+            tokens = rng.permutation(np.repeat(counts.indices[row], counts.data[row]))
+            halves.append(np.split(tokens, [len(tokens) // 2]))
+        calls.append(tuple(zip(*halves, strict=True)))
+    return np.hstack(map_tasks(pool or Threads(1), _complete, chains, calls))
+
+
+def _batches(counts: sparse.csr_array) -> list[slice]:
+    size = max(BATCH, counts.shape[0] // 256)
+    return [slice(first, first + size) for first in range(0, counts.shape[0], size)]
+
+
+def _fold(topics: TopicSet, counts: sparse.csr_array) -> np.ndarray:
+    return folding.proportions(counts, *topics)
+
+
+def _complete(
+    chains: Sequence[TopicSet], seen: Sequence[np.ndarray], hidden: Sequence[np.ndarray]
+) -> np.ndarray:
+    words, edges = np.concatenate(seen), np.cumsum([0, *map(len, seen)])
+    counts = sparse.csr_array(
+        (np.ones(len(words), int), words, edges), (len(seen), len(chains[0].word_topic))
+    )
+    counts.sum_duplicates()
+    chances = []
+    for topics in chains:
+        pairs = zip(hidden, _fold(topics, counts), strict=True)
+        chances.append(np.concatenate([topics.word_topic[rest] @ shares for rest, shares in pairs]))
+    return np.array(chances)

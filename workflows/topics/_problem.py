@@ -1,0 +1,172 @@
+"""Setting up the sampler for a corpus, and labeling what it returns."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from franchise._corpus.corpus import read_metadata, read_training_corpus
+from franchise._corpus.words import read_stop_words
+from franchise._fitting import make_plan, with_defaults
+from franchise._verdict import count
+from franchise.models.topics.documents import Tokens
+from franchise.models.topics.model import Topics, word_order
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.record import Record
+from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.sampling import Outcome
+from franchise.pipeline.shards import balance, default_shards
+from franchise.topics import _schema
+from franchise.topics._evaluate import TopicSet, completion, rank
+
+CONCENTRATIONS = "alpha", "gamma", "eta"
+EXAMPLES = 5  # documents of each topic whose excerpts are stored
+PROBES = 30  # training documents on which the chains' predictions are compared
+MOST_CELLS = 2**31  # of the summary's dense tables
+
+
+class _ChainMeans(NamedTuple):
+    slots: np.ndarray  # (topic,), by falling weight
+    counts: sparse.csr_array  # (topic, word)
+    weight: np.ndarray
+    alpha: float
+    eta: float
+
+    def topics(self) -> TopicSet:
+        return TopicSet.of(self.counts, self.eta, self.alpha * self.weight)
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+        if options["metadata"] is not None and not options["group"]:
+            raise InputError("--metadata needs --group, to name the column to use")
+        self.corpus = corpus = read_training_corpus(data, options)
+        self.groups = read_metadata(corpus, options, options["group"]) if options["group"] else None
+        counts, self.lengths = corpus.counts, corpus.counts.sum(1)
+        tokens = int(self.lengths.sum())
+        sweeps = int(np.clip(50 * round(8e5 / tokens), 100, 400))  # more where they are cheap
+        self.options = options = with_defaults(
+            options,
+            chains=2,
+            tune=sweeps,
+            draws=sweeps,
+            shards=default_shards((tokens / 80_000) ** 0.5, least=1),
+            capacity=int(np.clip(8 * round(tokens**0.5 / 5), 64, 1000)),
+        )
+        _check_size(counts.shape, options["capacity"], corpus.source.name)
+        self.plan = make_plan(options, thin=5, kept=1)
+        self.content = (
+            counts.indptr,
+            counts.indices,
+            counts.data,
+            corpus.vocabulary,
+            corpus.names,
+            self.groups,
+        )
+        self.description = (
+            f"{count(counts.shape[0], 'document')}: {count(tokens, 'token')} "
+            f"of {count(counts.shape[1], 'word')}"
+        )
+        runs = balance(self.lengths + 1, min(options["shards"], counts.shape[1]))
+        self.order, edges = word_order(counts.sum(0), len(runs))
+        priors = (getattr(Topics, name)._replace(fixed=options[name]) for name in CONCENTRATIONS)
+        model = Topics(edges, tokens, options["capacity"], *priors)
+        self.parts = [Part(model, [Tokens.of(counts[run], self.order) for run in runs])]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]]) -> dict[str, xr.Dataset]:
+        chains = next(outcomes)
+        means = [self._means(chain.record) for chain in chains]
+        summary = self._summarize(means[0], sparse.vstack(chains[0].rows, "csr"))
+        groups = trace_groups(_schema.TRACES, [chain.record for chain in chains]) | {
+            "components": dataset(_schema.COMPONENTS, _pool(means)),
+            "constant_data": dataset(_schema.DATA, self._data(summary["document_topic"])),
+            "summary": dataset(_schema.SUMMARY, summary),
+        }
+        filled = np.flatnonzero(self.lengths)
+        probes = self.corpus.counts[filled[:: -(-len(filled) // PROBES)]]
+        by_chain = completion([chain.topics() for chain in means], probes)
+        groups["sample_stats"].attrs["chain_spread"] = chain_spread(np.log(by_chain))
+        return groups
+
+    def _means(self, record: Record) -> _ChainMeans:
+        slots, means = record.means()
+        slots = slots[rank(means["weight"][slots])]
+        counts = means["counts"].tocsr()[slots][:, np.argsort(self.order)].astype(np.float32)
+        counts.eliminate_zeros()
+        counts.sort_indices()
+        weight = means["weight"][slots]
+        alpha, eta = (float(np.mean(record.traces[name])) for name in ("alpha", "eta"))
+        return _ChainMeans(slots, counts, weight / weight.sum(), alpha, eta)
+
+    def _summarize(self, chain: _ChainMeans, seated: sparse.csr_array) -> dict[str, Any]:
+        topics = chain.topics()
+        proportions = seated[:, chain.slots].toarray()
+        proportions *= (self.lengths / np.maximum(proportions.sum(1), 1))[:, None]
+        proportions += topics.mass
+        proportions /= proportions.sum(1, keepdims=True, dtype=float)
+        sizes = chain.counts.sum(1, dtype=float)
+        summary = {
+            "topic": range(len(sizes)),
+            "word": self.corpus.vocabulary,
+            "document": self.corpus.labels(),
+            "weight": chain.weight,
+            "share": sizes / sizes.sum(),
+            "alpha": chain.alpha,
+            "topic_word": topics.word_topic.T,
+            "document_topic": proportions,
+        }
+        if self.groups is not None:
+            by_group = pd.DataFrame(proportions, copy=False).groupby(self.groups, sort=False).mean()
+            summary |= {
+                "group": by_group.index.to_numpy(object),
+                "group_topic": by_group.to_numpy(),
+            }
+        return summary
+
+    def _data(self, proportions: np.ndarray) -> dict[str, Any]:
+        excerpts = np.full(len(proportions), "", object)
+        for d in np.unique([rank(column, EXAMPLES) for column in proportions.T]):
+            excerpts[d] = self._excerpt(d)
+        return {
+            "word": self.corpus.vocabulary,
+            "document": self.corpus.labels(),
+            "counted": self.corpus.counted,
+            "length": self.lengths,
+            "excerpt": excerpts,
+            "stop_word": np.array(sorted(read_stop_words(self.options["stop_words"])), str),
+        }
+
+    def _excerpt(self, d: int) -> str:
+        counts, vocabulary = self.corpus.counts, self.corpus.vocabulary
+        if self.corpus.excerpts:
+            return self.corpus.excerpts[d]
+        row = slice(*counts.indptr[d : d + 2])
+        return " ".join(
+            vocabulary[word] for word in counts.indices[row][rank(counts.data[row], 15)]
+        )
+
+
+def _check_size(shape: tuple[int, int], capacity: int, name: str) -> None:
+    if capacity * sum(shape) > MOST_CELLS:
+        raise InputError(
+            f"{name}: {count(shape[0], 'document')} and {count(shape[1], 'word')}, times a "
+            f"capacity of {capacity:,}, is over {MOST_CELLS:,} cells of summary; lower --capacity"
+        )
+
+
+def _pool(chains: list[_ChainMeans]) -> dict[str, Any]:
+    counts = sparse.vstack([chain.counts for chain in chains], "csr")
+    sizes = [len(chain.slots) for chain in chains]
+    return {
+        "topic_chain": np.repeat(range(len(chains)), sizes),
+        "topic_eta": np.repeat([chain.eta for chain in chains], sizes),
+        "topic_mass": np.concatenate([chain.alpha * chain.weight for chain in chains]),
+        "topic_entries": np.diff(counts.indptr),
+        "entry_word": counts.indices,
+        "entry_count": counts.data,
+    }

@@ -1,0 +1,151 @@
+"""A fitted topic model."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise import _fit
+from franchise._corpus.corpus import Corpus, read_new_corpus
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._tables import read_table
+from franchise._verdict import align, count
+from franchise.pipeline.errors import InputError
+from franchise.topics import _schema
+from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SHOWN = 12
+
+
+class Fit(_fit.Fit):
+    """Topics, numbered from 0 by falling weight, in every table, picture and export."""
+
+    _item = "token"
+    _formats = ("csv", "pyldavis")
+    _needs: ClassVar = {
+        "components": tuple(_schema.COMPONENTS),
+        "constant_data": tuple(_schema.DATA),
+        "summary": ("weight", "share", "alpha", "topic_word", "document_topic"),
+    }
+
+    def top_words(self, topic: int | None = None, *, count: int = 10) -> pd.DataFrame:
+        """The likeliest words of one topic, or of all: `topic`, `word` and `probability`."""
+        return self._best(self._summary["topic_word"], "word", "probability", topic, count)
+
+    def top_documents(self, topic: int | None = None, *, count: int = 5) -> pd.DataFrame:
+        """The training documents most given to a topic: `topic`, `document` and `proportion`.
+
+        Each topic's best five have an `excerpt`.
+        """
+        excerpts = self.tree["constant_data"]["excerpt"].to_numpy()
+        table = self._summary["document_topic"].T
+        return self._best(table, "document", "proportion", topic, count, excerpt=excerpts)
+
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> pd.DataFrame:
+        """Each document's proportions, `topic_0` and on, after a table's columns or its name."""
+        corpus, summary = self._read(data), self._summary
+        topics = TopicSet(
+            np.ascontiguousarray(summary["topic_word"].T),
+            (summary["alpha"] * summary["weight"]).to_numpy(),
+        )
+        with open_pool(placement, client) as pool:
+            shares = proportions(topics, corpus.counts, pool)
+        if corpus.source.kind == "table":
+            frame = read_table(corpus.source.items, [self.settings["text_column"] or "text"]).frame
+        else:
+            frame = pd.DataFrame({"document": corpus.labels()})
+        return _fit.with_columns(frame, **topic_columns(shares))
+
+    def score(self, data: Any) -> float:
+        """Completion perplexity: of a random half of each document, given the other half."""
+        corpus = self._read(data)
+        if not corpus.counts.nnz:
+            raise InputError(f"{corpus.source.name}: has no words of the vocabulary")
+        components = self.tree["components"].to_dataset()
+        chains = open_chains(components, len(corpus.vocabulary))
+        with open_pool({}) as pool:
+            return float(np.exp(-np.log(completion(chains, corpus.counts, pool).mean(0)).mean()))
+
+    @functools.cached_property
+    def _summary(self) -> xr.Dataset:
+        return self.tree["summary"].to_dataset()
+
+    def _read(self, data: Any) -> Corpus:
+        stored = self.tree["constant_data"]
+        words, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
+        return read_new_corpus(data, words, counted, self.settings)
+
+    def _best(
+        self, table: xr.DataArray, dim: str, name: str, topic: int | None, size: int, **more: Any
+    ) -> pd.DataFrame:
+        values = table.to_numpy()
+        if size < 1 or not (topic is None or 0 <= topic < len(values)):
+            raise InputError(
+                f"ask for a count of 1 or more, and a topic from 0 to {len(values) - 1}"
+            )
+        topics = range(len(values)) if topic is None else [topic]
+        columns = np.concatenate([rank(values[k], size) for k in topics])
+        rows = np.repeat(topics, len(columns) // len(topics))
+        found = {"topic": rows, dim: table[dim].to_numpy()[columns], name: values[rows, columns]}
+        return pd.DataFrame(found | {key: labels[columns] for key, labels in more.items()})
+
+    def _findings(self) -> list[str]:
+        summary, tokens = self._summary, int(self.tree["constant_data"]["length"].sum())
+        share, weight = summary["share"].to_numpy(), summary["weight"].to_numpy()
+        half, most, nearly_all = (
+            np.searchsorted(np.cumsum(np.sort(share)[::-1]), [0.5, 0.9, 0.99]) + 1
+        )
+        rows = [
+            [str(k), f"{weight[k]:.1%}", f"{share[k]:.1%}", self._heading(k, 7)]
+            for k in range(min(len(share), SHOWN))
+        ]
+        findings = [
+            f"{count(len(share), 'topic')} in {count(summary.sizes['document'], 'document')}, "
+            f"which have {count(tokens, 'token')} of {count(summary.sizes['word'], 'word')}.",
+            f"Of these topics, {half} cover 50% of the tokens, {most} cover 90% and {nearly_all} "
+            "cover 99%. The largest, by their weight in a new document:",
+            align([["topic", "weight", "tokens", "words"], *rows], ">>><"),
+        ]
+        if "group_topic" in summary:
+            findings += [
+                f"The topic most particular to each {self.settings['group']}:",
+                self._by_group(),
+            ]
+        return findings
+
+    def _heading(self, topic: int, words: int) -> str:
+        return " ".join(self.top_words(topic, count=words)["word"])
+
+    def _by_group(self) -> str:
+        shares = self._summary["group_topic"].to_numpy()
+        rows = [["group", "topic", "share", "words"]]
+        for group, row in zip(self._summary["group"].to_numpy()[:SHOWN], shares, strict=False):
+            k = int((row - shares.mean(0)).argmax())
+            rows.append([group, str(k), f"{row[k]:.1%}", self._heading(k, 6)])
+        if len(shares) > SHOWN:
+            rows.append([f"and {len(shares) - SHOWN:,} more", "", "", ""])
+        return align(rows, "<>><")
+
+    def _sections(self) -> list[Section]:
+        from franchise.topics._sections import sections
+
+        return sections(self)
+
+    def _export(self, format: str, path: Path) -> None:
+        from franchise.topics import _export
+
+        {"csv": _export.tables, "pyldavis": _export.pyldavis}[format](self, path)
+
+
+def topic_columns(shares: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"topic_{k}": column for k, column in enumerate(shares.T)}
