@@ -1,4 +1,4 @@
-"""Eight float32 numbers as one value, for use inside kernels.
+"""Eight floats as one value, for use inside kernels. They are float32, or as the array loaded.
 
 LLVM vectorizes neither `exp` nor a loop of a few dozen steps well, and seating is made of both.
 `Lanes` take `+`, `-`, `*` and `/`, with each other or with a number. They lower to portable LLVM
@@ -29,17 +29,18 @@ _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lo
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"Lanes({number})")
+        self.number = number
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, ir.VectorType(manager[kind.number].be_type, WIDTH))
 
 
-_LANES = _LanesType()
+_LANES = _LanesType(types.float32)
 
 
 def _filled(value: float, kind: ir.VectorType = _FLOATS) -> ir.Constant:
@@ -48,27 +49,32 @@ def _filled(value: float, kind: ir.VectorType = _FLOATS) -> ir.Constant:
 
 def _shuffled(builder: Any, lanes: Any, order: list[int]) -> Any:
     """Lanes in the given order, where position `WIDTH` stands for zero."""
-    return builder.shuffle_vector(lanes, _filled(0.0), ir.Constant(_INTEGERS, order))
+    return builder.shuffle_vector(lanes, _filled(0.0, lanes.type), ir.Constant(_INTEGERS, order))
 
 
-def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == _LANES:
+def _as_lanes(context: Any, builder: Any, kind: Any, value: Any, like: Any) -> Any:
+    if kind == like:
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_filled(0.0), number, ir.IntType(32)(0))
-    return _shuffled(builder, first, [0] * WIDTH)
+    number, zeros = context.cast(builder, value, kind, like.number), context.get_constant_null(like)
+    return _shuffled(builder, builder.insert_element(zeros, number, ir.IntType(32)(0)), [0] * WIDTH)
 
 
-def _elementwise(build: Callable[..., Any], result: Any = _LANES) -> Any:
+def _lanes_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+
+
+def _elementwise(build: Callable[..., Any], result: Any = None) -> Any:
     """Make a compiled function of two values, either of which may be a plain number."""
 
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
+        like = _lanes_among(a, b)
+
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pairs = zip(signature.args, values, strict=True)
-            return build(builder, *(_as_lanes(context, builder, *pair) for pair in pairs))
+            return build(builder, *(_as_lanes(context, builder, *pair, like) for pair in pairs))
 
-        return result(a, b), generate
+        return (result or like)(a, b), generate
 
     return apply
 
@@ -77,7 +83,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
     apply = _elementwise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE))
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares it with the lambda
-        return (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
+        return (lambda a, b: apply(a, b)) if _lanes_among(a, b) else None
 
     overload(symbol, jit_options={"forceinline": True})(choose)
 
@@ -113,23 +119,23 @@ count_at_most = _elementwise(lambda b, *pair: b.ctpop(_mask_at_most(b, *pair)), 
 
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
-    """The same number in every lane."""
+    """The same number in every lane, as float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _as_lanes(context, builder, number, values[0])
+        return _as_lanes(context, builder, number, values[0], _LANES)
 
     return _LANES(number), generate
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     (kind, index_kind), (array, index) = signature.args[:2], values[:2]
-    if kind.dtype != types.float32 or kind.layout != "C":
-        raise TypeError("lanes live in C-contiguous float32 arrays")
+    if kind.dtype not in types.real_domain or kind.layout != "C":
+        raise TypeError("lanes live in C-contiguous arrays of floats")
     parts = zip(cgutils.unpack_tuple(builder, index), index_kind, strict=True)
     indices = [context.cast(builder, *part, types.intp) for part in parts]
     view = context.make_array(kind)(context, builder, array)
     pointer = cgutils.get_item_pointer(context, builder, kind, view, indices)
-    return builder.bitcast(pointer, _FLOATS.as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(_LanesType(kind.dtype)).as_pointer())
 
 
 @intrinsic
@@ -137,9 +143,10 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes that start at `array[index]`, where `index` is a tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
+        kind = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, values), align=4, typ=kind)
 
-    return _LANES(array, index), generate
+    return _LanesType(array.dtype)(array, index), generate
 
 
 @intrinsic
@@ -168,7 +175,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
         return context.get_dummy_value()
 
-    return types.void(array, index, lanes), generate
+    return types.void(array, index, _LanesType(array.dtype)), generate
 
 
 @intrinsic
@@ -204,7 +211,7 @@ def total(_: Any, lanes: Any) -> Any:
             sums = builder.fadd(sums, _shuffled(builder, sums, order), flags=_FUSE)
         return builder.extract_element(sums, ir.IntType(32)(0))
 
-    return types.float32(lanes), generate
+    return lanes.number(lanes), generate
 
 
 @intrinsic
