@@ -9,6 +9,7 @@ from franchise.models.choice import whole_lanes
 from franchise.models.jit import inline, kernel
 from franchise.models.lanes import WIDTH, Lanes, exp2, greater, lesser, load, spread, store, total
 from franchise.models.ramachandran.torus import (
+    NO_MASS,
     PEAK,
     PHI,
     PHI_PHI,
@@ -50,6 +51,9 @@ def write_menus(images: Images, weights: Weights) -> Menus:
         _by_image(weights.left, 1 / left, images.dish),
         _by_image(weights.right, 1 / right, images.dish),
     )
+    for image, peak in enumerate(images.shape[PEAK]):
+        if peak == NO_MASS:  # padding, to which the floor of `exp2` would give a chance
+            full.left[:, image] = 0.0
     short = Menu(np.empty_like(shape), np.empty_like(full.left), np.empty_like(full.right))
     return Menus(full, short, np.empty(len(images.dish), np.uint32), np.empty_like(shape[0]))
 
