@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise.models.jit import inline
+from franchise.models.jit import inline, int64
 from franchise.models.lanes import (
     WIDTH,
     at_most,
@@ -23,7 +23,7 @@ from franchise.models.lanes import (
 
 @inline
 def whole_lanes(size: int) -> Any:
-    return (np.int64(size) + WIDTH - 1) // WIDTH * WIDTH
+    return (int64(size) + WIDTH - 1) // WIDTH * WIDTH
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from franchise.models.jit import inline, kernel
+from franchise.models.jit import inline, int64, kernel
 
 TINY = 1e-100  # the floor of a weight, so that products of a few stay positive
 
@@ -29,7 +29,7 @@ def uniform(key: np.uint64, index: int) -> float:
     bits = key + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+    return int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
 
 
 @inline

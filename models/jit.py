@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Sums may be reordered so that they vectorize; infinities and NaN keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+# Casts for kernels, typed as the plain numbers that they stand for there.
+int64 = cast(Callable[[object], int], np.int64)
+uint16 = cast(Callable[[object], int], np.uint16)
+float32 = cast(Callable[[object], float], np.float32)
 
 
 def kernel(function: Function) -> Function:

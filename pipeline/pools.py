@@ -1,7 +1,7 @@
 """Where tasks run: Dask's threaded scheduler, or the workers of a `distributed` cluster."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import dask.threaded
@@ -119,6 +119,15 @@ def map_tasks(
             pool.submit(worker, _call, function, copies[worker], pool.place(worker, call))
         )
     return pool.gather(handles)
+
+
+def iterate_tasks(
+    pool: Pool, function: Callable[..., Any], common: Any, calls: Iterable[tuple]
+) -> Iterator[Any]:
+    """As `map_tasks`, but only a few calls and their values are held at a time."""
+    calls = iter(calls)
+    while wave := list(itertools.islice(calls, 4 * pool.size)):
+        yield from map_tasks(pool, function, common, wave)
 
 
 def _call(function: Callable[..., Any], common: Any, call: tuple) -> Any:

@@ -11,10 +11,19 @@ from franchise._lazy import lazy_names
 from franchise.pipeline.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from franchise import models, ramachandran, topics
+    from franchise import haplotypes, models, ramachandran, topics
     from franchise._fit import Fit, load
 
 __version__ = "0.1.0"
-__all__ = ["Fit", "InputError", "InputWarning", "load", "models", "ramachandran", "topics"]
+__all__ = [
+    "Fit",
+    "InputError",
+    "InputWarning",
+    "haplotypes",
+    "load",
+    "models",
+    "ramachandran",
+    "topics",
+]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_fit", load="_fit")

@@ -12,6 +12,7 @@ from franchise._options import Placement, validate
 from franchise._placement import open_pool
 from franchise._progress import tell, watching
 from franchise._provenance import check_replaceable, provenance
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.results import check_destination, write_result
 from franchise.pipeline.sampling import Outcome, sample
@@ -29,7 +30,7 @@ class Problem(Protocol):
     content: Any  # the data and its labels, to be checksummed
     description: str  # of the input, for the user
 
-    def assemble(self, outcomes: Iterator[list[Outcome]]) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
         """The groups of the result, from each part's chains."""
 
 
@@ -65,7 +66,7 @@ def run_fit(
         open_pool({name: options[name] for name in Placement.__annotations__}, client) as pool,
         watching(problem.plan, len(problem.parts), options["quiet"]) as watch,
     ):
-        groups = problem.assemble(sample(problem.parts, problem.plan, pool, watch))
+        groups = problem.assemble(sample(problem.parts, problem.plan, pool, watch), pool)
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
     if path:
         write_result(tree, path)

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-JOBS = ("ramachandran", "topics")
+JOBS = ("ramachandran", "topics", "haplotypes")
 
 
 def job_package(name: str) -> ModuleType:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from franchise.models.choice import whole_lanes
-from franchise.models.jit import inline, kernel
+from franchise.models.jit import float32, inline, kernel
 from franchise.models.lanes import WIDTH, exp2, load, spread, store, total
 from franchise.models.ramachandran import torus
 from franchise.models.ramachandran.torus import Dishes, Images
@@ -83,7 +83,7 @@ class Predictive:
                     draw.images, weights.shape[1], angles[first : first + CHUNK]
                 )
                 density[:, first : first + CHUNK] += weights @ basis
-        return density / np.float32(len(self.draws))
+        return density / float32(len(self.draws))
 
 
 def _on_square(angles: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from franchise.models.choice import whole_lanes
 from franchise.models.hierarchy import count_tables, exposure
-from franchise.models.jit import inline, kernel
+from franchise.models.jit import inline, kernel, uint16
 
 
 class Tokens(NamedTuple):
@@ -37,7 +37,7 @@ class Lists(NamedTuple):
     start: np.ndarray  # (document + 1,), in whole lanes
     size: np.ndarray  # (document,), uint16
     topic: np.ndarray  # (entry,), uint16
-    count: np.ndarray  # (entry,), float32
+    counts: np.ndarray  # (entry,), float32
     slot: np.ndarray  # (token,), uint16: its entry's place in its document's list
 
 
@@ -57,7 +57,7 @@ def first_lists(rng: Generator, tokens: Tokens, capacity: int, each: int) -> Lis
             hand[d, place] = int(rng.random() * capacity)
     for token, d in enumerate(tokens.document):
         slot[token] = find_slot(lists, d, hand[d, int(rng.random() * hand.shape[1])])
-        lists.count[start[d] + slot[token]] += 1
+        lists.counts[start[d] + slot[token]] += 1
     return lists
 
 
@@ -65,11 +65,11 @@ def first_lists(rng: Generator, tokens: Tokens, capacity: int, each: int) -> Lis
 def find_slot(lists: Lists, d: int, topic: int) -> int:
     """The place of a topic in a document's list: its own, or else a hole, or else the end."""
     first, size = np.uint64(lists.start[d]), np.uint64(lists.size[d])
-    own = hole = np.uint16(size)
+    own = hole = uint16(size)
     for place in range(size):  # minima, not an early exit, so that it vectorizes
-        here = np.uint16(place)
-        own = min(own, here if lists.topic[first + place] == np.uint16(topic) else np.uint16(size))
-        hole = min(hole, here if lists.count[first + place] == 0 else np.uint16(size))
+        here = uint16(place)
+        own = min(own, here if lists.topic[first + place] == uint16(topic) else uint16(size))
+        hole = min(hole, here if lists.counts[first + place] == 0 else uint16(size))
     slot = own if own < size else hole
     lists.size[d] = max(lists.size[d], slot + 1)
     lists.topic[first + slot] = topic
@@ -92,12 +92,12 @@ def _pack(lists: Lists, rename: np.ndarray, moved: np.ndarray, entry_of: np.ndar
     for d in range(len(lists.size)):
         first = end = lists.start[d]
         for entry in range(first, first + lists.size[d]):
-            count, topic = lists.count[entry], rename[lists.topic[entry]]
+            count, topic = lists.counts[entry], rename[lists.topic[entry]]
             if count > 0:
                 if entry_of[topic] < first:
                     entry_of[topic], lists.topic[end], end = end, topic, end + 1
-                lists.count[entry] = 0
-                lists.count[entry_of[topic]] += count
+                lists.counts[entry] = 0
+                lists.counts[entry_of[topic]] += count
                 moved[entry] = entry_of[topic] - first
         lists.size[d] = end - first
 
@@ -120,13 +120,13 @@ def _add_tables(
         exposures += exposure(rng, alpha, tokens.length[d])
         for entry in range(lists.start[d], lists.start[d] + lists.size[d]):
             topic = lists.topic[entry]
-            tables[topic] += count_tables(rng, int(lists.count[entry]), mass[topic])
+            tables[topic] += count_tables(rng, int(lists.counts[entry]), mass[topic])
     return exposures
 
 
 def document_counts(lists: Lists, capacity: int) -> sparse.csr_array:
     """(document, topic)"""
-    entries = np.flatnonzero(lists.count)
+    entries = np.flatnonzero(lists.counts)
     columns = lists.topic[entries].astype(np.int32)
     edges = np.searchsorted(entries, lists.start).astype(np.int32)
-    return sparse.csr_array((lists.count[entries], columns, edges), (len(lists.size), capacity))
+    return sparse.csr_array((lists.counts[entries], columns, edges), (len(lists.size), capacity))

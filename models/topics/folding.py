@@ -7,15 +7,16 @@ shares). That is the Gibbs step with counts replaced by their means (CVB0), so n
 import numpy as np
 from scipy import sparse
 
-from franchise.models.jit import inline, kernel
+from franchise.models.jit import float32, inline, kernel
 
 PASSES = 20
 
 
 def proportions(counts: sparse.csr_array, word_topic: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """(document, topic), from φ as (word, topic) in float32, and `mass` = α · β."""
-    rows = (np.array(x, np.int64) for x in (counts.indptr, counts.indices, counts.data))
-    weights = _fold(*rows, np.require(word_topic, np.float32, "CW"), np.array(mass, np.float32))
+    edges, word, count = (np.array(x, int) for x in (counts.indptr, counts.indices, counts.data))
+    phi = np.require(word_topic, np.float32, ["C", "W"])
+    weights = _fold(edges, word, count, phi, np.array(mass, np.float32))
     return weights / weights.sum(1, keepdims=True)
 
 
@@ -47,11 +48,11 @@ def _reseat(
     share: np.ndarray,
     fresh: np.ndarray,
 ) -> None:
-    total, others = np.float32(0), np.float32(informed)
+    total, others = float32(0), float32(informed)
     for k in range(len(mass)):
-        fresh[k] = phi[k] * (mass[k] + others * max(seated[k] - share[k], np.float32(0)))
+        fresh[k] = phi[k] * (mass[k] + others * max(seated[k] - share[k], float32(0)))
         total += fresh[k]
-    scale = np.float32(1) / total
+    scale = float32(1) / total
     for k in range(len(mass)):
-        seated[k] += np.float32(copies) * (fresh[k] * scale - share[k])
+        seated[k] += float32(copies) * (fresh[k] * scale - share[k])
         share[k] = fresh[k] * scale

@@ -20,7 +20,7 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # compressed and sorted: edges
 
 def as_matrix(block: Block) -> sparse.csr_array:
     """(word, topic)"""
-    arrays = block.count.copy(), block.topic.astype(np.int32), block.edges.astype(np.int32)
+    arrays = block.counts.copy(), block.topic.astype(np.int32), block.edges.astype(np.int32)
     return sparse.csr_array(arrays, (len(block.edges) - 1, len(block.total)))
 
 

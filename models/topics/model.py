@@ -191,7 +191,7 @@ class Topics:
 
     def _word_evidence(self, state: State) -> Callable[[float], float]:
         """The log probability of the words given their topics, as a function of η."""
-        times = np.bincount(np.concatenate([block.count for block in state.blocks]))
+        times = np.bincount(np.concatenate([block.counts for block in state.blocks]))
         counts, sizes, words = np.flatnonzero(times), self.sizes(state), self.block_edges[-1]
 
         def evidence(eta: float) -> float:

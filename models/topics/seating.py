@@ -13,7 +13,7 @@ import numpy as np
 
 from franchise.models import choice
 from franchise.models.draws import uniform
-from franchise.models.jit import inline, kernel
+from franchise.models.jit import float32, inline, int64, kernel, uint16
 from franchise.models.lanes import WIDTH, gather, load, spread, store, total
 from franchise.models.topics.documents import Lists, Tokens, find_slot
 
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
     edges: np.ndarray  # (word + 1,)
     topic: np.ndarray  # (entry,), uint16
-    count: np.ndarray  # (entry,), int32
+    counts: np.ndarray  # (entry,), int32
     total: np.ndarray  # (topic,), int64
 
 
@@ -38,7 +38,7 @@ class Prior(NamedTuple):
 class _Row(NamedTuple):
     """The present word's probability under every topic."""
 
-    count: np.ndarray  # n[k, w]
+    counts: np.ndarray  # n[k, w]
     total: np.ndarray  # n[k] + V η
     scale: np.ndarray  # ω[k] / total
     phi: np.ndarray  # float32
@@ -101,7 +101,7 @@ def _seat_words(
             continue
         used = 0
         for entry in entries:
-            _set_count(row, prior, block.topic[entry], block.count[entry])
+            _set_count(row, prior, block.topic[entry], block.counts[entry])
             scratch.used[np.uint64(used)], used = block.topic[entry], used + 1
         if not counted:
             for token in tokens:
@@ -110,7 +110,7 @@ def _seat_words(
         for token in tokens:
             moved = _leave(uniform(key, token), lists, document[token], token, prior, row, scratch)
             if moved >= 0:
-                used = _join(row, prior, np.uint16(moved), scratch, used)
+                used = _join(row, prior, uint16(moved), scratch, used)
         new.edges[word + 1] = _write_out(row, prior, scratch, used, new, new.edges[word])
 
 
@@ -125,24 +125,24 @@ def _leave(
     """
     first, slot = np.uint64(lists.start[d]), np.uint64(lists.slot[token])
     topic, size = lists.topic[first + slot], choice.whole_lanes(lists.size[d])
-    phi = prior.block_mass[topic] * (row.count[topic] - 1 + prior.eta) / (row.total[topic] - 1)
-    own = (lists.count[first + slot] - 1) * phi
-    others = _weigh(lists, np.int64(first), size, np.int64(slot), row, scratch)
+    phi = prior.block_mass[topic] * (row.counts[topic] - 1 + prior.eta) / (row.total[topic] - 1)
+    own = (lists.counts[first + slot] - 1) * phi
+    others = _weigh(lists, int64(first), size, int64(slot), row, scratch)
     rest = row.groups[-1] + prior.mass[topic] * (phi - row.phi[topic])
     target = chance * (own + others + rest) - own
     if target < 0:
         return -1
 
-    lists.count[first + slot] -= 1
+    lists.counts[first + slot] -= 1
     _change(row, prior, topic, -1)
     if target < others:
         found = np.uint64(choice.find(scratch.sums, 0, size, target))
-        slot = found if lists.count[first + found] > 0 else slot  # rounding can find a hole
+        slot = found if lists.counts[first + found] > 0 else slot  # rounding can find a hole
     else:
         slot = np.uint64(find_slot(lists, d, _find_in_prior(row, prior, target - others)))
     lists.slot[token] = slot
-    lists.count[first + slot] += 1
-    return np.int64(lists.topic[first + slot])
+    lists.counts[first + slot] += 1
+    return int64(lists.topic[first + slot])
 
 
 @inline
@@ -150,7 +150,7 @@ def _weigh(lists: Lists, first: int, size: int, slot: int, row: _Row, scratch: _
     """The sum of n[d, k] · φ[k] over a document's list, without one slot."""
     weights, hole = spread(0.0), len(scratch.mask) // 2 - slot
     for place in range(0, size, WIDTH):
-        counts = load(lists.count, (first + place,)) * load(scratch.mask, (hole + place,))
+        counts = load(lists.counts, (first + place,)) * load(scratch.mask, (hole + place,))
         weights = weights + counts * gather(row.phi, lists.topic, first + place)
         store(scratch.sums, (0, place), weights)
     return total(weights)
@@ -172,21 +172,21 @@ def _find_in_prior(row: _Row, prior: Prior, target: float) -> int:
 def _join(row: _Row, prior: Prior, topic: int, scratch: _Scratch, used: int) -> int:
     scratch.used[np.uint64(used)] = topic
     _change(row, prior, topic, 1)
-    return used + (row.count[topic] == 1)
+    return used + (row.counts[topic] == 1)
 
 
 @inline
 def _change(row: _Row, prior: Prior, topic: int, by: int) -> None:
     row.total[topic] += by
     row.scale[topic] = prior.block_mass[topic] / row.total[topic]
-    _set_count(row, prior, topic, row.count[topic] + by)
+    _set_count(row, prior, topic, row.counts[topic] + by)
 
 
 @inline
 def _set_count(row: _Row, prior: Prior, topic: int, count: int) -> None:
-    phi = np.float32(row.scale[topic] * (count + prior.eta))
+    phi = float32(row.scale[topic] * (count + prior.eta))
     gain = prior.mass[topic] * (np.float64(phi) - row.phi[topic])
-    row.count[topic], row.phi[topic] = count, phi
+    row.counts[topic], row.phi[topic] = count, phi
     row.groups[np.uint64(topic >> GROUP_BITS)] += gain
     row.groups[-1] += gain
 
@@ -196,8 +196,8 @@ def _write_out(row: _Row, prior: Prior, scratch: _Scratch, used: int, new: Block
     """Move the word's counts from the row to the new block. A zero is written over by the next."""
     for place in range(used):
         topic = scratch.used[place]
-        new.topic[np.uint64(end)], new.count[np.uint64(end)] = topic, row.count[topic]
-        end += row.count[topic] > 0
+        new.topic[np.uint64(end)], new.counts[np.uint64(end)] = topic, row.counts[topic]
+        end += row.counts[topic] > 0
         _set_count(row, prior, topic, 0)
     return end
 
@@ -205,5 +205,5 @@ def _write_out(row: _Row, prior: Prior, scratch: _Scratch, used: int, new: Block
 @inline
 def _copy(block: Block, entries: range, new: Block, end: int) -> int:
     for entry in entries:
-        new.topic[end], new.count[end], end = block.topic[entry], block.count[entry], end + 1
+        new.topic[end], new.counts[end], end = block.topic[entry], block.counts[entry], end + 1
     return end

@@ -64,7 +64,7 @@ def read_metadata(corpus: Corpus, options: Mapping[str, Any], column: str) -> np
         raise InputError(
             f"the column '{column}' needs --metadata, a table with a row for each document"
         )
-    labels, documents = [], corpus.counts.shape[0]
+    labels, documents = list[str](), corpus.counts.shape[0]
     for table in read_chunks(corpus.source.items if source is None else source, [column]):
         if len(labels) + len(table) > documents:
             place = table.place(documents - len(labels))

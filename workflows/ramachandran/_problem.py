@@ -15,6 +15,7 @@ from franchise.models.ramachandran.nested import Nested
 from franchise.models.ramachandran.tiles import Residues, cut_tiles
 from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import dataset, stack_draws, trace_groups
@@ -51,7 +52,7 @@ class Problem:
         self.model = Ramachandran(shards, _hierarchy(options), options["capacity"], types)
         self.parts = [Part(self.model, shards)]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]]) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
         records = [outcome.record for outcome in next(outcomes)]
         labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
         axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}

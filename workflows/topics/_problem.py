@@ -16,6 +16,7 @@ from franchise.models.topics.documents import Tokens
 from franchise.models.topics.model import Topics, word_order
 from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import dataset, trace_groups
@@ -78,7 +79,7 @@ class Problem:
         model = Topics(edges, tokens, options["capacity"], *priors)
         self.parts = [Part(model, [Tokens.of(counts[run], self.order) for run in runs])]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]]) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
         chains = next(outcomes)
         means = [self._means(chain.record) for chain in chains]
         summary = self._summarize(means[0], sparse.vstack(chains[0].rows, "csr"))

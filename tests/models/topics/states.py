@@ -19,7 +19,7 @@ def shard_of(document, word, topic, words, capacity):
             topic[document == d], return_inverse=True, return_counts=True
         )
         size[d], own = len(used), slice(start[d], start[d] + len(used))
-        lists.topic[own], lists.count[own] = used, counts
+        lists.topic[own], lists.counts[own] = used, counts
     return tokens, lists
 
 

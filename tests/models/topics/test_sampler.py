@@ -121,7 +121,7 @@ def test_the_sampler_passes_a_geweke_test_with_every_concentration_learned(shard
 def test_the_geweke_test_catches_one_table_for_each_dish(monkeypatch):
     def wrong(rng, tokens, lists, mass, alpha):
         exposure = hierarchy._total_exposure(rng, alpha, tokens.length)
-        return np.bincount(lists.topic[lists.count > 0], minlength=len(mass)), exposure
+        return np.bincount(lists.topic[lists.counts > 0], minlength=len(mass)), exposure
 
     monkeypatch.setattr(documents, "draw_tables", wrong)
     assert geweke_error(1, 1000) > LIMIT

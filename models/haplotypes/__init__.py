@@ -1,0 +1,1 @@
+"""Chromosomes as mosaics of founder haplotypes, which populations share."""

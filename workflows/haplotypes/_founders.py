@@ -1,0 +1,110 @@
+"""The founders of all windows, side by side, as a result stores them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import betaincinv
+
+from franchise.haplotypes import _schema
+from franchise.haplotypes._windows import Window, runs
+from franchise.models.haplotypes.calls import Calls, sample_keys
+from franchise.models.haplotypes.model import Founders
+from franchise.models.haplotypes.paths import draw_paths
+from franchise.pipeline.record import Record
+from franchise.pipeline.results import dataset, stack_draws, trace_groups
+
+
+class Founded(NamedTuple):
+    window: Window
+    edges: np.ndarray  # of its blocks
+    records: list[Record]  # of its chains
+
+
+def pool_windows(founded: Sequence[Founded]) -> dict[str, xr.Dataset]:
+    """The traces, which are means over windows but for `lp`, and the kept draws."""
+    by_window = {
+        name: np.array([[record.traces[name] for record in one.records] for one in founded])
+        for name in founded[0].records[0].traces
+    }
+    pooled = {name: v.sum(0) if name == "lp" else v.mean(0) for name, v in by_window.items()}
+    chains = [
+        Record(dict(zip(pooled, row, strict=True))) for row in np.stack([*pooled.values()], 1)
+    ]
+    groups = trace_groups(_schema.TRACES, chains)
+    counts = {"n_founders": by_window["n_components"].transpose(1, 2, 0)}
+    groups["posterior"].update(dataset(_schema.TRACES, counts, "chain draw"))
+
+    draws = [stack_draws(one.records) for one in founded]
+    components = {
+        "chain": draws[0]["chain"],
+        "draw": draws[0]["draw"],
+        "allele": np.concatenate([window["alleles"] for window in draws], 2),
+        "jump": np.concatenate([window["jump"] for window in draws], 2),
+        "mismatch": np.stack([window["mismatch"] for window in draws], 2),
+        "weights": np.stack([window["weights"] for window in draws], 2),
+    }
+    groups["components"] = dataset(_schema.COMPONENTS, components, "chain draw")
+    sizes = {"block_size": np.concatenate([np.diff(one.edges) for one in founded])}
+    groups["components"].update(dataset(_schema.COPYING, sizes))
+    return groups
+
+
+def open_windows(tree: xr.DataTree) -> Iterator[tuple[Window, np.ndarray, list[Founders]]]:
+    """Each window, its blocks' edges, and its draws, with all populations' weights pooled."""
+    data, components = tree["constant_data"], tree["components"]
+    allele, jump, mismatch, weights = (
+        np.concatenate(components[name].to_numpy()) for name in _schema.COMPONENTS
+    )
+    weights = np.average(weights, 2, data["population_size"].to_numpy(), keepdims=True)
+    ends = np.r_[0, np.cumsum(components["block_size"].to_numpy())]
+    spans = map(slice, *(data[f"window_{end}"].to_numpy().tolist() for end in ("start", "stop")))
+    first = 0
+    for w, window in enumerate(map(Window, spans, runs(data["marker_window"].to_numpy()))):
+        last = first + window.span.stop - window.span.start
+        a, b = np.searchsorted(ends, [first, last])
+        arrays = allele[:, first:last], mismatch[:, w], weights[:, w], jump[:, a:b]
+        yield window, ends[a : b + 1] - first, list(map(Founders, *arrays))
+        first = last
+
+
+def summarize(founded: Sequence[Founded], phased: Calls) -> dict[str, Any]:
+    """The first chain's founders. Windows that have fewer than the most are padded with NaN."""
+    windows = [_describe(one, phased) for one in founded]
+    most = max(len(window["mutation"]) for window in windows)
+
+    def padded(array: np.ndarray) -> np.ndarray:
+        padding = [(0, most - len(array))] + [(0, 0)] * (array.ndim - 1)
+        return np.pad(array.astype(np.float32), padding, constant_values=np.nan)
+
+    mosaic = np.concatenate([window.pop("mosaic") for window in windows], 1)
+    alleles = np.hstack([padded(window.pop("founder_allele")) for window in windows])
+    index = {"window": range(len(windows)), "founder": range(most)}
+    stacked = {name: [padded(window[name]) for window in windows] for name in windows[0]}
+    return index | stacked | {"founder_allele": alleles, "mosaic": mosaic}
+
+
+def _describe(one: Founded, phased: Calls) -> dict[str, np.ndarray]:
+    slots, means = one.records[0].means()
+    sizes = np.bincount(phased.population, minlength=means["weight"].shape[1])
+    slots = slots[np.argsort(-means["weight"][slots] @ sizes, kind="stable")]
+    means = {name: values[slots] for name, values in means.items()}
+    weight = np.clip(means["weight"], 1e-12, 1 - 1e-12)
+    variance = np.maximum(means["weight_squared"] - weight**2, 1e-12 * weight)
+    whole = np.maximum(weight * (1 - weight) / variance - 1, 1e-3)  # of a beta with these moments
+    low, high = (betaincinv(weight * whole, (1 - weight) * whole, q) for q in (0.025, 0.975))
+    jump = np.mean([draw["jump"] for draw in one.records[0].draws.values()], 0)
+    typical = Founders(means["alleles"].T > 0.5, means["mutation"] + 1e-4, weight.T, jump)
+    calls = phased.take(slice(None), one.window.span)
+    paths = draw_paths(sample_keys(calls.alleles), calls, typical.copying(one.edges))
+    return {
+        "founder_allele": means["alleles"][:, one.window.inner],
+        "mosaic": np.repeat(paths.founder, np.diff(one.edges), 1)[:, one.window.inner],
+        "mutation": means["mutation"],
+        "frequency": weight,
+        "frequency_low": low,
+        "frequency_high": high,
+        "present": means["present"],
+        "shared": means["shared"],
+    }

@@ -1,0 +1,184 @@
+"""Setting up one sampler for each window of markers, and joining what they return."""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._verdict import count
+from franchise.haplotypes import _phasing, _schema
+from franchise.haplotypes._founders import Founded, pool_windows, summarize
+from franchise.haplotypes._genotypes import IDENTITY, Genotypes, match_markers, read_genotypes
+from franchise.haplotypes._map import centimorgans
+from franchise.haplotypes._populations import read_populations
+from franchise.haplotypes._windows import Window, cut_blocks, cut_windows, runs
+from franchise.models.haplotypes.calls import (
+    MISSING,
+    Calls,
+    add_to_tally,
+    add_window,
+    empty_tally,
+    heterozygous,
+)
+from franchise.models.haplotypes.copying import Rates
+from franchise.models.haplotypes.model import Haplotypes
+from franchise.models.haplotypes.refining import Stretch
+from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset
+from franchise.pipeline.sampling import Outcome
+from franchise.pipeline.shards import balance, default_shards
+
+MOST_FOUNDERS = 512
+SEEDS = 512  # samples from which founders may start
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+        self.genotypes = genotypes = read_genotypes(data, options["region"])
+        self.places = centimorgans(genotypes.markers, options["map"])
+        self.calls, self.populations = _gather(genotypes, options)
+        self.options = options = _with_defaults(options, self.calls)
+        if options["capacity"] > MOST_FOUNDERS:
+            raise InputError(f"option 'capacity' can be at most {MOST_FOUNDERS} for this job")
+        self.plan = make_plan(options, thin=2, kept=16)
+        self.chromosomes = {
+            run.start: cut_windows(run, options["window"])
+            for run in runs(genotypes.markers["chrom"])
+        }
+        self.windows = list(itertools.chain(*self.chromosomes.values()))
+        self.parts = [self._part(window) for window in self.windows]
+        self.content = self.calls, self.places, self.populations, genotypes.copy
+        self.description = (
+            f"{count(len(genotypes.samples), 'sample')} at {count(len(self.places), 'marker')}, "
+            f"in {count(len(self.windows), 'window')}"
+        )
+
+    def _part(self, window: Window) -> Part:
+        options, size = self.options, len(self.calls.phased)
+        edges, distance = cut_blocks(self.places[window.span])
+        model = Haplotypes(
+            self.calls.alleles[:: -(-size // SEEDS), window.span],
+            edges,
+            distance if options["recombination"] else None,
+            len(self.populations),
+            options["capacity"],
+            Haplotypes.alpha._replace(fixed=options["alpha"]),
+            Haplotypes.gamma._replace(fixed=options["gamma"]),
+        )
+        cuts = balance(np.ones(size), options["shards"])
+        return Part(model, [self.calls.take(cut, window.span) for cut in cuts])
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        founded: list[Founded] = []
+        chromosomes, rates = [], []
+        for first, windows in self.chromosomes.items():
+            markers = slice(first, windows[-1].span.stop)
+            alleles = np.array(self.calls.alleles[:, markers])
+            tally = empty_tally(alleles)
+            for window, chains in zip(windows, outcomes, strict=False):
+                span = slice(window.span.start - first, window.span.stop - first)
+                add_window(tally, alleles, span, np.sum([np.vstack(c.rows) for c in chains], 0))
+                edges = self.parts[len(founded)].model.edges  # type: ignore[attr-defined]
+                founded.append(Founded(window, edges, [chain.record for chain in chains]))
+            phased, rate = self._phase(alleles, tally, self.places[markers], pool)
+            chromosomes.append(phased)
+            rates.append(rate)
+        return self._label(founded, _phasing.join(chromosomes), Rates(*np.hstack(rates)))
+
+    def _phase(
+        self, alleles: np.ndarray, tally: np.ndarray, places: np.ndarray, pool: Pool
+    ) -> tuple[_phasing.Phased, Rates]:
+        """One chromosome of the samples, and then of the reference."""
+        own = len(self.genotypes.samples)
+        known, mixed = empty_tally(alleles[own:]), heterozygous(alleles[own:])
+        add_to_tally(known, alleles[own:], np.maximum(alleles[own:], 0))
+        tally[own:][mixed] = known[mixed]  # even where no window holds both ends of a link
+        rates = Rates(*np.zeros((2, len(places)), np.float32))
+        if self.options["refine"]:
+            given = _phasing.as_given(_phasing.settle(tally[own:], alleles[own:]).haplotypes)
+            whole = Stretch(alleles[:own], tally[:own], given, mutual=True)
+            rates = _phasing.learn_rates(whole, places, pool)
+            tally[:own] = _phasing.refine(whole, rates, self.options["seed"], pool)
+        return _phasing.settle(tally, alleles), rates
+
+    def _label(
+        self, founded: Sequence[Founded], phased: _phasing.Phased, rates: Rates
+    ) -> dict[str, xr.Dataset]:
+        markers, own = self.genotypes.markers, len(self.genotypes.samples)
+        labels = {"sample": self.genotypes.samples, "population": self.populations}
+        calls = Calls(phased.haplotypes[:own], self.calls.population[:own], np.ones(own, bool))
+        summary = summarize(founded, calls) | {
+            "haplotype": phased.haplotypes[:own],
+            "confidence": phased.confidence[:own],
+        }
+        data = {name: markers[name].to_numpy() for name in [*IDENTITY, "record"]} | {
+            "centimorgans": self.places,
+            "sample_population": np.array(self.populations)[calls.population],
+            "population_size": np.bincount(self.calls.population),
+            "reference_haplotype": phased.haplotypes[own:],
+            "window_start": [window.span.start for window in self.windows],
+            "window_stop": [window.span.stop for window in self.windows],
+            "marker_window": np.repeat(
+                range(len(self.windows)), [w.core.stop - w.core.start for w in self.windows]
+            ),
+            "vcf": self.genotypes.copy,
+        }
+        groups = pool_windows(founded) | {
+            "summary": dataset(_schema.SUMMARY, labels | summary),
+            "constant_data": dataset(_schema.DATA, labels | data),
+        }
+        copying = {"copy_jump": rates.jump, "copy_mismatch": rates.mismatch}
+        groups["components"].update(dataset(_schema.COPYING, copying))
+        return groups
+
+
+def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:
+    """Many short chains phase better than a few long ones. Small data gets more of both."""
+    samples, markers, _ = calls.alleles.shape
+    mosaic, small = options["recombination"], samples * markers < 200_000
+    return with_defaults(
+        options | {"refine": options["refine"] and samples > 1},
+        chains=8 if small else 4,
+        tune=60 if small else 30,
+        draws=40 if small else 20,
+        shards=default_shards(samples, least=256),
+        capacity=32 if mosaic else 64,
+        window=192 if mosaic else 48,
+    )
+
+
+def _gather(genotypes: Genotypes, options: dict[str, Any]) -> tuple[Calls, list[str]]:
+    """The samples and then the reference, which is a population of its own if there are any."""
+    alleles, own = genotypes.alleles, len(genotypes.samples)
+    names, other = ["all"] * own, "all"
+    if options["populations"] is not None:
+        names, other = read_populations(options["populations"], genotypes.samples), "reference"
+    if options["reference"] is not None:
+        alleles = np.concatenate([alleles, _read_reference(genotypes, options)])
+    codes, populations = pd.factorize(np.array(names + [other] * (len(alleles) - own), object))
+    return Calls(alleles, codes, np.arange(len(alleles)) >= own), populations.tolist()
+
+
+def _read_reference(genotypes: Genotypes, options: dict[str, Any]) -> np.ndarray:
+    panel = read_genotypes(options["reference"], options["region"], warn=False)
+    ours, theirs = match_markers(genotypes.markers, panel.markers)
+    if not len(ours):
+        raise InputError(f"{panel.name}: has none of the markers of {genotypes.name}")
+    for marker in panel.markers.iloc[theirs[panel.unphased[theirs]][:1]].itertuples():
+        raise InputError(
+            f"{panel.name}: a reference must be phased, and is not at {marker.chrom}:"
+            f"{marker.position}"
+        )
+    if lacking := len(genotypes.markers) - len(ours):
+        message = f"lacks {count(lacking, 'marker')}, whose phase comes from the samples alone"
+        warnings.warn(f"{panel.name}: {message}", InputWarning, stacklevel=2)
+    alleles = np.full((len(panel.samples), len(genotypes.markers), 2), MISSING, np.int8)
+    alleles[:, ours] = panel.alleles[:, theirs]
+    return alleles
