@@ -30,7 +30,7 @@ def traces(tree: xr.DataTree) -> dict[str, xr.DataArray]:
     return {
         str(name): trace
         for group in groups
-        for name, trace in group.data_vars.items()
+        for name, trace in sorted(group.data_vars.items())  # Zarr keeps no order
         if trace.dims == ("chain", "draw")
     }
 

@@ -139,6 +139,7 @@ class Haplotypes:
         )
 
     def update(self, rng: Generator, state: State, counts: Counts, tuned: float) -> State:
+        counts = join_twins(counts) if ANNEALING <= tuned < 1 else counts
         alleles, frequency = draw_alleles(rng, counts.reads, state)
         mutation, misreading = self._draw_noise(rng, counts.reads, alleles, state)
         rates, reach = self._draw_rates(rng, counts.jumps, state)
@@ -227,6 +228,25 @@ class Haplotypes:
 
     def finish(self, calls: Calls, tally: np.ndarray, view: tuple[Founders, bool]) -> np.ndarray:
         return tally
+
+
+def join_twins(counts: Counts) -> Counts:
+    """Give a founder's customers to a larger one that no marker tells it from. For tuning.
+
+    Twins that serve one population each last for thousands of sweeps, and look private.
+    """
+    reads, landings = counts.reads.copy(), counts.landings.copy()
+    lean = np.sign(reads[..., 1] - reads[..., 0]).astype(float)
+    kept: list[int] = []
+    for k in np.argsort(-landings.sum(0), kind="stable")[: landings.any(0).sum()]:
+        twins = np.flatnonzero((lean[:, kept] == lean[:, [k]]).all(0, where=lean[:, [k]] != 0))
+        if len(twins):
+            for array in (reads, landings):
+                array[:, kept[twins[0]]] += array[:, k]
+                array[:, k] = 0
+        else:
+            kept.append(k)
+    return counts._replace(reads=reads, landings=landings)
 
 
 def draw_alleles(rng: Generator, reads: np.ndarray, state: State) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ MOST_CANDIDATES = 4096  # so that time grows only in step with the samples
 RATE_SAMPLES, RATE_STEPS = 128, 5
 
 # The rates are fitted to haplotypes that were themselves made to resemble each other.
-JUMP_SCALE, MISMATCH_SCALE = 1.25, 0.3
+JUMP_SCALE, MISMATCH_SCALE = 1.5, 0.3
 
 
 class Stretch(NamedTuple):

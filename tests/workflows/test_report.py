@@ -76,3 +76,9 @@ def test_ramachandran_shows_its_density_maps(browser, open_report, examples):
     fit = franchise.ramachandran.fit(examples / "angles.csv.gz", chains=1, **QUICK)
     assert "25,917 residues" in open_report(fit)
     assert browser.find_elements(By.CSS_SELECTOR, "section img")
+
+
+def test_haplotypes_show_sharing_and_mosaics_with_names_as_text(open_report):
+    calls = [[[0, 1], [0, 0], [1, 1]]] * 9
+    fit = franchise.haplotypes.fit(calls, populations={"0": MARKUP, "1": "B", "2": "B"}, **QUICK)
+    assert all(word in open_report(fit) for word in ("Sharing", "Mosaics"))
