@@ -236,16 +236,12 @@ def join_twins(counts: Counts) -> Counts:
     Twins that serve one population each last for thousands of sweeps, and look private.
     """
     reads, landings = counts.reads.copy(), counts.landings.copy()
-    lean = np.sign(reads[..., 1] - reads[..., 0]).astype(float)
-    kept: list[int] = []
+    lean, first = np.sign(reads[..., 1] - reads[..., 0]), dict[bytes, int]()
     for k in np.argsort(-landings.sum(0), kind="stable")[: landings.any(0).sum()]:
-        twins = np.flatnonzero((lean[:, kept] == lean[:, [k]]).all(0, where=lean[:, [k]] != 0))
-        if len(twins):
+        if (twin := first.setdefault(lean[:, k].tobytes(), k)) != k:
             for array in (reads, landings):
-                array[:, kept[twins[0]]] += array[:, k]
+                array[:, twin] += array[:, k]
                 array[:, k] = 0
-        else:
-            kept.append(k)
     return counts._replace(reads=reads, landings=landings)
 
 

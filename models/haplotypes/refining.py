@@ -22,6 +22,9 @@ RATE_SAMPLES, RATE_STEPS = 128, 5
 # The rates are fitted to haplotypes that were themselves made to resemble each other.
 JUMP_SCALE, MISMATCH_SCALE = 1.5, 0.3
 
+# An average of runs doubts too much: on three sets of real genotypes, by 1.4 to 2 in log odds.
+SHARPNESS = 1.4
+
 
 class Stretch(NamedTuple):
     """Samples to phase, and haplotypes that are given, over the same markers."""
@@ -70,6 +73,16 @@ def refine(stretch: Stretch, rates: Rates, seed: tuple[int, ...]) -> np.ndarray:
     return _soft_tally(alleles, phase)
 
 
+def pool_votes(runs: np.ndarray, founders: np.ndarray) -> np.ndarray:
+    """One tally from that of all the runs, which it replaces, and the founders' own."""
+    runs /= runs.sum(2, keepdims=True)
+    runs += FOUNDERS_SAY * founders / founders.sum(2, keepdims=True)
+    links = runs[..., 1:3]
+    sharp = links**SHARPNESS + 1e-30
+    links[:] = sharp * (links.sum(2) / sharp.sum(2))[..., None]
+    return runs
+
+
 def _rates(jump: np.ndarray, mismatch: float) -> Rates:
     return Rates(np.clip(jump, 1e-7, 0.9).astype(np.float32), np.full(len(jump), mismatch, "f4"))
 
@@ -110,6 +123,7 @@ def _soft_tally(alleles: np.ndarray, phase: Phase) -> np.ndarray:
     called = alleles[sample, marker]
     entries[called.max(1) == 0] *= 2, 1, 1, 0  # the allele that was called is either of the two
     entries[called.max(1) == 1] *= 0, 1, 1, 2
-    entries[called[:, 1] == c.ABSENT, 1:3] = 0
+    haploid, one = called[:, 1] == c.ABSENT, (a + b)[:, None] / 2
+    entries[haploid] = (one * [0, 0, 0, 1] + (1 - one) * [1, 0, 0, 0])[haploid]
     tally[sample, marker] = entries / entries.sum(1, keepdims=True)
     return tally

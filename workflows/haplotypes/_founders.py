@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 
 from franchise.haplotypes import _schema
 from franchise.haplotypes._windows import Window, runs
-from franchise.models.haplotypes.calls import Calls, sample_keys
+from franchise.models.haplotypes.calls import ABSENT, Calls, sample_keys
 from franchise.models.haplotypes.model import Founders
 from franchise.models.haplotypes.paths import draw_paths
 from franchise.pipeline.record import Record
@@ -98,9 +98,10 @@ def _describe(one: Founded, phased: Calls) -> dict[str, np.ndarray]:
     typical = Founders(means["alleles"].T > 0.5, means["mutation"] + 1e-4, weight.T, jump)
     calls = phased.take(slice(None), one.window.span)
     paths = draw_paths(sample_keys(calls.alleles), calls, typical.copying(one.edges))
+    mosaic = np.where(calls.alleles == ABSENT, ABSENT, paths.founder.repeat(np.diff(one.edges), 1))
     return {
         "founder_allele": means["alleles"][:, one.window.inner],
-        "mosaic": np.repeat(paths.founder, np.diff(one.edges), 1)[:, one.window.inner],
+        "mosaic": mosaic[:, one.window.inner],
         "mutation": means["mutation"],
         "frequency": weight,
         "frequency_low": low,

@@ -61,9 +61,7 @@ def refine(whole: Stretch, rates: Rates, seed: int, pool: Pool) -> np.ndarray:
     tally, found = empty_tally(whole.alleles), iterate_tasks(pool, _refine, None, calls())
     for span in spans:
         add_window(tally, whole.alleles, span, reduce(np.add, islice(found, refining.RUNS)))
-    tally /= tally.sum(2, keepdims=True)
-    tally += refining.FOUNDERS_SAY * whole.tally / whole.tally.sum(2, keepdims=True)
-    return tally
+    return refining.pool_votes(tally, whole.tally)
 
 
 def _part(whole: Stretch, span: slice) -> Stretch:

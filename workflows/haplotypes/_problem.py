@@ -143,9 +143,10 @@ def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:
     """Many short chains phase better than a few long ones. Small data gets more of both."""
     samples, markers, _ = calls.alleles.shape
     mosaic, small = options["recombination"], samples * markers < 200_000
+    tiny = samples * markers < 50_000
     return with_defaults(
         options | {"refine": options["refine"] and samples > 1},
-        chains=8 if small else 4,
+        chains=16 if tiny else 8 if small else 4,
         tune=60 if small else 30,
         draws=40 if small else 20,
         shards=default_shards(samples, least=256),

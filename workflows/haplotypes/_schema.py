@@ -58,7 +58,9 @@ SUMMARY = {
     "window": Variable("window", "window of markers"),
     "founder": Variable("founder", "founder within its window, commonest first"),
     "founder_allele": Variable("founder marker", "chance that the founder has the ALT allele"),
-    "mosaic": Variable("sample marker copy", "the founder that a chromosome copies"),
+    "mosaic": Variable(
+        "sample marker copy", "the founder that a chromosome copies, or -2 for none"
+    ),
     "mutation": Variable("window founder", "chance that a copy differs at a marker"),
     "frequency": Variable(_BY_POPULATION, "the founder's frequency in the population"),
     "frequency_low": Variable(_BY_POPULATION, "lower end of its 95% credible interval"),
