@@ -23,7 +23,7 @@ Line = tuple[int, str]
 Reader = Callable[[Path, int | None], sparse.csr_array]
 
 _LDAC_START = re.compile(r"\d+(\s+-?\d+:\S+)+|0")
-_LDAC_LINE = re.compile(r"\d+(?:\s+-?\d+:-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)*+", re.ASCII)
+_LDAC_LINE = re.compile(r"\d+(?:\s+-?\d+:-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)*", re.ASCII)
 
 
 def reader_for(path: Path) -> Reader | None:
