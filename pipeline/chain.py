@@ -4,6 +4,7 @@ A `Chain` has the shared state. Each `Crew` has a run of shards and their states
 Both change in place, so each checks that it is asked for the round that it is at.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -38,9 +39,15 @@ class Orders(NamedTuple):
     views: list[Any]  # one for each shard of a crew
 
 
+class Report(NamedTuple):
+    subtotals: list[Subtotal]
+    seconds: float
+
+
 class Status(NamedTuple):
     sweeps: int
     components: int
+    work: float  # seconds that all the shards took in the last round
 
 
 @dataclass
@@ -52,11 +59,12 @@ class Crew:
     states: list[Any]
     round: int = 0
 
-    def sweep(self, orders: Orders) -> list[Subtotal]:
-        _check_round(self.round, orders.round)
+    def sweep(self, orders: Orders) -> Report:
+        check_round(self.round, orders.round)
+        began = time.perf_counter()
         subtotals = combine(self._sweep_shard(*pair) for pair in enumerate(orders.views))
         self.round += 1
-        return subtotals
+        return Report(subtotals, time.perf_counter() - began)
 
     def _sweep_shard(self, index: int, view: Any) -> Subtotal:
         number = self.numbers[index]
@@ -65,8 +73,12 @@ class Crew:
         )
         return Subtotal(number, 1, statistics)
 
+    def saved(self, round_: int) -> dict[int, Any]:
+        check_round(self.round, round_)
+        return dict(zip(self.numbers, self.states, strict=True))
+
     def finish(self, orders: Orders) -> list[Any]:
-        _check_round(self.round, orders.round)
+        check_round(self.round, orders.round)
         return list(map(self.model.finish, self.data, self.states, orders.views))
 
 
@@ -78,10 +90,21 @@ class Chain:
     shared: Any
     round: int = 0
     record: Record = field(default_factory=Record)
+    work: float = 0.0
 
     @classmethod
     def start(cls, model: Model, stream: Stream, plan: Plan) -> "Chain":
         return cls(model, stream, plan, model.start(stream.rng(-1)))
+
+    @classmethod
+    def restore(cls, model: Model, stream: Stream, plan: Plan, saved: dict[str, Any]) -> "Chain":
+        return cls(
+            model, stream, plan, saved["shared"], saved["round"], Record.restore(saved["record"])
+        )
+
+    def saved(self, round_: int) -> dict[str, Any]:
+        check_round(self.round, round_)
+        return {"round": self.round, "shared": self.shared, "record": self.record.saved()}
 
     def orders(self, crews: Sequence[range]) -> list[Orders]:
         return [
@@ -89,10 +112,11 @@ class Chain:
             for numbers in crews
         ]
 
-    def update(self, round_: int, *subtotals: list[Subtotal]) -> None:
-        _check_round(self.round, round_)
+    def update(self, round_: int, *reports: Report) -> None:
+        check_round(self.round, round_)
         sweep, tune = self.round // self.model.rounds, self.plan.tune
-        statistics = grand_total(node for nodes in subtotals for node in nodes)
+        statistics = grand_total(node for report in reports for node in report.subtotals)
+        self.work = sum(report.seconds for report in reports)
         tuned = min(sweep / tune, 1.0) if tune else 1.0
         self.shared = self.model.update(self.stream.rng(self.round), self.shared, statistics, tuned)
         self.round += 1
@@ -101,9 +125,9 @@ class Chain:
 
     def status(self) -> Status:
         occupied = np.count_nonzero(self.model.sizes(self.shared))
-        return Status(self.round // self.model.rounds, int(occupied))
+        return Status(self.round // self.model.rounds, int(occupied), self.work)
 
 
-def _check_round(at: int, asked: int) -> None:
+def check_round(at: int, asked: int) -> None:
     if at != asked:
         raise OutOfStepError(f"asked for round {asked} at round {at}")

@@ -1,9 +1,52 @@
-"""The error and the warning that users are meant to read."""
+"""The errors and the warning that users are meant to read."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the file, place and cause."""
 
 
+class ClusterError(RuntimeError):
+    """The workers or their scheduler failed for good. A fit's checkpoint is kept."""
+
+
+class NoClusterError(ClusterError):
+    """Nothing more can run there, so other fits need not try."""
+
+
 class InputWarning(UserWarning):
     """Part of the input was skipped or replaced. The message says how much, and why."""
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place before the message of any `InputError` within."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}".removeprefix(": ")) from error
+
+
+def warn(message: str) -> None:
+    if (messages := _collected.get()) is None:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    else:
+        messages.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Hold back this thread's warnings. `warnings.catch_warnings` would take every thread's."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

@@ -35,14 +35,50 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
 
 
+def stamp(path: Path) -> list[int]:
+    """The size and time of a file, or of each in a folder: what changes when it is written."""
+    stats = (file.stat() for file in [path, *sorted(path.rglob("*"))] if file.is_file())
+    return [number for stat in stats for number in (stat.st_size, stat.st_mtime_ns)]
+
+
+def write_synced(path: Path, content: bytes) -> None:
+    with writing(path), path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
+def writing(path: Path) -> Iterator[None]:
+    """Within, a failure of the file system is reported as one to write this path."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".franchise-", dir=path.parent) as scratch:
-            yield Path(scratch)
+        yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise InputError(f"{path}: cannot be written: {cause}") from error
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    with writing(path), tempfile.TemporaryDirectory(prefix=".franchise-", dir=path.parent) as name:
+        yield Path(name)
+
+
+@contextmanager
+def locked(lock: Path, owner: Path, wait: float = 2.0) -> Iterator[None]:
+    """The system holds the lock, and lets go of it when its process ends in any way."""
+    from filelock import FileLock, Timeout
+
+    held = FileLock(lock, timeout=wait)
+    with writing(lock.parent):
+        try:
+            held.acquire()
+        except Timeout:
+            raise InputError(f"{owner}: another run is at work on it; wait, or stop that") from None
+    try:
+        yield
+    finally:
+        held.release()
 
 
 def _sync(draft: Path) -> None:

@@ -1,17 +1,29 @@
-"""Where tasks run: Dask's threaded scheduler, or the workers of a `distributed` cluster."""
+"""Where tasks run: what any pool of workers does, and the one on Dask's threaded scheduler."""
 
 import itertools
+import logging
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import dask.threaded
 from dask.task_spec import Task, TaskRef
 from threadpoolctl import ThreadpoolController
 
-if TYPE_CHECKING:
-    from distributed import Client
+from franchise.pipeline import stopping
+from franchise.pipeline.errors import ClusterError
+
+MOST_LOSSES = 30  # in a row, with nothing gained between them
 
 Handle = Any  # stands for a value that a worker holds, or will
+Value = TypeVar("Value")
+
+log = logging.getLogger("franchise")
+
+
+class LostError(RuntimeError):
+    """A worker went away with its values. No handle can be trusted any more."""
 
 
 class Pool(Protocol):
@@ -20,6 +32,16 @@ class Pool(Protocol):
     @property
     def size(self) -> int:
         """The number of tasks that can run at once. Workers are numbered below it."""
+
+    @property
+    def roster(self) -> Sequence[str]:
+        """Who the workers are. Their numbers hold for as long as this does."""
+
+    def muster(self) -> None:
+        """Bring the roster up to date, and wait if it would be empty."""
+
+    def sees(self, paths: Sequence[Path]) -> bool:
+        """Whether these files are the same to every worker as they are here."""
 
     def place(self, worker: int, value: Any) -> Handle:
         """Send a value to a worker."""
@@ -49,11 +71,18 @@ class Threads:
     """Threads of this process. Kernels release the GIL, and nothing is copied."""
 
     pinned = False
+    roster = ()
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._graph: dict[str, Any] = {}
         self._numbers = itertools.count()
+
+    def muster(self) -> None:
+        self._graph = {}  # of an attempt that failed before it gathered
+
+    def sees(self, paths: Sequence[Path]) -> bool:
+        return True
 
     def place(self, worker: int, value: Any) -> Handle:
         return self.submit(worker, lambda: value)
@@ -76,49 +105,40 @@ def _run_once(box: list[_Pending], *_: None) -> None:
     box.pop().run()
 
 
-class Cluster:
-    """The threads of a cluster's workers. Tasks are pinned, so that shards stay where they are."""
-
-    pinned = True
-
-    def __init__(self, client: "Client") -> None:
-        self.client = client
-        threads = sorted(client.nthreads().items())
-        self.addresses = [address for address, count in threads for _ in range(count)]
-        self.size = len(self.addresses)
-        client.run(_keep_one_blas_thread, workers=[address for address, _ in threads])
-
-    def place(self, worker: int, value: Any) -> Handle:
-        return self.client.scatter([value], workers=[self.addresses[worker]], hash=False)[0]
-
-    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
-        workers = [self.addresses[worker]]
-        return self.client.submit(function, *arguments, workers=workers, pure=False)
-
-    def gather(self, handles: Sequence[Handle]) -> list[Any]:
-        return self.client.gather(list(handles))
-
-
 def one_blas_thread() -> Any:
     """BLAS's own threads would fight the workers for cores, and can change a sum's order."""
     return ThreadpoolController().limit(limits=1)
 
 
-def _keep_one_blas_thread() -> None:
-    one_blas_thread()
+def persist(pool: Pool, work: Callable[[], Value]) -> Value:
+    """Do work on the present workers, and again on those that are left whenever one is lost."""
+    for _ in range(MOST_LOSSES):
+        stopping.check()
+        try:
+            pool.muster()
+            return work()
+        except LostError as error:
+            log.warning(f"Redoing some work: {error}.")
+            time.sleep(0.5)  # for the scheduler to hear of it too
+    raise ClusterError(
+        f"workers were lost {MOST_LOSSES} times in a row; see whether they have enough memory"
+    )
 
 
 def map_tasks(
     pool: Pool, function: Callable[..., Any], common: Any, calls: Sequence[tuple]
 ) -> list[Any]:
     """Call `function(common, *call)` for each call. `common` goes to each worker once."""
-    copies = [pool.place(worker, common) for worker in range(min(pool.size, len(calls)))]
-    handles = []
-    for worker, call in zip(itertools.cycle(range(pool.size)), calls):
-        handles.append(
+
+    def attempt() -> list[Any]:
+        copies = [pool.place(worker, common) for worker in range(min(pool.size, len(calls)))]
+        handles = [
             pool.submit(worker, _call, function, copies[worker], pool.place(worker, call))
-        )
-    return pool.gather(handles)
+            for worker, call in zip(itertools.cycle(range(pool.size)), calls)
+        ]
+        return pool.gather(handles)
+
+    return persist(pool, attempt)
 
 
 def iterate_tasks(
@@ -126,7 +146,7 @@ def iterate_tasks(
 ) -> Iterator[Any]:
     """As `map_tasks`, but only a few calls and their values are held at a time."""
     calls = iter(calls)
-    while wave := list(itertools.islice(calls, 4 * pool.size)):
+    while wave := list(itertools.islice(calls, 4 * max(pool.size, 1))):
         yield from map_tasks(pool, function, common, wave)
 
 

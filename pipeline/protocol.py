@@ -66,7 +66,7 @@ class Part(NamedTuple):
     """A model with its data. A fit is one part, or several that share nothing."""
 
     model: Model[Any, Any, Any]
-    shards: Sequence[Any]
+    shards: Sequence[Any]  # each its data, or a `Deferred` that a worker opens
 
 
 class Plan(NamedTuple):

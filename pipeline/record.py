@@ -1,7 +1,7 @@
 """What a chain remembers: traces, thinned draws and running means."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ class Record:
         """Take note of the state after a full sweep. Draws count from 0."""
         occupied = model.sizes(shared) > 0
         for name, value in {"n_components": int(occupied.sum()), **model.trace(shared)}.items():
-            self.traces.setdefault(name, []).append(value)
+            self.traces.setdefault(name, []).append(np.asarray(value).item())
         self.lasted = occupied if self.lasted is None else self.lasted & occupied
         if draw % plan.thin == 0:
             self._average(model.describe(shared), self.lasted, occupied)
@@ -38,6 +38,13 @@ class Record:
             )
         self.age = occupied * (1 if self.age is None else self.age * lasted + 1)
         self.lasted = occupied
+
+    def saved(self) -> dict[str, Any]:
+        return vars(self) | {"traces": {name: np.array(v) for name, v in self.traces.items()}}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> "Record":
+        return replace(cls(**saved), traces={k: v.tolist() for k, v in saved["traces"].items()})
 
     def means(self) -> tuple[np.ndarray, dict[str, Any]]:
         """The slots occupied when last summarized, and every slot's means since its birth."""

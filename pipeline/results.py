@@ -116,14 +116,18 @@ def read_result(path: Path) -> xr.DataTree:
         raise InputError(f"{path}: damaged, or not a franchise result ({error})") from error
 
 
-def _check_format(tree: xr.DataTree, path: Path) -> None:
-    if not {"format_version", "job"} <= tree.attrs.keys():
-        raise InputError(f"{path}: not a franchise result")
-    if (version := int(tree.attrs["format_version"])) > FORMAT_VERSION:
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{path}: has format {version}, from a newer franchise; this one reads up to "
             f"format {FORMAT_VERSION}, so upgrade it"
         )
+
+
+def _check_format(tree: xr.DataTree, path: Path) -> None:
+    if not {"format_version", "job"} <= tree.attrs.keys():
+        raise InputError(f"{path}: not a franchise result")
+    check_version(int(tree.attrs["format_version"]), path)
     if missing := [group for group in GROUPS if group not in tree.children]:
         raise InputError(f"{path}: damaged: its group '{missing[0]}' is missing")
 

@@ -1,150 +1,152 @@
-"""Running chains: where they go, and the tasks of each block of sweeps."""
+"""Running chains: where they go, when they are saved, and what is redone after a loss.
 
-import operator
+Parts are taken in *waves* that fill the workers, and a wave in *stints*. A stint ends with a
+checkpoint. The next one places the chains anew from it, if the workers have changed.
+"""
+
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import nullcontext
 
-from franchise.pipeline.chain import Chain, Crew, Orders, Status, Stream
-from franchise.pipeline.pools import Handle, Pool, Threads
-from franchise.pipeline.protocol import Model, Part, Plan
-from franchise.pipeline.record import Record
-from franchise.pipeline.shards import Subtotal, balance
+from franchise.pipeline import stopping
+from franchise.pipeline.chain import Status, Stream
+from franchise.pipeline.checkpoints import Checkpoint
+from franchise.pipeline.packing import DamagedError
+from franchise.pipeline.pools import Handle, Pool, Threads, persist
+from franchise.pipeline.protocol import Part, Plan
+from franchise.pipeline.runs import Outcome, Posting, Run
+from franchise.pipeline.shards import balance
+from franchise.pipeline.staging import open_shards
 
-BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
 TASKS_PER_THREAD = 4  # in a round, so that a thread that is ahead takes over work
+SHORT_ROUND = 0.05  # seconds of work that a cluster would only slow down by spreading
+CREW_SECONDS = 0.004  # that each crew adds to a round on a cluster
+SETTLED = 3  # sweeps after which a chain's pace is believed
 
 Watcher = Callable[[Stream, Status], None]
 
 
-class Outcome(NamedTuple):
-    """One chain of one part."""
-
-    record: Record
-    rows: list[Any]  # what `finish` gave for each shard
-
-
 def sample(
-    parts: Sequence[Part], plan: Plan, pool: Pool | None = None, watch: Watcher | None = None
+    parts: Sequence[Part],
+    plan: Plan,
+    pool: Pool | None = None,
+    watch: Watcher | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Iterator[list[Outcome]]:
-    """Yield each part's chains in turn. Only as many parts run at once as fill the workers."""
-    pool = pool or Threads(1)
-    at_once = -(-pool.size // plan.chains)
-    for first in range(0, len(parts), at_once):
-        wave = {number: parts[number] for number in range(first, min(first + at_once, len(parts)))}
-        runs = _place(pool, wave, plan)
-        _advance(pool, runs, plan.tune + plan.draws, watch)
-        outcomes = pool.gather([run.finish() for run in runs])
-        yield from (outcomes[i : i + plan.chains] for i in range(0, len(runs), plan.chains))
+    """Yield each part's chains in turn. Without a checkpoint, a loss restarts its wave."""
+    sampler = _Sampler(parts, plan, pool or Threads(1), watch, checkpoint)
+    while sampler.first < len(parts):
+        with stopping.deferred() if checkpoint else nullcontext():
+            while not (outcomes := persist(sampler.pool, sampler.stint)):
+                pass
+        yield from (outcomes[i : i + plan.chains] for i in range(0, len(outcomes), plan.chains))
 
 
-def _place(pool: Pool, wave: dict[int, Part], plan: Plan) -> list["_Run"]:
-    """Give each chain an equal run of workers, or one worker when chains outnumber them."""
-    streams = [Stream(plan.seed, part, chain) for part in wave for chain in range(plan.chains)]
-    each = max(pool.size // len(streams), 1)
-    if each > 1 and not pool.pinned:
-        each *= TASKS_PER_THREAD
-    placed: dict[tuple[int, int], Handle] = {}  # chains on one worker share its copy of the data
-    runs = []
-    for index, stream in enumerate(streams):
-        model, shards = wave[stream.part]
-        home, crews = index * each if each > 1 else index % pool.size, []
-        for worker, cut in enumerate(balance([1] * len(shards), each), home):
-            if (stream.part, worker) not in placed:
-                placed[stream.part, worker] = pool.place(worker, tuple(shards[cut]))
-            numbers = range(cut.start, cut.stop)
-            crew = pool.submit(worker, _muster, model, stream, numbers, placed[stream.part, worker])
-            crews.append(_Posting(worker, numbers, crew))
-        chain = pool.submit(home, Chain.start, model, stream, plan)
-        runs.append(_Run(pool, stream, model.rounds, chain, crews))
-    return runs
+def crews_for(work: float) -> int:
+    """The workers on which a round of so many seconds' work ends soonest, on a cluster."""
+    return 1 if work < SHORT_ROUND else int((work / CREW_SECONDS) ** 0.5)
 
 
-def _advance(pool: Pool, runs: list["_Run"], sweeps: int, watch: Watcher | None) -> None:
-    while behind := sorted((run for run in runs if run.sweeps < sweeps), key=lambda r: r.sweeps):
-        if pool.pinned:
-            behind = list({run.home: run for run in reversed(behind)}.values())
-        behind = behind[: pool.size]
-        began = time.monotonic()
-        statuses = pool.gather([run.advance(sweeps) for run in behind])
-        for run, status in zip(behind, statuses, strict=True):
-            run.note(status.sweeps, time.monotonic() - began)
-            if watch:
-                watch(run.stream, status)
-
-
-class _Posting(NamedTuple):
-    worker: int
-    numbers: range
-    crew: Handle
-
-
-class _Run:
-    """The driver's view of one chain, which lives on the worker of its first crew."""
-
+class _Sampler:
     def __init__(
-        self, pool: Pool, stream: Stream, rounds: int, chain: Handle, crews: list[_Posting]
+        self,
+        parts: Sequence[Part],
+        plan: Plan,
+        pool: Pool,
+        watch: Watcher | None,
+        checkpoint: Checkpoint | None,
     ) -> None:
-        self.pool, self.stream, self.rounds = pool, stream, rounds
-        self.chain, self.crews = chain, crews
-        self.home, self.cuts = crews[0].worker, [crew.numbers for crew in crews]
-        self.sweeps, self.block = 0, 1
+        self.parts, self.plan, self.pool = parts, plan, pool
+        self.watch, self.checkpoint = watch, checkpoint
+        self.goal = plan.tune + plan.draws
+        self.first = 0  # of the parts that are not finished
+        self.work: float | None = None  # seconds in a round of one chain
+        self.runs: list[Run] = []
+        self.placed: object = None  # the layout that those runs have
 
-    def advance(self, goal: int) -> Handle:
-        """Submit a block of sweeps toward the goal. The handle gives the status after them."""
-        if len(self.crews) == 1:
-            return self._at_home(_advance_alone, self.crews[0].crew, self.sweeps, goal)
-        rounds = range(self.sweeps * self.rounds, min(self.sweeps + self.block, goal) * self.rounds)
-        orders = self._at_home(Chain.orders, self.cuts)
-        for round_ in rounds:
-            orders = self._at_home(_update, round_, self.cuts, *self._send(Crew.sweep, orders))
-        return self._at_home(_status, orders)
+    def stint(self) -> list[Outcome]:
+        """Advance the wave, and return its chains if that finished them."""
+        try:
+            if not self.runs or (self.checkpoint and self.placed != self._layout()):
+                self.runs = []  # or workers would hold both
+                self.runs, self.placed = self._place(), self._layout()
+            self._advance()
+            self._save()
+            if stopping.asked() or any(run.sweeps < self.goal for run in self.runs):
+                return []
+            outcomes = self.pool.gather([run.finish() for run in self.runs])
+        except DamagedError as error:
+            if not self.checkpoint:
+                raise
+            self.runs = []
+            self.checkpoint.discard(error)
+            return []
+        except BaseException:
+            self.runs = []
+            raise
+        self.first, self.runs = self.first + len(outcomes) // self.plan.chains, []
+        return outcomes
 
-    def note(self, sweeps: int, seconds: float) -> None:
-        """Size the next block by the pace of the last."""
-        pace = max(seconds, 1e-9) / (sweeps - self.sweeps)
-        self.sweeps, self.block = sweeps, max(min(int(BLOCK_SECONDS / pace), 4 * self.block), 1)
+    def _wave(self) -> list[Stream]:
+        chains = self.plan.chains
+        parts = range(self.first, len(self.parts))[: -(-self.pool.size // chains)]
+        return [Stream(self.plan.seed, part, chain) for part in parts for chain in range(chains)]
 
-    def finish(self) -> Handle:
-        orders = self._at_home(Chain.orders, self.cuts)
-        return self._at_home(_outcome, *self._send(Crew.finish, orders))
+    def _layout(self) -> tuple[Sequence[str], int]:
+        """The workers, and the number that each chain gets."""
+        each = max(self.pool.size // len(self._wave()), 1)
+        if not self.pool.pinned:
+            each *= TASKS_PER_THREAD if each > 1 else 1
+        elif self.work is not None:
+            each = min(each, crews_for(self.work))
+        return self.pool.roster, each
 
-    def _at_home(self, function: Callable[..., Any], *arguments: Any) -> Handle:
-        return self.pool.submit(self.home, function, self.chain, *arguments)
+    def _place(self) -> list[Run]:
+        """Give each chain an equal run of workers, or one worker when chains outnumber them."""
+        pool, each = self.pool, self._layout()[1]
+        data: dict[tuple[int, int], Handle] = {}  # chains on one worker share its copy
+        runs = []
+        for index, stream in enumerate(self._wave()):
+            model, shards = self.parts[stream.part]
+            home, postings = index * each if each > 1 else index % pool.size, []
+            for worker, cut in enumerate(balance([1] * len(shards), each), home):
+                if (key := (stream.part, worker)) not in data:
+                    sent = pool.place(worker, tuple(shards[cut]))
+                    data[key] = pool.submit(worker, open_shards, sent)
+                postings.append(Posting(worker, range(cut.start, cut.stop), data[key]))
+            snapshot = self.checkpoint.newest(stream) if self.checkpoint else None
+            runs.append(Run(pool, model, stream, self.plan, postings, snapshot))
+        return runs
 
-    def _send(self, method: Callable[..., Any], orders: Handle) -> list[Handle]:
-        """One task for each crew. Its orders are cut out at home, so that only they travel."""
-        submit = self.pool.submit
-        return [
-            submit(worker, method, crew, submit(self.home, operator.getitem, orders, index))
-            for index, (worker, _, crew) in enumerate(self.crews)
-        ]
+    def _advance(self) -> None:
+        while behind := self._behind():
+            began = time.monotonic()
+            statuses = self.pool.gather([run.advance(self.goal) for run in behind])
+            for run, status in zip(behind, statuses, strict=True):
+                run.note(status.sweeps, time.monotonic() - began)
+                if run.sweeps >= run.first + SETTLED:
+                    self._note_work(status.work)
+                if self.watch:
+                    self.watch(run.stream, status)
+            if self.checkpoint and (
+                stopping.asked() or self.checkpoint.due() or self.placed != self._layout()
+            ):
+                return
 
+    def _behind(self) -> list[Run]:
+        """The unfinished chains that have made the fewest sweeps, one for each worker."""
+        behind = sorted((r for r in self.runs if r.sweeps < self.goal), key=lambda r: r.sweeps)
+        if self.pool.pinned:
+            behind = list({run.home: run for run in reversed(behind)}.values())
+        return behind[: self.pool.size]
 
-def _muster(model: Model, stream: Stream, numbers: range, data: Sequence[Any]) -> Crew:
-    return Crew(model, stream, numbers, data, [None] * len(numbers))
+    def _note_work(self, seconds: float) -> None:
+        """Follow only a marked fall, so that chains are not moved back and forth."""
+        if self.work is None or seconds < self.work / 3:
+            self.work = seconds
 
-
-def _advance_alone(chain: Chain, crew: Crew, sweeps: int, goal: int) -> Status:
-    """Stop by the clock, so that a fast worker does not wait for a slow one."""
-    deadline, rounds = time.monotonic() + BLOCK_SECONDS, chain.model.rounds
-    for round_ in range(sweeps * rounds, goal * rounds):
-        chain.update(round_, crew.sweep(*chain.orders([crew.numbers])))
-        if chain.round % rounds == 0 and time.monotonic() > deadline:
-            break
-    return chain.status()
-
-
-def _update(
-    chain: Chain, round_: int, cuts: list[range], *subtotals: list[Subtotal]
-) -> list[Orders]:
-    chain.update(round_, *subtotals)
-    return chain.orders(cuts)
-
-
-def _status(chain: Chain, _after: object) -> Status:
-    return chain.status()
-
-
-def _outcome(chain: Chain, *rows: list[Any]) -> Outcome:
-    return Outcome(chain.record, [shard for crew in rows for shard in crew])
+    def _save(self) -> None:
+        if self.checkpoint and (moved := [run for run in self.runs if run.sweeps > run.saved]):
+            self.checkpoint.save(self.pool, {(r.stream, r.sweeps): r.states() for r in moved})
+            for run in moved:
+                run.saved = run.sweeps

@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = {"workflows": "franchise", "models": "franchise/models", "pipeline": "franchise/pipeline"}
+FOLDERS = {
+    "workflows": "franchise",
+    "models": "franchise/models",
+    "pipeline": "franchise/pipeline",
+    "cluster-config": "franchise/_profiles",
+}
 
 
 def imports(folder):

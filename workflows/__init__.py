@@ -8,22 +8,40 @@
 from typing import TYPE_CHECKING
 
 from franchise._lazy import lazy_names
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 
 if TYPE_CHECKING:
     from franchise import haplotypes, models, ramachandran, topics
+    from franchise._batch.running import run
+    from franchise._batch.state import Status, status
+    from franchise._batch.submitting import cancel, submit
     from franchise._fit import Fit, load
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClusterError",
     "Fit",
     "InputError",
     "InputWarning",
+    "Status",
+    "cancel",
     "haplotypes",
     "load",
     "models",
     "ramachandran",
+    "run",
+    "status",
+    "submit",
     "topics",
 ]
 
-__getattr__, __dir__ = lazy_names(__name__, Fit="_fit", load="_fit")
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    Fit="_fit",
+    load="_fit",
+    run="_batch.running",
+    Status="_batch.state",
+    status="_batch.state",
+    cancel="_batch.submitting",
+    submit="_batch.submitting",
+)

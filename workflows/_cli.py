@@ -1,19 +1,20 @@
 """The command line. It imports nothing heavy until a command runs."""
 
-import inspect
 import io
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import franchise
+from franchise._batch import commands
+from franchise._flags import with_flags
 from franchise._jobs import JOBS, job_package
-from franchise._options import Placement, declared
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise._options import Placement
+from franchise.pipeline import stopping
+from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 
 app = typer.Typer(
     help="Hierarchical Bayesian nonparametrics for grouped data.",
@@ -28,33 +29,6 @@ app.add_typer(fit_app, name="fit")
 Result = Annotated[Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote.")]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="The data.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
-
-
-def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Show typer a command's `**options` as one flag for each declared option."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        *fixed, _ = inspect.signature(command).parameters.values()
-        flags = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=typer.Option(
-                    field.default, *_spelling(name, field.default), help=field.description
-                ),
-                annotation=Path | None if field.annotation is Any else field.annotation,
-            )
-            for name, field in declared(options).items()
-        ]
-        command.__signature__ = inspect.Signature([*fixed, *flags])  # type: ignore[attr-defined]
-        return command
-
-    return decorate
-
-
-def _spelling(name: str, default: Any) -> list[str]:
-    """A switch that is off needs no --no- form."""
-    return [f"--{name.replace('_', '-')}"] if default is False else []
 
 
 def _add_fit_command(job: str) -> None:
@@ -122,13 +96,17 @@ def report(result: Result, output: Output) -> None:
     franchise.load(result).report(output)
 
 
+app.add_typer(commands.app)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal lacks is no failure
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=InputWarning):
         warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
         try:
-            app(arguments, prog_name="franchise")
-        except InputError as error:
+            with stopping.unwinding():
+                app(arguments, prog_name="franchise")
+        except (InputError, ClusterError) as error:
             typer.echo(f"Error: {error}", err=True)
-            sys.exit(2)
+            sys.exit(2 if isinstance(error, InputError) else 1)

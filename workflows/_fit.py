@@ -3,7 +3,6 @@
 import abc
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
@@ -15,7 +14,7 @@ from franchise._jobs import JOBS, job_package
 from franchise._options import Placement, suggest
 from franchise._report.sections import Section
 from franchise._tables import check_table_output, write_table
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.files import check_writable, make_folder, replacing
 from franchise.pipeline.results import read_result, write_result
 
@@ -100,7 +99,7 @@ def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
         while renamed[name] in frame.columns:
             renamed[name] = f"input_{renamed[name]}"
         message = f"the input's column '{name}' is kept as '{renamed[name]}'"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(message)
     return pd.concat([frame.rename(columns=renamed), pd.DataFrame(added, frame.index)], axis=1)
 
 

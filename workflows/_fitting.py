@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import xarray as xr
 
+from franchise import _resuming
 from franchise._jobs import job_package
 from franchise._options import Placement, validate
 from franchise._placement import open_pool
 from franchise._progress import tell, watching
 from franchise._provenance import check_replaceable, provenance
+from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.results import check_destination, write_result
-from franchise.pipeline.sampling import Outcome, sample
+from franchise.pipeline.results import write_result
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.sampling import sample
+from franchise.pipeline.staging import Depot, Stage
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,7 +51,7 @@ def make_plan(options: Mapping[str, Any], thin: int, kept: int) -> Plan:
 
 def run_fit(
     job: str,
-    prepare: Callable[[Any, dict[str, Any]], Problem],
+    prepare: Callable[[Any, dict[str, Any], Stage], Problem],
     data: Any,
     output: str | os.PathLike[str] | None,
     client: "Client | None",
@@ -54,20 +59,41 @@ def run_fit(
 ) -> xr.DataTree:
     options = validate(job_package(job).Options, given)
     path = None if output is None else Path(output)
-    if path:
-        check_destination(path)
-    problem = prepare(data, options)
-    attrs = provenance(job, data, problem.content, problem.options)
-    if path and not options["overwrite"]:
-        check_replaceable(path, attrs)
-    if not options["quiet"]:
-        tell(f"Fitting {problem.description}.")
-    with (
-        open_pool({name: options[name] for name in Placement.__annotations__}, client) as pool,
-        watching(problem.plan, len(problem.parts), options["quiet"]) as watch,
-    ):
-        groups = problem.assemble(sample(problem.parts, problem.plan, pool, watch), pool)
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-    if path:
-        write_result(tree, path)
+    with _workplace(path, options, client) as (pool, checkpoint, depot):
+        problem = prepare(data, options, Stage(pool, depot))
+        attrs = provenance(job, data, problem.content, problem.options)
+        if path and not options["overwrite"] and (same := check_replaceable(path, attrs)):
+            return same
+        if checkpoint:
+            _resuming.claim(checkpoint, attrs, options["overwrite"])
+        tree = xr.DataTree.from_dict(
+            {"/": xr.Dataset(attrs=attrs), **_solve(problem, pool, checkpoint)}
+        )
+        if path and checkpoint:
+            write_result(tree, path)
+            checkpoint.mark(attrs | {"finished": True})
     return tree
+
+
+@contextmanager
+def _workplace(
+    path: Path | None, options: Mapping[str, Any], client: "Client | None"
+) -> Iterator[tuple[Pool, Checkpoint | None, Depot]]:
+    with ExitStack() as stack:
+        enter, seconds = stack.enter_context, options["checkpoint_seconds"]
+        checkpoint = enter(_resuming.hold(path, seconds)) if path else None
+        pool = enter(open_pool({name: options[name] for name in Placement.__annotations__}, client))
+        if pool.pinned:
+            checkpoint = checkpoint or enter(_resuming.temporary(seconds))
+            yield pool, checkpoint, enter(_resuming.open_depot(checkpoint))
+        else:
+            yield pool, checkpoint, Depot()
+
+
+def _solve(problem: Problem, pool: Pool, checkpoint: Checkpoint | None) -> dict[str, xr.Dataset]:
+    if not (quiet := problem.options["quiet"]):
+        saved = checkpoint.furthest() if checkpoint else 0
+        resumed = f", from a checkpoint at sweep {saved:,}" if saved else ""
+        tell(f"Fitting {problem.description}{resumed}.")
+    with watching(problem.plan, len(problem.parts), quiet) as watch:
+        return problem.assemble(sample(problem.parts, problem.plan, pool, watch, checkpoint), pool)

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -22,6 +23,10 @@ def _as_path(value: Any) -> Any:
     return Path(value) if isinstance(value, str | os.PathLike) else value
 
 
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 # A file, or in Python the data itself.
 Source = Annotated[Any, BeforeValidator(_as_path)]
 
@@ -30,9 +35,17 @@ class Placement(TypedDict, total=False):
     """Where work runs. It never changes a result."""
 
     workers: Annotated[
-        int | None, option("Tasks to run at once. Default: the usable cores.", ge=1, le=10_000)
+        int | None,
+        option("Threads, or a profile's workers. Default: the usable cores.", ge=1, le=10_000),
     ]
-    cluster: Annotated[str | None, option("A Dask scheduler's address.")]
+    cluster: Annotated[
+        str | None,
+        BeforeValidator(_as_text),
+        option("A profile's name or file, or a Dask scheduler's address."),
+    ]
+    wait_seconds: Annotated[
+        float, option("Stop when a cluster has had no workers for so long.", 3600.0, ge=0)
+    ]
 
 
 class Conduct(Placement, total=False):
@@ -40,6 +53,9 @@ class Conduct(Placement, total=False):
 
     overwrite: Annotated[bool, option("Replace a result made from other input or settings.", False)]
     quiet: Annotated[bool, option("Show no progress.", False)]
+    checkpoint_seconds: Annotated[
+        float | None, option("Between checkpoints. Default: 10, or more if they are slow.", gt=0)
+    ]
 
 
 class FitOptions(Conduct, total=False):
@@ -78,18 +94,27 @@ def declared(options: type) -> dict[str, FieldInfo]:
     return {name: FieldInfo.from_annotation(hints[name]) for name in names}
 
 
-def validate(options: type, given: Mapping[str, Any]) -> dict[str, Any]:
+def validate(
+    options: type, given: Mapping[str, Any], noun: str = "option", strict: bool = False
+) -> dict[str, Any]:
     """Check the options given, and fill in the defaults of the others."""
     fields = declared(options)
     for name in given.keys() - fields.keys():
-        raise InputError(f"unknown option '{name}'{suggest(name, fields)}")
+        raise InputError(f"unknown {noun} '{name}'{suggest(name, fields)}")
     values = {name: field.default for name, field in fields.items()} | dict(given)
     try:
-        return TypeAdapter(options).validate_python(values)
+        return _adapter(options).validate_python(values, strict=strict)
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InputError(f"option '{first['loc'][0]}' is {first['input']!r}: {cause}") from None
+        raise InputError(
+            f"{noun} '{first['loc'][0]}' is {reprlib.repr(first['input'])}: {cause}"
+        ) from None
+
+
+@functools.cache
+def _adapter(options: type) -> TypeAdapter:
+    return TypeAdapter(options)
 
 
 def suggest(word: str, known: Any) -> str:

@@ -1,46 +1,46 @@
 """Turning `workers`, `cluster` and `client` into a pool of workers."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from dask.system import CPU_COUNT
 
+from franchise._clusters.profile import find_profile, read_profile
 from franchise._options import Placement, validate
-from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Cluster, Pool, Threads
+from franchise.pipeline.pools import Pool, Threads
 
 if TYPE_CHECKING:
     from distributed import Client
 
-CONNECT_SECONDS = 15
-WORKER_SECONDS = 600
+    from franchise.pipeline.cluster import Lease
 
 
 @contextmanager
-def open_pool(placement: Mapping[str, Any], client: "Client | None" = None) -> Iterator[Pool]:
+def open_pool(
+    placement: Mapping[str, Any], client: "Client | Lease | None" = None
+) -> Iterator[Pool]:
     options = validate(Placement, placement)
+    with open_lease(options, client) as lease:
+        if lease is None:
+            yield Threads(options["workers"] or CPU_COUNT)
+        else:
+            from franchise.pipeline.cluster import Cluster
+
+            yield Cluster(lease, options["wait_seconds"])
+
+
+def open_lease(
+    placement: Mapping[str, Any], client: "Client | Lease | None"
+) -> AbstractContextManager["Lease | None"]:
+    """The client's cluster, or else the one that these options name, if any."""
+    if not (cluster := placement["cluster"]) and client is None:
+        return nullcontext()
+    from franchise._clusters.starting import borrow, connect, start
+
     if client is not None:
-        yield _staffed(client)
-    elif options["cluster"]:
-        with _connect(options["cluster"]) as own:
-            yield _staffed(own)
-    else:
-        yield Threads(options["workers"] or CPU_COUNT)
-
-
-def _connect(address: str) -> "Client":
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{address}: no Dask scheduler answered there ({error})") from error
-
-
-def _staffed(client: "Client") -> Cluster:
-    try:
-        client.wait_for_workers(1, timeout=WORKER_SECONDS)
-    except TimeoutError as error:
-        raise InputError(f"the cluster had no workers for {WORKER_SECONDS} s") from error
-    return Cluster(client)
+        return nullcontext(borrow(client))
+    if not (path := find_profile(cluster)):
+        return connect(cluster)
+    profile = read_profile(path, placement["workers"])
+    return nullcontext() if profile.workers == 0 else start(profile)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 import franchise
 from franchise._options import Conduct
@@ -36,24 +37,25 @@ def provenance(job: str, data: Any, content: Any, options: Mapping[str, Any]) ->
     }
 
 
-def check_replaceable(path: Path, attrs: Mapping[str, Any]) -> None:
-    """Only the same fit, with at least as many draws, may replace a result unasked."""
+def check_replaceable(path: Path, attrs: Mapping[str, Any]) -> xr.DataTree | None:
+    """Only the same fit, with more draws, may replace a result unasked. Return one that will do."""
     if not path.exists():
-        return
+        return None
     try:
-        change = difference(read_result(path).attrs, attrs)
+        change = difference((tree := read_result(path)).attrs, attrs)
     except InputError:
         change = "is not a result that can be read"
     if change:
         raise InputError(f"{path}: exists, and {change}; use --overwrite to replace it")
+    return None if difference(attrs, tree.attrs) else tree
 
 
-def difference(old: Mapping[Any, Any], new: Mapping[str, Any]) -> str | None:
+def difference(old: Mapping[Any, Any], new: Mapping[Any, Any], but: str = "") -> str | None:
     """Why the new fit is not the old one or an extension of it, if it is not."""
     if old["job"] != new["job"]:
         return f"was made by the {old['job']} job"
     before, after = json.loads(old["settings"]), json.loads(new["settings"])
-    for name in before.keys() & after.keys():
+    for name in sorted(before.keys() & after.keys() - {but}):
         if before[name] > after[name] if name == "draws" else before[name] != after[name]:
             setting = f"was made with {name} = {before[name]}, not {after[name]}"
             break

@@ -6,7 +6,7 @@
 Seats are drawn afresh from the dishes and weights each sweep, so shards keep no state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from franchise.models.draws import new_key
 from franchise.models.ramachandran import seating, torus
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.nested import Nested
-from franchise.models.ramachandran.tiles import Tiles
+from franchise.models.ramachandran.tiles import Residues, Tiles
 from franchise.models.ramachandran.torus import Dishes, Images
 from franchise.models.ramachandran.weights import Counts, Weights
 
@@ -25,6 +25,20 @@ Shard = dict[int, Tiles]  # by residue type
 START_WIDTH = 0.2  # radians
 START_CELLS = 72
 LOG_STEP = 1 / 64  # kept draws round their log weights to this, to be small on disk
+
+
+class Census(NamedTuple):
+    """All that the shared state needs to know of the rows. Those of several sets add."""
+
+    triplets: np.ndarray  # (residue, left, right), with the absent neighbor last
+    histogram: np.ndarray  # (cell,): of the angles
+
+    @classmethod
+    def of(cls, rows: Residues, residues: int, neighbors: int) -> "Census":
+        census = cls(np.zeros((residues, neighbors, neighbors)), np.zeros(START_CELLS**2))
+        np.add.at(census.triplets, (rows.residue, rows.left, rows.right), 1.0)
+        np.add.at(census.histogram, torus.cell_of(rows.angles, START_CELLS), 1.0)
+        return census
 
 
 class State(NamedTuple):
@@ -45,20 +59,16 @@ class Ramachandran:
 
     def __init__(
         self,
-        shards: Sequence[Shard],
+        census: Census,
+        residues: Sequence[Iterable[int]],
         hierarchy: Joint | Nested,
         capacity: int,
-        types: tuple[int, int],
         scale: float = 0.04,
     ) -> None:
-        """`types` counts residue types, then neighbor types with the absent one."""
+        """`residues` lists the types in each shard."""
         self.hierarchy, self.capacity, self.scale = hierarchy, capacity, scale
-        self.residues = [list(shard) for shard in shards]
-        self.triplets = np.zeros((types[0], types[1], types[1]))
-        self.histogram = np.zeros(START_CELLS**2)
-        for rows in (tiles.rows for shard in shards for tiles in shard.values()):
-            np.add.at(self.triplets, (rows.residue, rows.left, rows.right), 1.0)
-            np.add.at(self.histogram, torus.cell_of(rows.angles, START_CELLS), 1.0)
+        self.residues = list(map(list, residues))
+        self.triplets, self.histogram = census
 
     def start(self, rng: Generator) -> State:
         """Every dish starts on the data, with rare regions favored: births there are slow."""

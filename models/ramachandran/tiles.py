@@ -35,16 +35,19 @@ class Tiles(NamedTuple):
 
 
 def cut_tiles(rows: Residues, size: int) -> Tiles:
-    """Cut each residue type's rows into tiles of at most `size`."""
-    leaves = [
-        leaf
-        for residue in np.unique(rows.residue)
-        for leaf in _halve(rows.angles, np.flatnonzero(rows.residue == residue), size)
-    ]
+    """Cut one residue type's rows into tiles of at most `size`."""
+    leaves = list(_halve(rows.angles, np.arange(len(rows.angles)), size))
     rows = rows.take(np.concatenate(leaves))
     edges = np.cumsum([0, *map(len, leaves)])
     low, high = (extreme.reduceat(rows.angles, edges[:-1]) for extreme in (np.minimum, np.maximum))
     return Tiles(rows, edges, low, high)
+
+
+def tile_sizes(rows: int, size: int) -> list[int]:
+    """What `cut_tiles` will give, which the angles do not change."""
+    if rows <= size:
+        return [rows]
+    return tile_sizes(rows // 2, size) + tile_sizes(rows - rows // 2, size)
 
 
 def _halve(angles: np.ndarray, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from franchise.pipeline.pools import Cluster, Threads
+from franchise.pipeline.cluster import Cluster, Lease
+from franchise.pipeline.pools import Threads
 from franchise.pipeline.protocol import Plan
 from franchise.pipeline.record import Record
 from franchise.pipeline.sampling import sample
@@ -29,7 +30,7 @@ def test_any_number_of_threads_gives_the_same_result(workers):
 def test_a_cluster_gives_the_same_result(client, chains):
     plan = PLAN._replace(chains=chains)
     np.testing.assert_equal(
-        flatten(sample(PARTS, plan, Cluster(client))), flatten(sample(PARTS, plan))
+        flatten(sample(PARTS, plan, Cluster(Lease(client), 10))), flatten(sample(PARTS, plan))
     )
 
 

@@ -114,7 +114,7 @@ def test_bad_input_names_the_file_and_the_cause(save, name, content, message):
 def test_what_is_not_a_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv: cannot be read: No such file"):
         read_table(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="is a folder"):
+    with pytest.raises(InputError, match="this folder has no tables"):
         read_table(tmp_path)
 
 

@@ -1,6 +1,5 @@
 """A corpus as word counts: read to be fitted, or in the words of an earlier fit."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from franchise._corpus import numbered, words
 from franchise._corpus.sources import Input, identify, named_texts
 from franchise._tables import read_chunks
 from franchise._verdict import count
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 
 EXCERPT = 240  # characters
 
@@ -137,4 +136,4 @@ def _excerpt(text: str) -> str:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    warn(message)

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._corpus import numbered
+from franchise._folders import files_in
 from franchise._tables import read_chunks
 from franchise._text import open_text
 from franchise.pipeline.errors import InputError
@@ -78,7 +79,7 @@ def _identify_paths(paths: list[Path], options: Mapping[str, Any]) -> Input:
 
 def _kind_of(path: Path, options: Mapping[str, Any]) -> Kind:
     if path.is_dir():
-        return "files"
+        return "table" if options["text_column"] else "files"
     if Path(path.name.lower().removesuffix(".gz")).suffix in TABLE_SUFFIXES:
         return "table"
     if numbered.reader_for(path):
@@ -107,14 +108,10 @@ def named_texts(source: Input, options: Mapping[str, Any]) -> Iterator[tuple[str
 
 
 def _text_files(paths: list[Path]) -> Iterator[tuple[str, Path]]:
-    """A folder's files in sorted order, at any depth, without hidden ones."""
     for path in paths:
         if not path.is_dir():
             yield path.name, path
             continue
-        names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-        visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-        if not visible:
-            raise InputError(f"{path}: this folder has no files")
         prefix = Path(path.resolve().name if len(paths) > 1 else "")
-        yield from (((prefix / name).as_posix(), path / name) for name in visible)
+        for file in files_in(path, "files"):
+            yield (prefix / file.relative_to(path)).as_posix(), file

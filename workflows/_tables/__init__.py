@@ -1,7 +1,16 @@
 """The one reader and writer of tables. docs/tables.md says what they accept."""
 
-from franchise._tables.reading import TableSource, read_chunks, read_table
+from franchise._tables.partitions import TableSource
+from franchise._tables.reading import read_chunks, read_table
 from franchise._tables.table import Table
-from franchise._tables.writing import check_table_output, write_table
+from franchise._tables.writing import check_table_name, check_table_output, write_table
 
-__all__ = ["Table", "TableSource", "check_table_output", "read_chunks", "read_table", "write_table"]
+__all__ = [
+    "Table",
+    "TableSource",
+    "check_table_name",
+    "check_table_output",
+    "read_chunks",
+    "read_table",
+    "write_table",
+]

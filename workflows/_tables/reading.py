@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from franchise._tables.delimited import read_delimited
+from franchise._tables.partitions import PARQUET, RowGroups, TableSource, list_sources, open_parquet
 from franchise._tables.table import Part, Table, require_columns, stack
 from franchise._tables.workbook import read_workbook
-from franchise._text import open_bytes
 from franchise.pipeline.errors import InputError
-
-TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
 
 BATCH_BYTES = 1 << 24
 BATCH_ROWS = 1 << 16
@@ -40,16 +37,14 @@ def read_chunks(
 def _read_each(
     sources: TableSource | Sequence[TableSource], required: Sequence[str]
 ) -> Iterator[Iterator[Part]]:
-    listed = (
-        sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
-    )
-    if not listed:
-        raise InputError("no table was given")
+    listed = list_sources(sources)
     for number, source in enumerate(listed, 1):
         if isinstance(source, pd.DataFrame):
             name = f"DataFrame {number}" if len(listed) > 1 else "the DataFrame"
             part = Part(name, source.copy(deep=False), "row", range(1, len(source) + 1))
             yield _checked(name, iter([part]), required)
+        elif isinstance(source, RowGroups):
+            yield _checked(str(source.path), _read_parquet(*source), required)
         elif isinstance(source, str | os.PathLike):
             yield _checked(os.fspath(source), _read_file(Path(source), required), required)
         else:
@@ -69,7 +64,7 @@ def _checked(name: str, parts: Iterator[Part], required: Sequence[str]) -> Itera
 
 def _read_file(path: Path, required: Sequence[str]) -> Iterator[Part]:
     match path.suffix.lower():
-        case ".parquet" | ".pq":
+        case suffix if suffix in PARQUET:
             return _read_parquet(path)
         case ".xlsx" | ".xlsm":
             return read_workbook(path, required)
@@ -78,20 +73,17 @@ def _read_file(path: Path, required: Sequence[str]) -> Iterator[Part]:
     return read_delimited(path, required)
 
 
-def _read_parquet(path: Path) -> Iterator[Part]:
-    with open_bytes(path) as file:
-        try:
-            first = 1
-            for batch in _batches(pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)):
-                frame = _to_frame(batch)
-                yield Part(str(path), frame, "row", range(first, first + len(frame)))
-                first += len(frame)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise InputError(f"{path}: damaged or not a Parquet file") from error
+def _read_parquet(path: Path, groups: range | None = None) -> Iterator[Part]:
+    with open_parquet(path) as file:
+        groups = groups or range(file.num_row_groups)
+        first = 1 + sum(file.metadata.row_group(index).num_rows for index in range(groups.start))
+        for frame in map(_to_frame, _batches(file, groups)):
+            yield Part(str(path), frame, "row", range(first, first + len(frame)))
+            first += len(frame)
 
 
-def _batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
-    for index in range(file.num_row_groups):
+def _batches(file: pq.ParquetFile, groups: range) -> Iterator[pa.RecordBatch]:
+    for index in groups:
         group = file.metadata.row_group(index)
         rows = min(BATCH_ROWS, 1 + BATCH_BYTES * group.num_rows // (1 + group.total_byte_size))
         yield from file.iter_batches(rows, row_groups=[index], use_threads=False)
@@ -109,6 +101,6 @@ def _to_frame(batch: pa.RecordBatch) -> pd.DataFrame:
 def _join(parts: Sequence[Part]) -> Part:
     """The pieces of one source as one, so that a column's numbers are judged together."""
     frame = stack([part.frame for part in parts])
-    if isinstance(parts[0].positions, range):
-        return replace(parts[0], frame=frame, positions=range(1, len(frame) + 1))
+    if isinstance(rows := parts[0].positions, range):
+        return replace(parts[0], frame=frame, positions=range(rows.start, rows.start + len(frame)))
     return replace(parts[0], frame=frame, positions=np.concatenate([p.positions for p in parts]))

@@ -32,8 +32,12 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 def check_table_output(path: Path) -> None:
     """Fail now, before any long work, if `write_table` could not write here."""
-    _writer(path)
+    check_table_name(path)
     check_writable(path)
+
+
+def check_table_name(path: Path) -> None:
+    _writer(path)
 
 
 def _writer(path: Path) -> Callable[[pd.DataFrame, Path], None]:

@@ -1,6 +1,5 @@
 """Applying a result's founders to new samples, each on its own."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from franchise.models.haplotypes.copying import Rates
 from franchise.models.haplotypes.model import Founders
 from franchise.models.haplotypes.paths import draw_paths, draw_reads
 from franchise.models.haplotypes.refining import Stretch
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool, iterate_tasks
 
 PHASES = 64  # drawn for each sample, over all the kept draws
@@ -38,7 +37,7 @@ def read_new(tree: xr.DataTree, data: Any, region: str | None) -> Matched:
         raise InputError(f"{new.name}: has none of the fit's markers, by position, REF and ALT")
     if others := len(new.markers) - len(given):
         message = f"passed over {count(others, 'marker')} that the fit does not have"
-        warnings.warn(f"{new.name}: {message}", InputWarning, stacklevel=3)
+        warn(f"{new.name}: {message}")
     alleles = np.full((len(new.samples), known.sizes["marker"], 2), c.MISSING, np.int8)
     alleles[:, fitted] = new.alleles[:, given]
     return Matched(new, alleles, fitted, given)

@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ import pandas as pd
 from franchise._verdict import count
 from franchise.haplotypes._vcf import Copy, open_vcf, records
 from franchise.models.haplotypes.calls import ABSENT, MISSING
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 
 MOST_CALLS = 2 * 10**9
 IDENTITY = ["chrom", "position", "ref", "alt"]
@@ -47,7 +46,7 @@ class Region(NamedTuple):
         return int(ends[1]) <= position <= int(last)
 
 
-def read_genotypes(data: Any, region: str | None = None, warn: bool = True) -> Genotypes:
+def read_genotypes(data: Any, region: str | None = None, remark: bool = True) -> Genotypes:
     reader = _Reader(Region(region))
     with _as_files(data) as (name, paths):
         for path in paths:
@@ -60,11 +59,11 @@ def read_genotypes(data: Any, region: str | None = None, warn: bool = True) -> G
     alleles = _settle_ploidy(np.ascontiguousarray(calls[..., :2]))
     if not (alleles >= 0).any():
         raise InputError(f"{name}: has no genotypes: every call is missing")
-    if warn and reader.passed:
-        warnings.warn(f"{name}: left unphased: {reader.passed_over()}", InputWarning, stacklevel=2)
-    if warn and (np.diff(order) < 0).any():
+    if remark and reader.passed:
+        warn(f"{name}: left unphased: {reader.passed_over()}")
+    if remark and (np.diff(order) < 0).any():
         message = "is not sorted; it is phased by position, and written in its own order"
-        warnings.warn(f"{name}: {message}", InputWarning, stacklevel=2)
+        warn(f"{name}: {message}")
     mixed = (alleles[..., 0] != alleles[..., 1]) & (alleles[..., 1] != ABSENT)
     unphased = (mixed & (calls[..., 2] == 0)).any(0)
     markers = markers.iloc[order].reset_index(drop=True)

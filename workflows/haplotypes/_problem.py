@@ -1,7 +1,6 @@
 """Setting up one sampler for each window of markers, and joining what they return."""
 
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,19 +27,20 @@ from franchise.models.haplotypes.calls import (
 from franchise.models.haplotypes.copying import Rates
 from franchise.models.haplotypes.model import Haplotypes
 from franchise.models.haplotypes.refining import Stretch
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import dataset
-from franchise.pipeline.sampling import Outcome
+from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Stage
 
 MOST_FOUNDERS = 512
 SEEDS = 512  # samples from which founders may start
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
         self.genotypes = genotypes = read_genotypes(data, options["region"])
         self.places = centimorgans(genotypes.markers, options["map"])
         self.calls, self.populations = _gather(genotypes, options)
@@ -168,7 +168,7 @@ def _gather(genotypes: Genotypes, options: dict[str, Any]) -> tuple[Calls, list[
 
 
 def _read_reference(genotypes: Genotypes, options: dict[str, Any]) -> np.ndarray:
-    panel = read_genotypes(options["reference"], options["region"], warn=False)
+    panel = read_genotypes(options["reference"], options["region"], remark=False)
     ours, theirs = match_markers(genotypes.markers, panel.markers)
     if not len(ours):
         raise InputError(f"{panel.name}: has none of the markers of {genotypes.name}")
@@ -179,7 +179,7 @@ def _read_reference(genotypes: Genotypes, options: dict[str, Any]) -> np.ndarray
         )
     if lacking := len(genotypes.markers) - len(ours):
         message = f"lacks {count(lacking, 'marker')}, whose phase comes from the samples alone"
-        warnings.warn(f"{panel.name}: {message}", InputWarning, stacklevel=2)
+        warn(f"{panel.name}: {message}")
     alleles = np.full((len(panel.samples), len(genotypes.markers), 2), MISSING, np.int8)
     alleles[:, ours] = panel.alleles[:, theirs]
     return alleles

@@ -10,31 +10,31 @@ from franchise._fitting import make_plan, with_defaults
 from franchise._verdict import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.joint import Joint
-from franchise.models.ramachandran.model import Ramachandran, Shard
+from franchise.models.ramachandran.model import Ramachandran
 from franchise.models.ramachandran.nested import Nested
-from franchise.models.ramachandran.tiles import Residues, cut_tiles
 from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import dataset, stack_draws, trace_groups
-from franchise.pipeline.sampling import Outcome
-from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import default_shards
+from franchise.pipeline.staging import Stage
 from franchise.ramachandran import _schema
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
-from franchise.ramachandran._read import parse_classes, read_angles, usable_rows
+from franchise.ramachandran._read import parse_classes
+from franchise.ramachandran._shards import cut_shards, sort_rows
 
 MOST_COMPONENTS = 4096
-PROBES = 500  # training rows on which the chains' predictions are compared
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
         options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
-        self.content = rows = _read(data, options)
-        size = len(rows.residue)
+        rows = sort_rows(data, options, stage)
+        size = int(rows.census.triplets.sum())
         self.options = options = with_defaults(
             options,
             chains=4,
@@ -47,9 +47,8 @@ class Problem:
             raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
         self.plan = make_plan(options, thin=5, kept=48)
         self.description = count(size, "residue")
-        shards = cut_shards(rows, options["shards"])
-        types = len(RESIDUES), len(NEIGHBORS)
-        self.model = Ramachandran(shards, _hierarchy(options), options["capacity"], types)
+        shards, residues, self.content, self.probes = cut_shards(rows, options["shards"])
+        self.model = Ramachandran(rows.census, residues, _hierarchy(options), options["capacity"])
         self.parts = [Part(self.model, shards)]
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
@@ -64,30 +63,10 @@ class Problem:
             "constant_data": dataset(_schema.DATA, labels | {"count": triplets.astype(np.int64)}),
             "summary": dataset(_schema.SUMMARY, _summarize(records[0])),
         }
-        probes = self.content.take(slice(None, None, -(-len(self.content.residue) // PROBES)))
-        by_chain = [
-            log_density(open_predictive(groups["components"].isel(chain=[chain]), triplets), probes)
-            for chain in range(len(records))
-        ]
+        chains = (groups["components"].isel(chain=[chain]) for chain in range(len(records)))
+        by_chain = [log_density(open_predictive(one, triplets), self.probes) for one in chains]
         groups["sample_stats"].attrs["chain_spread"] = chain_spread(np.array(by_chain))
         return groups
-
-
-def _read(data: Any, options: dict[str, Any]) -> Residues:
-    angles = read_angles(data, options["neighbors"], options["ss"])
-    return angles.rows.take(usable_rows(angles))
-
-
-def cut_shards(rows: Residues, count: int) -> list[Shard]:
-    """Larger data gets more tiles, which shorten menus, and larger ones, which share them."""
-    tiles = cut_tiles(rows, max(min(int(len(rows.residue) ** 0.5), len(rows.residue) // count), 1))
-    residue = tiles.rows.residue[tiles.edges[:-1]]
-    shards = []
-    for run in balance(np.diff(tiles.edges), count):
-        types, firsts = np.unique(residue[run], return_index=True)
-        edges = [*(run.start + firsts), run.stop]
-        shards.append({int(c): tiles.take(slice(*edges[i : i + 2])) for i, c in enumerate(types)})
-    return shards
 
 
 def _hierarchy(options: dict[str, Any]) -> Joint | Nested:

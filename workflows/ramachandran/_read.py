@@ -1,7 +1,7 @@
 """From a table of names and degrees to the arrays that the model takes."""
 
 import re
-import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from franchise._tables import Table, read_table
 from franchise._verdict import count
 from franchise.models.ramachandran.tiles import Residues
-from franchise.pipeline.errors import InputError, InputWarning
+from franchise.pipeline.errors import InputError, warn
 from franchise.ramachandran import _names
 from franchise.ramachandran._names import ABSENT, CIS_PROLINE, PROLINE, UNKNOWN
 
@@ -17,15 +17,31 @@ DSSP_CLASSES = "HGIEBTSPC"
 LARGEST_ANGLE = 720  # beyond it are placeholders, such as 999
 
 
+class Tally(NamedTuple):
+    """What became of a table's rows."""
+
+    name: str
+    classes: str
+    usable: int
+    skipped: dict[str, tuple[int, str]]  # by cause: how many, and the first
+
+
 class Angles(NamedTuple):
     table: Table
     rows: Residues  # one for each of the table's
     usable: np.ndarray  # (row,)
     has_omega: np.ndarray  # (row,)
+    tally: Tally
 
 
-def read_angles(data: Any, neighbors: str, ss: str | None = None, need_ss: bool = True) -> Angles:
-    """Warn of rows that cannot be used. Those outside the classes `ss` are left out unremarked."""
+def read_angles(data: Any, neighbors: str, ss: str | None, need_rows: bool) -> Angles:
+    """New rows for a fit to judge. Without a column `ss`, all count as in its classes."""
+    angles = read_rows(data, neighbors, ss, need_ss=False)
+    report([angles.tally], ss, need_rows)
+    return angles
+
+
+def read_rows(data: Any, neighbors: str, ss: str | None, need_ss: bool = True) -> Angles:
     sides = [side for side in ("left", "right") if neighbors in (side, "both")]
     table = read_table(data, [*sides, "residue", "phi", "psi", *(["ss"] if ss and need_ss else [])])
     residue = _encode(table, "residue", _names.RESIDUE_CODES)
@@ -44,14 +60,27 @@ def read_angles(data: Any, neighbors: str, ss: str | None = None, need_ss: bool 
         residue[(residue == PROLINE) & (np.abs(omega) < 90)] = CIS_PROLINE
         has_omega |= ~np.isnan(omega)
     rows = Residues(left, residue, right, np.radians(angles, out=angles))
-    wanted = _in_classes(table, ss) if ss and "ss" in table else np.ones(len(table), bool)
-    return Angles(table, rows, _usable(table, rows, wanted), has_omega)
+    wanted, classes = _in_classes(table, ss)
+    usable, skipped = _usable(table, rows, wanted)
+    tally = Tally(table.name, classes, int(usable.sum()), skipped)
+    return Angles(table, rows, usable, has_omega, tally)
 
 
-def usable_rows(angles: Angles) -> np.ndarray:
-    if not angles.usable.any():
-        raise InputError(f"{angles.table.name}: no row has both angles and known residues")
-    return np.flatnonzero(angles.usable)
+def report(tallies: Sequence[Tally], ss: str | None, need_rows: bool) -> None:
+    """Warn of rows that cannot be used. Those outside the classes `ss` are left out unremarked."""
+    causes = []
+    for cause in ("no angle", "an unknown residue"):
+        if found := [tally.skipped[cause] for tally in tallies if cause in tally.skipped]:
+            rows = count(sum(rows for rows, _ in found), "row")
+            causes.append(f"{rows} with {cause} (first: {found[0][1]})")
+    if causes:
+        warn(f"skipped {' and '.join(causes)}")
+    if need_rows and not any(tally.usable for tally in tallies):
+        name = tallies[0].name + " and the rest" * any(t.name != tallies[0].name for t in tallies)
+        if causes:
+            raise InputError(f"{name}: no row has both angles and known residues")
+        classes = "".join(sorted({letter for tally in tallies for letter in tally.classes}))
+        raise InputError(f"{name}: --ss {ss} leaves no rows; it has {classes}")
 
 
 def parse_classes(ss: str) -> str:
@@ -89,38 +118,33 @@ def _refuse_radians(table: Table, degrees: np.ndarray, columns: str) -> None:
         message = f"{table.name}: all values of {columns} are within 2π, so they look like radians"
         if rows >= 3:
             raise InputError(f"{message}; convert them to degrees")
-        warnings.warn(f"{message}, but were read as degrees", InputWarning, stacklevel=2)
+        warn(f"{message}, but were read as degrees")
 
 
-def _in_classes(table: Table, ss: str) -> np.ndarray:
+def _in_classes(table: Table, ss: str | None) -> tuple[np.ndarray, str]:
+    """The rows in these classes, and all the classes that there are."""
+    if not (ss and "ss" in table):
+        return np.ones(len(table), bool), ""
     labels = table.labels("ss")
     classes = np.array(
         [n.upper() if n not in ("", "-", "~", ".") else "C" for n in labels.categories]
     )
     for row in np.flatnonzero(~np.isin(classes, list(DSSP_CLASSES))[labels.codes])[:1]:
         raise InputError(f"{table.place(row)}: ss is {labels[row]!r}, which is not a DSSP class")
-    wanted = np.isin(classes, list(ss))[labels.codes]
-    if not wanted.any():
-        raise InputError(
-            f"{table.name}: --ss {ss} leaves no rows; it has {''.join(np.unique(classes))}"
-        )
-    return wanted
+    return np.isin(classes, list(ss))[labels.codes], "".join(classes)
 
 
-def _usable(table: Table, rows: Residues, wanted: np.ndarray) -> np.ndarray:
+def _usable(
+    table: Table, rows: Residues, wanted: np.ndarray
+) -> tuple[np.ndarray, dict[str, tuple[int, str]]]:
     no_angle = wanted & np.isnan(rows.angles).any(1)
     unknown = wanted & ~no_angle & (np.maximum.reduce(rows[:3]) == UNKNOWN)
-    causes = []
+    skipped = {}
     if no_angle.any():
-        first = int(no_angle.argmax())
-        causes.append(f"{count(no_angle.sum(), 'row')} with no angle (first: {table.place(first)})")
+        skipped["no angle"] = int(no_angle.sum()), table.place(int(no_angle.argmax()))
     if unknown.any():
         first = int(unknown.argmax())
         column = next(c for c in ("residue", "left", "right") if getattr(rows, c)[first] == UNKNOWN)
-        causes.append(
-            f"{count(unknown.sum(), 'row')} with an unknown residue "
-            f"(first: {table.labels(column)[first]!r} in {table.place(first)})"
-        )
-    if causes:
-        warnings.warn(f"skipped {' and '.join(causes)}", InputWarning, stacklevel=2)
-    return wanted & ~no_angle & ~unknown
+        where = f"{table.labels(column)[first]!r} in {table.place(first)}"
+        skipped["an unknown residue"] = int(unknown.sum()), where
+    return wanted & ~no_angle & ~unknown, skipped

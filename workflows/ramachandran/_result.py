@@ -20,7 +20,7 @@ from franchise.pipeline.errors import InputError
 from franchise.ramachandran import _schema
 from franchise.ramachandran._evaluate import contexts_of, evaluate, log_density, open_predictive
 from franchise.ramachandran._names import EITHER_PROLINE, PROLINE, encode_triplet
-from franchise.ramachandran._read import Angles, read_angles, usable_rows
+from franchise.ramachandran._read import Angles, read_angles
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,20 +46,17 @@ class Fit(_fit.Fit):
 
         Rows that have no angle or an unknown residue are kept, with NaN in both.
         """
-        angles = read_angles(data, self.settings["neighbors"])
+        angles = read_angles(data, self.settings["neighbors"], None, need_rows=False)
         values = np.full((2, len(angles.table)), np.nan)
         with open_pool(placement, client) as pool:
-            rows = _rows(angles, np.flatnonzero(angles.usable))
-            values[:, angles.usable] = evaluate(self._predictive, rows, pool, ranked=True)
+            values[:, angles.usable] = evaluate(self._predictive, _rows(angles), pool, ranked=True)
         return _fit.with_columns(angles.table.frame, log_density=values[0], percentile=values[1])
 
     def score(self, data: Any) -> float:
         """The mean log density, in nats per residue, of the rows in the fit's DSSP classes."""
-        angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], need_ss=False)
+        angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], need_rows=True)
         with open_pool({}) as pool:
-            return float(
-                log_density(self._predictive, _rows(angles, usable_rows(angles)), pool).mean()
-            )
+            return float(log_density(self._predictive, _rows(angles), pool).mean())
 
     def density(
         self, left: str | None, residue: str, right: str | None, *, step: float = 2.0
@@ -118,7 +115,8 @@ class Fit(_fit.Fit):
         ]
 
 
-def _rows(angles: Angles, chosen: np.ndarray) -> Residues:
+def _rows(angles: Angles) -> Residues:
+    chosen = np.flatnonzero(angles.usable)
     rows = angles.rows.take(chosen)
     rows.residue[(rows.residue == PROLINE) & ~angles.has_omega[chosen]] = EITHER_PROLINE
     return rows

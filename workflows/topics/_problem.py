@@ -20,8 +20,9 @@ from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import dataset, trace_groups
-from franchise.pipeline.sampling import Outcome
+from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Stage
 from franchise.topics import _schema
 from franchise.topics._evaluate import TopicSet, completion, rank
 
@@ -43,7 +44,7 @@ class _ChainMeans(NamedTuple):
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
         if options["metadata"] is not None and not options["group"]:
             raise InputError("--metadata needs --group, to name the column to use")
         self.corpus = corpus = read_training_corpus(data, options)

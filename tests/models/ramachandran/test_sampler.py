@@ -8,18 +8,27 @@ from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran import joint, nested, torus
 from franchise.models.ramachandran.joint import Joint, JointState, Side, Top
-from franchise.models.ramachandran.model import Ramachandran, State
+from franchise.models.ramachandran.model import Census, Ramachandran, State
 from franchise.models.ramachandran.nested import Nested, NestedState
-from franchise.models.ramachandran.tiles import Residues
+from franchise.models.ramachandran.tiles import Residues, cut_tiles
 from franchise.models.ramachandran.weights import Counts, Weights
 from franchise.pipeline.shards import Subtotal, grand_total
-from franchise.ramachandran._problem import cut_shards
+from franchise.ramachandran._shards import lay_out
 from tests.exactness import LIMIT, canonical, frequency_error, geweke, partitions, walk
 from tests.models.ramachandran import reference
 
 TYPES, DISHES, SCALE = (3, 3), 3, 1.0
 PRIOR = Concentration(6.0, 2.0)
 JOINT, NESTED = Joint(PRIOR, PRIOR, (2.0, 0.5)), Nested("right", PRIOR, PRIOR, PRIOR)
+
+
+def cut_up(rows, count, sampler):
+    size, layout = lay_out(np.bincount(rows.residue), count)
+    shards = [
+        {c: cut_tiles(rows.take(rows.residue == c), size).take(run) for c, run in runs.items()}
+        for runs in layout
+    ]
+    return Ramachandran(Census.of(rows, *TYPES), shards, sampler, DISHES, SCALE), shards
 
 
 def joint_prior(rng):
@@ -117,8 +126,7 @@ def test_the_whole_sampler_passes_a_geweke_test(shard_count):
     def step(rng, state):
         weights = reference.triplet_weights(state.hierarchy.weights, ROWS)
         rows = ROWS._replace(angles=reference.simulate_angles(rng, state.dishes, weights))
-        shards = cut_shards(rows, shard_count)
-        model = Ramachandran(shards, JOINT, DISHES, TYPES, SCALE)
+        model, shards = cut_up(rows, shard_count, JOINT)
         swept = [model.sweep(rng, s, None, model.share(state, i))[1] for i, s in enumerate(shards)]
         return model.update(
             rng, state, grand_total(Subtotal(i, 1, s) for i, s in enumerate(swept)), 1
@@ -153,7 +161,6 @@ def test_partitions_of_three_residues_match_the_enumerated_posterior(name, shard
         evidence = [density[np.equal(seats, k)].prod(0).mean() for k in set(seats)]
         exact[every.index(canonical(seats))] += seatings[seats] * np.prod(evidence)
 
-    shards = cut_shards(rows, shard_count)
-    chain = walk(Ramachandran(shards, sampler, DISHES, TYPES, SCALE), shards, 4000)
+    chain = walk(*cut_up(rows, shard_count, sampler), 4000)
     drawn = [every.index(canonical(state.seated.argmax(1))) for state, _ in chain]
     assert frequency_error(drawn, exact) < LIMIT

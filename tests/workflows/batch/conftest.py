@@ -1,0 +1,40 @@
+import pandas as pd
+import pytest
+
+from tests.trials import EXAMPLES
+
+FIT = """\
+job = "ramachandran"
+input = "train.csv"
+output = "fits/rama-{seed}.nc"
+test = "test.csv"
+
+[options]
+tune = 2
+draws = 4
+capacity = 16
+
+[grid]
+seed = [1, 2]
+"""
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Write a job file beside some data, in a folder that a careless shell would run."""
+    (folder := tmp_path / 'it\'s $(touch harm) "%j"').mkdir()
+    table = pd.read_csv(EXAMPLES / "angles.csv.gz").dropna()
+    table[:2000].to_csv(folder / "train.csv", index=False)
+    table[2000:2300].to_csv(folder / "test.csv", index=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+    def write(*changes, more="", name="job.toml"):
+        text = FIT
+        for old, new in zip(changes[::2], changes[1::2], strict=True):
+            assert old in text
+            text = text.replace(old, new)
+        (folder / name).write_text(text + more)
+        return folder / name
+
+    yield write
+    assert not list(tmp_path.rglob("harm"))

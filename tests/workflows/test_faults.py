@@ -1,0 +1,69 @@
+"""Real processes, killed. `make bench JOBS=cluster` does this 30 times at random moments."""
+
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests import trials
+from tests.trials import finish, identical, snapshots, start_fit, wait_until
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+
+    def result(job):
+        if not (path := folder / f"{job}.nc").exists():
+            finish(start_fit(job, path))
+        return path
+
+    return result
+
+
+@pytest.mark.parametrize(("job", "victim"), list(zip(trials.FITS, trials.VICTIMS, strict=True)))
+def test_a_killed_process_changes_nothing(undisturbed, tmp_path, job, victim):
+    expected, output = undisturbed(job), tmp_path / "fit.nc"
+    assert trials.kill_trial(job, output, victim, lambda: snapshots(output))
+    assert identical(output, expected)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path, number):
+    expected, output = undisturbed("topics"), tmp_path / "fit.nc"
+    driver = start_fit("topics", output, "--cluster=local", "--workers=1", "--checkpoint-seconds=1")
+    wait_until(lambda: snapshots(output))
+    family = [process := psutil.Process(driver.pid), *process.children()]
+    listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
+    driver.send_signal(number)
+    log = driver.communicate(timeout=60)[1]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    assert driver.returncode == 128 + number
+    assert "The same command goes on" in log
+    assert "Traceback" not in log
+    assert not any(process.is_running() for process in family)
+    assert "from a checkpoint" in finish(start_fit("topics", output))
+    assert identical(output, expected)
+
+
+def test_two_runs_cannot_write_one_output(tmp_path):
+    first = start_fit("ramachandran", output := tmp_path / "fit.nc", "--draws=1000000")
+    try:
+        wait_until((tmp_path / "fit.nc.checkpoint" / "fit.json").exists)
+        second = start_fit("ramachandran", output, "--overwrite")
+        assert "another run is at work" in second.communicate(timeout=60)[1]
+        assert second.returncode == 2
+    finally:
+        first.kill()
+        first.communicate()
+
+
+def test_python_needs_no_main_guard_for_a_local_cluster(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import franchise\n"
+        f"print(repr(franchise.ramachandran.fit({str(trials.FITS['ramachandran'][0])!r},"
+        " tune=1, draws=1, cluster='local', workers=1)))"
+    )
+    printed = subprocess.check_output([trials.FRANCHISE[0], script], text=True, timeout=120)
+    assert printed.count("ramachandran fit") == 1

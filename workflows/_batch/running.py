@@ -1,0 +1,220 @@
+"""Doing what is left of a job file."""
+
+import concurrent.futures as futures
+import graphlib
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from franchise._batch.jobfile import JobFile, read_job_file
+from franchise._batch.state import State, Status, inputs_stamp, write_json
+from franchise._batch.steps import Step, perform
+from franchise._options import Placement, validate
+from franchise.pipeline import stopping
+from franchise.pipeline.errors import (
+    ClusterError,
+    InputError,
+    NoClusterError,
+    collected_warnings,
+    warn,
+)
+from franchise.pipeline.files import locked, stamp, writing
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from franchise.pipeline.cluster import Lease
+
+MOST_LANES = 8  # fits at once on a cluster; the driver holds the input of each
+
+
+def run(
+    job_file: str | os.PathLike[str],
+    *,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **placement: Unpack[Placement],
+) -> Status:
+    """Do a job file's unfinished steps here. One that fails does not stop the others."""
+    from franchise._placement import open_lease
+
+    file = read_checked(job_file)
+    where = validate(Placement, file.placement | placement)
+    conduct = where | {"cluster": None} | ({"overwrite": True} if overwrite else {})
+    state = State(file.path)
+    state.make()
+    with locked(state.lock, file.path):
+        write_json(state.driver, host=socket.gethostname(), pid=os.getpid(), ended=False)
+        left = [path for path, step in state.steps(file, False).items() if step.state != "done"]
+        for output in left:
+            state.record_of(file, file.steps[output]).unlink(missing_ok=True)
+        try:
+            if left:
+                with open_lease(where, client) as lease:
+                    _Runner(file, state, lease, conduct, quiet).finish(left)
+        finally:
+            _summarize(file, state)
+        write_json(state.driver, ended=True)
+        return state.status(file, None)
+
+
+def read_checked(job_file: str | os.PathLike[str]) -> JobFile:
+    """With all that can be found wrong before any work."""
+    from franchise._tables import check_table_name
+
+    file = read_job_file(job_file)
+    file.check_inputs()
+    if file.summary:
+        check_table_name(file.summary)
+    return file
+
+
+def describe(file: JobFile) -> str:
+    """The plan: what a run would do, and what it would skip."""
+    lines = []
+    for output, found in State(file.path).steps(file, False).items():
+        step = file.steps[output]
+        words = [
+            step.command,
+            step.job or step.format,
+            *map(file.name, filter(None, [step.result, *step.input])),
+        ]
+        words += [
+            f"{k}={file.name(v) if isinstance(v, Path) else v}" for k, v in step.options.items()
+        ]
+        todo = "skip" if found.state == "done" else "do"
+        lines.append(f"{todo:5}{' '.join(filter(None, words))} -> {found.output}")
+    return "\n".join(
+        lines + [f"do   summary -> {file.name(path)}" for path in [file.summary] if path]
+    )
+
+
+class _Runner:
+    """On a cluster, several fits run at once, each in a *lane* with its share of the workers."""
+
+    def __init__(
+        self,
+        file: JobFile,
+        state: State,
+        lease: "Lease | None",
+        conduct: Mapping[str, Any],
+        quiet: bool,
+    ) -> None:
+        self.file, self.state, self.lease, self.conduct, self.quiet = (
+            file,
+            state,
+            lease,
+            conduct,
+            quiet,
+        )
+        self.failed: set[Path] = set()
+        self.busy: list[Path] = []  # the outputs that have a lane
+
+    def finish(self, left: list[Path]) -> None:
+        fits = sum(self.file.steps[output].command == "fit" for output in left)
+        lanes = min(fits, MOST_LANES, self.lease.size if self.lease else 1)
+        if lanes <= 1:
+            for output in left:
+                self._attempt(self.file.steps[output], self.lease, self.quiet)
+            return
+        with stopping.deferred(), futures.ThreadPoolExecutor(lanes) as executor:
+            self._in_lanes(left, executor, lanes)
+
+    def _in_lanes(self, left: list[Path], executor: futures.Executor, lanes: int) -> None:
+        """Other steps run in this thread, since they draw with Matplotlib."""
+        todo = set(left)
+        needs = {o: todo.intersection(self.file.producers(self.file.steps[o])) for o in left}
+        order, waiting = graphlib.TopologicalSorter(needs), list[Path]()
+        running: dict[futures.Future, Path] = {}
+        order.prepare()
+        while order.is_active():
+            stopping.check()
+            for output in order.get_ready():
+                if self.file.steps[output].command == "fit":
+                    waiting.append(output)
+                else:
+                    self._attempt(self.file.steps[output], self.lease, quiet=True)
+                    order.done(output)
+            starting, waiting = waiting[: lanes - len(running)], waiting[lanes - len(running) :]
+            self.busy = [*running.values(), *starting]
+            running |= {executor.submit(self._in_lane, output): output for output in starting}
+            for future in futures.wait(running, 0.5, futures.FIRST_COMPLETED).done:
+                future.result()
+                order.done(running.pop(future))
+
+    def _in_lane(self, output: Path) -> None:
+        def share() -> tuple[int, int]:
+            busy = self.busy
+            return busy.index(output), len(busy)
+
+        assert self.lease
+        self._attempt(self.file.steps[output], self.lease._replace(share=share), quiet=True)
+
+    def _attempt(self, step: Step, lease: "Lease | None", quiet: bool) -> None:
+        record, name = self.state.record_of(self.file, step), self.file.name(step.output)
+        self._tell(f"{name}: started")
+        write_json(record, state="running")
+        try:
+            before = inputs_stamp(self.file, step)
+            score = self._perform(step, lease, quiet)
+        except NoClusterError:
+            raise
+        except Exception as error:
+            expected = isinstance(error, InputError | ClusterError)
+            if not expected:
+                traceback.print_exc()
+            self.failed.add(step.output)
+            write_json(record, state="failed", error=str(error) if expected else repr(error))
+            self._tell(f"{name}: failed: {error}")
+        else:
+            write_json(record, state="done", score=score, stamp=[*before, stamp(step.output)])
+            self._tell(f"{name}: done")
+
+    def _perform(self, step: Step, lease: "Lease | None", quiet: bool) -> float | None:
+        for path in self.failed.intersection(self.file.producers(step)):
+            raise InputError(f"needs {self.file.name(path)}, which failed")
+        with writing(step.output):
+            step.output.parent.mkdir(parents=True, exist_ok=True)
+        messages: list[str] = []
+        try:
+            with collected_warnings() as messages:
+                return perform(step, lease, {**self.conduct, **({"quiet": True} if quiet else {})})
+        finally:
+            for message in messages:
+                warn(f"{self.file.name(step.output)}: {message}")
+
+    def _tell(self, message: str) -> None:
+        if not self.quiet:
+            sys.stderr.write(f"{message}\n")
+
+
+def _summarize(file: JobFile, state: State) -> None:
+    """A row for each fit: its place in the grid, how it ended, and its score."""
+    import pandas as pd
+
+    from franchise._tables import write_table
+
+    if not file.summary:
+        return
+    rows = [
+        {
+            k: "+".join(map(str, v)) if isinstance(v, list) else v
+            for k, v in file.points[output].items()
+        }
+        | {
+            "output": found.output,
+            "status": found.state,
+            "score": found.score,
+            "error": found.error,
+        }
+        for output, found in state.steps(file, False).items()
+        if found.command == "fit"
+    ]
+    with writing(file.summary):
+        file.summary.parent.mkdir(parents=True, exist_ok=True)
+    write_table(pd.DataFrame(rows), file.summary)

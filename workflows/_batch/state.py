@@ -1,0 +1,154 @@
+"""What has become of a job file, kept in the folder JOB.toml.state.
+
+steps/HASH.json   how a step ended, and the files that it saw
+driver.json       where the last run was, and whether it came to its end
+lock              held by that run
+id, profile.toml, driver.sh, starts, log      of the last submission
+"""
+
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from franchise._batch.jobfile import JobFile, read_job_file
+from franchise._batch.steps import Step
+from franchise._clusters.profile import Profile, read_profile
+from franchise._clusters.queues import QUEUES, Queue
+from franchise._options import Conduct
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.files import locked, replacing, stamp, writing
+
+LONGEST_PAUSE = 15.0  # seconds between looks at a job that is waited for
+
+Phase = Literal["pending", "running", "done", "failed"]
+
+
+class StepStatus(NamedTuple):
+    command: str
+    output: str
+    state: Phase
+    score: float | None = None
+    error: str | None = None
+
+
+class Status(NamedTuple):
+    """How far a job file has got. A job that was cancelled or killed has failed."""
+
+    state: Phase
+    id: str | None  # the scheduler's, if it was submitted
+    log: str | None
+    steps: list[StepStatus]
+
+    def __str__(self) -> str:
+        lines = []
+        for step in self.steps:
+            score = "" if step.score is None else f"  score {step.score:.6f}"
+            lines.append(f"{step.state:8} {step.command:8} {step.output}{score}")
+            lines += [f"{'':17} {step.error}"] if step.error else []
+        done = sum(step.state == "done" for step in self.steps)
+        lines.append(f"{self.state.capitalize()}: {done:,} of {len(self.steps):,} steps are done.")
+        if self.state == "failed":
+            lines.append("Running it again does what is left.")
+        return "\n".join(lines + [f"Job {self.id} writes to {self.log}."] * bool(self.id))
+
+
+class Submission(NamedTuple):
+    queue: Queue
+    profile: Profile
+    id: str
+
+
+class State:
+    def __init__(self, job_file: Path) -> None:
+        self.owner, self.folder = job_file, job_file.with_name(f"{job_file.name}.state")
+        self.lock, self.script, self.log = (self.folder / n for n in ("lock", "driver.sh", "log"))
+        self.id, self.profile = self.folder / "id", self.folder / "profile.toml"
+        self.driver = self.folder / "driver.json"
+
+    def make(self) -> None:
+        with writing(self.folder):
+            (self.folder / "steps").mkdir(parents=True, exist_ok=True)
+
+    def submission(self) -> Submission | None:
+        if not self.id.exists():
+            return None
+        profile = read_profile(self.profile)
+        return Submission(QUEUES[profile.scheduler], profile, self.id.read_text().strip())
+
+    def queued(self) -> str | None:
+        """The phase of a submission that has not ended."""
+        found = self.submission()
+        return found.queue.phase(found.profile, self.script, found.id) if found else None
+
+    def held(self) -> bool:
+        try:
+            if self.lock.parent.exists():
+                with locked(self.lock, self.owner, wait=0.2):
+                    pass
+        except InputError:
+            return os.access(self.folder, os.W_OK)
+        return False
+
+    def record_of(self, file: JobFile, step: Step) -> Path:
+        name = hashlib.sha256(os.fsencode(file.name(step.output))).hexdigest()[:16]
+        return self.folder / "steps" / f"{name}.json"
+
+    def steps(self, file: JobFile, alive: bool) -> dict[Path, StepStatus]:
+        found: dict[Path, StepStatus] = {}
+        for output, step in file.steps.items():
+            record = read_json(self.record_of(file, step))
+            state = record.get("state", "pending")
+            if state == "done":
+                fed = all(found[path].state == "done" for path in file.producers(step))
+                current = fed and record["stamp"] == [*inputs_stamp(file, step), stamp(output)]
+            else:
+                current = state == "failed" or alive
+            outcome = [state, record.get("score"), record.get("error")] if current else ["pending"]
+            found[output] = StepStatus(step.command, file.name(output), *outcome)
+        return found
+
+    def status(self, file: JobFile, alive: str | None) -> Status:
+        steps = list(self.steps(file, bool(alive)).values())
+        states = {step.state for step in steps}
+        cut_short = not read_json(self.driver).get("ended", not self.id.exists())
+        ended = (
+            "done"
+            if states == {"done"}
+            else "failed"
+            if cut_short or "failed" in states
+            else "pending"
+        )
+        job = self.id.read_text().strip() if self.id.exists() else None
+        return Status(alive or ended, job, job and str(self.log), steps)  # type: ignore[arg-type]
+
+
+def status(job_file: str | os.PathLike[str], *, wait: bool = False) -> Status:
+    """How far a job file has got. With `wait`, return once it is neither queued nor running."""
+    file = read_job_file(job_file)
+    state, pause = State(file.path), 0.5
+    while (alive := state.queued() or ("running" if state.held() else None)) and wait:
+        time.sleep(pause := min(1.2 * pause, LONGEST_PAUSE))
+    return state.status(file, alive)
+
+
+def inputs_stamp(file: JobFile, step: Step) -> list[Any]:
+    """What a step is asked to do, and the size and time of all that it reads."""
+    settings = {k: v for k, v in step.options.items() if k not in Conduct.__annotations__}
+    asked = json.dumps(step._replace(options=settings), default=file.name, sort_keys=True)
+    return [asked, *map(stamp, step.needs())]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A record that is missing or damaged only means that its step is done again."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def write_json(path: Path, **record: Any) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(record))

@@ -1,0 +1,116 @@
+"""One command of a job file: its keys, its checks, and doing it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+from typing_extensions import TypedDict
+
+import franchise
+from franchise._jobs import JOBS, job_package
+from franchise._options import Placement, declared, suggest, validate
+from franchise.pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    from franchise.pipeline.cluster import Lease
+
+NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
+
+Text = Annotated[str | None, Field(None, min_length=1)]
+Paths = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field([]),
+]
+
+
+class Keys(TypedDict, total=False):
+    command: Text
+    job: Text
+    input: Paths
+    result: Text
+    format: Text
+    output: Text
+    test: Paths
+    options: Annotated[dict[str, Any], Field({})]
+
+
+# The keys that each command needs, and those that it may have.
+COMMANDS = {
+    "fit": (("job", "input", "output"), ("test", "options")),
+    "predict": (("result", "input", "output"), ("options",)),
+    "export": (("result", "format", "output"), ()),
+    "report": (("result", "output"), ()),
+}
+
+
+class Step(NamedTuple):
+    command: str
+    job: str | None
+    input: list[Path]
+    result: Path | None
+    format: str | None
+    output: Path
+    test: list[Path]
+    options: dict[str, Any]  # those that were given
+
+    def needs(self) -> list[Path]:
+        sources = [value for value in self.options.values() if isinstance(value, Path)]
+        return [*filter(None, [self.result]), *self.input, *self.test, *sources]
+
+
+def options_of(keys: Mapping[str, Any]) -> type:
+    """What declares a step's options."""
+    if keys["command"] != "fit":
+        return Placement
+    if keys["job"] not in JOBS:
+        raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
+    return job_package(keys["job"]).Options
+
+
+def check_keys(keys: Mapping[str, Any]) -> None:
+    if (command := keys["command"]) not in COMMANDS:
+        cause = f"unknown command '{command}'" if command else "needs the key 'command'"
+        raise InputError(cause + suggest(command or "", COMMANDS))
+    needed, allowed = COMMANDS[command]
+    for key, value in keys.items():
+        if key in needed and not value:
+            raise InputError(f"{command} needs the key '{key}'")
+        if value and key not in ("command", *needed, *allowed):
+            raise InputError(f"{command} takes no key '{key}'")
+
+
+def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
+    """`find` turns what the file says into a path."""
+    declaration, options = options_of(keys), dict(keys["options"])
+    validate(declaration, options, strict=True)
+    for name, value in options.items():
+        if declared(declaration)[name].annotation is Any:
+            if not isinstance(value, str):
+                raise InputError(f"option '{name}' is {value!r}: it should be a path")
+            options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
+    paths = {key: [find(text) for text in keys[key]] for key in ("input", "test")}
+    path = {key: keys[key] and find(keys[key]) for key in ("result", "output")}
+    step = Step(**{**keys, **paths, **path, "options": options})
+    if step.command == "fit" and step.output.suffix.lower() not in (".nc", ".zarr"):
+        raise InputError(f"output '{step.output.name}': a result's name must end in .nc or .zarr")
+    return step
+
+
+def perform(step: Step, lease: "Lease | None", conduct: Mapping[str, Any]) -> float | None:
+    """Return the score of a fit's `test`. `conduct` overrides the options that the step has."""
+    known = declared(options_of(step._asdict()))
+    options = step.options | {name: value for name, value in conduct.items() if name in known}
+    if step.job:
+        fit = job_package(step.job).fit(step.input, output=step.output, client=lease, **options)
+        return fit.score(step.test) if step.test else None
+    assert step.result
+    fit = franchise.load(step.result)
+    if step.command == "predict":
+        fit._predict_into(step.input, step.output, client=lease, **options)
+    elif step.format:
+        fit.export(step.format, step.output)
+    else:
+        fit.report(step.output)
+    return None

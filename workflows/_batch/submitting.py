@@ -1,0 +1,116 @@
+"""Handing a job file to a scheduler, and taking it back."""
+
+import contextlib
+import os
+import re
+import socket
+import time
+from pathlib import Path
+from typing import Any, Unpack
+
+import platformdirs
+import psutil
+
+from franchise._batch.jobfile import JobFile
+from franchise._batch.running import read_checked
+from franchise._batch.script import driver_script
+from franchise._batch.state import State, read_json, status
+from franchise._clusters.profile import Profile, find_profile, read_profile
+from franchise._clusters.queues import QUEUES
+from franchise._extras import extra
+from franchise._options import Placement, validate
+from franchise.pipeline.errors import ClusterError, InputError
+from franchise.pipeline.files import locked, writing
+
+CANCEL_SECONDS = 120  # for a job to save and end
+
+
+def submit(
+    job_file: str | os.PathLike[str],
+    *,
+    after: str | int | None = None,
+    wait: bool = False,
+    overwrite: bool = False,
+    **placement: Unpack[Placement],
+) -> str:
+    """Queue a job file's driver on the profile `cluster`, and return the scheduler's id for it.
+
+    It starts once the job `after` has succeeded. With `wait`, return when it has ended.
+    """
+    after = None if after is None else str(after)
+    file, profile, script = prepare(job_file, after, overwrite, dict(placement))
+    state = State(file.path)
+    state.make()
+    with locked(state.lock, file.path), writing(state.folder):
+        if phase := state.queued():
+            raise InputError(f"{job_file}: is {phase} already; wait for it, or cancel it")
+        settings = profile.path.read_bytes()
+        for stale in (state.id, state.driver, state.folder / "starts"):
+            stale.unlink(missing_ok=True)
+        state.profile.write_bytes(settings)
+        state.script.write_bytes(os.fsencode(script))
+        state.id.write_text(job := QUEUES[profile.scheduler].submit(profile, state.script, after))
+    if profile.scheduler == "local":
+        with writing(note := _local_note(job)):
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_bytes(bytes(file.path))
+    if wait:
+        status(job_file, wait=True)
+    return job
+
+
+def prepare(
+    job_file: str | os.PathLike[str], after: str | None, overwrite: bool, placement: dict[str, Any]
+) -> tuple[JobFile, Profile, str]:
+    """The checked file, its profile and its batch script."""
+    file = read_checked(job_file)
+    where = validate(Placement, file.placement | placement)
+    if not (where["cluster"] and (path := find_profile(where["cluster"]))):
+        raise InputError("submit needs --cluster with a profile's name or file, such as slurm")
+    profile = read_profile(path, where["workers"])
+    if profile.scheduler != "local" and profile.workers:
+        with extra("cluster"):
+            import dask_jobqueue  # noqa: F401
+    if after is not None and not re.fullmatch(r"\w[\w.\[\]-]*", after):
+        raise InputError(f"--after is {after!r}: it should be a job's id")
+    earlier = None
+    if after and profile.scheduler == "local":
+        if not _local_note(after).exists():
+            raise InputError(f"--after is {after}, but no job with that id was submitted here")
+        earlier = Path(os.fsdecode(_local_note(after).read_bytes()))
+    flags = ["--overwrite"] * overwrite + [
+        f"--{name.replace('_', '-')}={where[name]}" for name in placement if name != "cluster"
+    ]
+    return (
+        file,
+        profile,
+        driver_script(file.path, profile, flags, earlier if earlier != file.path else None),
+    )
+
+
+def cancel(job_file: str | os.PathLike[str]) -> bool:
+    """Have a job save and end, and wait for that. Return whether it was queued or running."""
+    if not (path := Path(job_file)).is_file():
+        raise InputError(f"{job_file}: no such file")
+    state = State(path.parent.resolve() / path.name)
+    if state.queued() and (found := state.submission()):
+        found.queue.cancel(found.profile, found.id)
+    elif state.held():
+        driver = read_json(state.driver)
+        if driver.get("host") != socket.gethostname():
+            raise InputError(f"{job_file}: is running on {driver.get('host')}; cancel it there")
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(driver["pid"]).terminate()
+    else:
+        return False
+    deadline = time.monotonic() + CANCEL_SECONDS
+    while state.queued() or state.held():
+        if time.monotonic() > deadline:
+            raise ClusterError(f"{job_file}: was told to stop, but had not in {CANCEL_SECONDS} s")
+        time.sleep(0.5)
+    return True
+
+
+def _local_note(job: str) -> Path:
+    """Says which job file a process was started for."""
+    return platformdirs.user_state_path("franchise") / "jobs" / job

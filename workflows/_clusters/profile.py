@@ -1,0 +1,134 @@
+"""Profiles: which scheduler to use, and what to ask it for."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+import franchise
+from franchise._options import suggest, validate
+from franchise._toml import read_toml
+from franchise.pipeline.errors import InputError, located
+from franchise.pipeline.files import replacing
+
+SHIPPED = Path(franchise.__file__).with_name("_profiles")
+LOOPBACK = "127.0.0.1"
+DASHBOARD = f"{LOOPBACK}:0"  # TLS does not cover dashboards
+# Dask would spill or pause a full worker, which cannot help: every state is used every round.
+WORKER_FLAGS = ["--memory-limit", "0", "--no-dashboard", "--dashboard-address", DASHBOARD]
+
+Scheduler = Literal["local", "slurm", "pbs", "sge", "kubernetes"]
+# These go into schedulers' directives, which have no way to quote.
+Word = Annotated[str | None, Field(None, pattern=r"^[\w.,:@/+-]+$")]
+Lines = Annotated[list[str], Field([])]
+
+
+class _Resources(TypedDict, total=False):
+    cores: Annotated[int, Field(1, ge=1, le=4_096)]
+    memory: Annotated[str, Field("2GB", pattern=r"^[0-9]+(\.[0-9]+)? ?[kKMGT]i?B$")]
+    walltime: Annotated[str, Field("04:00:00", pattern=r"^[0-9]+:[0-5][0-9]:[0-5][0-9]$")]
+
+
+class _Driver(_Resources, total=False):
+    grace_seconds: Annotated[int, Field(120, ge=2)]
+    requeues: Annotated[int, Field(50, ge=0)]
+
+
+class _Keys(_Resources, total=False):
+    scheduler: Annotated[Scheduler, Field(None)]
+    workers: Annotated[int | None, Field(None, ge=0, le=10_000)]
+    queue: Word
+    account: Word
+    interface: Word
+    directives: Lines
+    prologue: Lines
+    python: Annotated[str | None, Field(None)]
+    shared_folder: Annotated[str | None, Field(None)]
+    image: Word
+    namespace: Word
+    claim: Word
+    driver: Annotated[dict[str, Any], Field({})]
+
+
+class Resources(NamedTuple):
+    cores: int
+    memory: str
+    walltime: str
+
+    @property
+    def seconds(self) -> int:
+        hours, minutes, seconds = map(int, self.walltime.split(":"))
+        return 3600 * hours + 60 * minutes + seconds
+
+    @property
+    def mebibytes(self) -> int:
+        from dask.utils import parse_bytes
+
+        return -(-parse_bytes(self.memory) // 2**20)
+
+
+class Profile(NamedTuple):
+    path: Path
+    worker: Resources
+    driver: Resources
+    scheduler: Scheduler
+    workers: int | None
+    queue: str | None
+    account: str | None
+    interface: str | None
+    directives: list[str]
+    prologue: list[str]
+    python: str
+    shared_folder: str | None
+    image: str | None
+    namespace: str | None
+    claim: str | None
+    grace_seconds: int
+    requeues: int
+
+
+def find_profile(cluster: str, folder: Path = Path()) -> Path | None:
+    """The file that a name or a path stands for, or None if it is a scheduler's address."""
+    names = [path.stem for path in sorted(SHIPPED.glob("*.toml"))]
+    if cluster.lower() in names:
+        return SHIPPED / f"{cluster.lower()}.toml"
+    if (folder / cluster).is_file() or cluster.endswith(".toml"):
+        return folder / cluster
+    if ":" not in cluster:
+        raise InputError(
+            f"cluster '{cluster}' is no profile, file or address{suggest(cluster, names)}"
+        )
+    return None
+
+
+def read_profile(path: Path, workers: int | None = None) -> Profile:
+    given = read_toml(path)
+    with located(str(path)):
+        keys = validate(_Keys, given, "key", strict=True)
+        keys["workers"] = keys["workers"] if workers is None else workers
+        driver = validate(_Driver, keys.pop("driver"), "key of [driver]", strict=True)
+        on_pods = keys["scheduler"] == "kubernetes"
+        keys["python"] = keys["python"] or ("python" if on_pods else sys.executable)
+        one, own = (Resources(*map(table.pop, Resources._fields)) for table in (keys, driver))
+        profile = Profile(path, one, own, **keys, **driver)
+        if profile.workers is None and profile.scheduler != "local":
+            raise InputError("needs the key 'workers'")
+        if on_pods and not profile.image:
+            raise InputError("needs the key 'image'")
+        if profile.grace_seconds >= profile.driver.seconds:
+            raise InputError("the driver's grace_seconds must be less than its walltime")
+    return profile
+
+
+def copy_profile(name: str, output: Path | None) -> Path:
+    shipped = {path.stem.lower(): path for path in sorted(SHIPPED.iterdir()) if path.is_file()}
+    if name.lower() not in shipped:
+        raise InputError(f"no profile is named '{name}'{suggest(name, shipped)}")
+    source = shipped[name.lower()]
+    if (output := output or Path(source.name)).exists():
+        raise InputError(f"{output}: exists already; choose another name with -o")
+    with replacing(output) as draft:
+        draft.write_bytes(source.read_bytes())
+    return output

@@ -1,0 +1,165 @@
+"""Starting a cluster for as long as it is needed, or connecting to one."""
+
+import logging
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Security
+
+from franchise._clusters import kubernetes
+from franchise._clusters.commands import call
+from franchise._clusters.profile import DASHBOARD, LOOPBACK, WORKER_FLAGS, Profile
+from franchise._extras import extra
+from franchise.pipeline.cluster import Lease
+from franchise.pipeline.errors import ClusterError, InputError
+from franchise.pipeline.files import writing
+from franchise.pipeline.pools import log
+
+CONNECT_SECONDS = 15
+RESTART_SECONDS = 2  # at least, between starts of a local worker
+
+
+def borrow(client: Client | Lease) -> Lease:
+    if isinstance(client, Lease):
+        return client
+    if not isinstance(client, Client) or client.status != "running":
+        raise InputError("client should be a distributed.Client that is open")
+    return Lease(client, len(client.nthreads()))
+
+
+@contextmanager
+def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{address}: no Dask scheduler answered there within {CONNECT_SECONDS} s ({error})"
+        ) from error
+    with client:
+        yield borrow(client)
+
+
+def start(profile: Profile) -> AbstractContextManager[Lease]:
+    return {"local": _local, "kubernetes": _on_kubernetes}.get(profile.scheduler, _queued)(profile)
+
+
+@contextmanager
+def _local(profile: Profile) -> Iterator[Lease]:
+    """Not `LocalCluster`'s own workers, which import the user's script again and die of Ctrl-C."""
+    size = profile.workers or max(CPU_COUNT // profile.worker.cores, 1)
+    quiet = {"dashboard_address": DASHBOARD, "silence_logs": logging.CRITICAL}
+    with LocalCluster(n_workers=0, host=LOOPBACK, **quiet) as cluster:
+        command = [profile.python, "-P", "-m", "distributed.cli.dask_worker"]
+        command += [cluster.scheduler_address, "--host", LOOPBACK, "--no-nanny", *WORKER_FLAGS]
+        command += ["--nthreads", str(profile.worker.cores), "--death-timeout", "60"]
+        workers = _Processes(command, size)
+        try:
+            workers.revive()
+            with Client(cluster, set_as_default=False) as client:
+                yield Lease(client, size, revive=workers.revive)
+        finally:
+            workers.end()
+
+
+class _Processes:
+    def __init__(self, command: list[str], size: int) -> None:
+        self.command, self.size = command, size
+        self.living: list[subprocess.Popen] = []
+        self.started, self.lock = -float("inf"), threading.Lock()
+
+    def revive(self) -> None:
+        with self.lock:
+            self.living = [process for process in self.living if process.poll() is None]
+            if len(self.living) < self.size and time.monotonic() > self.started + RESTART_SECONDS:
+                self.started = time.monotonic()
+                silent: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+                for _ in range(self.size - len(self.living)):
+                    self.living.append(
+                        subprocess.Popen(self.command, start_new_session=True, **silent)
+                    )
+
+    def end(self) -> None:
+        for process in self.living:
+            process.kill()
+        for process in self.living:
+            process.wait()
+
+
+@contextmanager
+def _queued(profile: Profile) -> Iterator[Lease]:
+    with extra("cluster"):
+        import cryptography  # noqa: F401
+        import dask_jobqueue
+    size = profile.workers or 1
+    call(
+        *{"slurm": ["sinfo"], "pbs": ["qstat", "-B"], "sge": ["qstat"]}[profile.scheduler]
+    )  # answers?
+    with (
+        _private_folder(profile) as folder,
+        getattr(dask_jobqueue, f"{profile.scheduler.upper()}Cluster")(
+            **profile.worker._asdict(),
+            **{"project" if profile.scheduler == "sge" else "account": profile.account},
+            queue=profile.queue,
+            interface=profile.interface,
+            processes=1,
+            job_name="franchise-worker",
+            python=f"{shlex.quote(profile.python)} -P",
+            job_extra_directives=profile.directives,
+            job_script_prologue=profile.prologue,
+            worker_extra_args=WORKER_FLAGS,
+            scheduler_options={"dashboard_address": DASHBOARD},
+            security=True,
+            shared_temp_directory=folder,
+            log_directory=folder,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        cluster.worker_spec.update(cluster.new_worker_spec())
+        try:
+            cluster.sync(cluster.scale_down, [])  # submits it, and unlike `scale` reports a refusal
+        except RuntimeError as error:
+            cause = " ".join(str(error).partition("stderr:")[2].split()) or error
+            raise InputError(f"{profile.path}: a worker's job was refused: {cause}") from error
+        cluster.scale(size)
+        with Client(cluster, set_as_default=False) as client:
+            yield Lease(client, size, revive=lambda: cluster.scale(size))
+
+
+@contextmanager
+def _private_folder(profile: Profile) -> Iterator[str]:
+    """For the workers' keys and logs. It is kept if they fail."""
+    home = Path(profile.shared_folder or platformdirs.user_cache_path("franchise"))
+    if not re.fullmatch(r"[\w./@+-]+", str(home := home.expanduser().absolute())):
+        raise InputError(
+            f"{home}: dask-jobqueue cannot quote this path; give the profile a plain shared_folder"
+        )
+    with writing(home):
+        home.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.mkdtemp(prefix="workers-", dir=home)
+    failed = False
+    try:
+        yield folder
+    except ClusterError:
+        failed = True
+        log.warning(f"The workers' logs are in {folder}.")
+        raise
+    finally:
+        if not failed:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _on_kubernetes(profile: Profile) -> Iterator[Lease]:
+    with kubernetes.cluster(profile) as (address, security), connect(address, security) as lease:
+        yield lease._replace(size=profile.workers or 1)

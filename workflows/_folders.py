@@ -1,0 +1,27 @@
+"""The files of a folder that is given as input."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from franchise.pipeline.errors import InputError, warn
+
+
+def files_in(folder: Path, kind: str, wanted: Callable[[Path], bool] = bool) -> list[Path]:
+    """At any depth, without hidden ones, and with `part.2` before `part.10`."""
+    files = [
+        file
+        for file in sorted(folder.rglob("*"), key=_counting_order)
+        if file.is_file() and not any(name[0] == "." for name in file.relative_to(folder).parts)
+    ]
+    if not (found := list(filter(wanted, files))):
+        raise InputError(f"{folder}: this folder has no {kind}")
+    # Dask and Spark leave files such as _metadata beside a table's parts.
+    if others := [file for file in files if not wanted(file) and file.name[0] != "_"]:
+        warn(f"{folder}: left out what are not {kind}: {len(others):,}, such as {others[0].name}")
+    return found
+
+
+def _counting_order(path: Path) -> list[object]:
+    pieces = re.split(r"([0-9]+)", path.as_posix())
+    return [(int(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)]

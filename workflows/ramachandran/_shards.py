@@ -1,0 +1,106 @@
+"""From partitions of rows to shards of tiles, in tasks: only counts come back to the driver.
+
+Each partition is sorted by residue type, and then each type is tiled. So the shards depend on the
+rows and their order, and not on how those were divided among files.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from franchise._provenance import checksum
+from franchise._tables.partitions import files_of, list_sources, partition
+from franchise.models.ramachandran.model import Census, Shard
+from franchise.models.ramachandran.tiles import Residues, cut_tiles, tile_sizes
+from franchise.pipeline.shards import add, balance
+from franchise.pipeline.staging import Deferred, Depot, Stage
+from franchise.ramachandran._names import NEIGHBORS, RESIDUES
+from franchise.ramachandran._read import Tally, read_rows, report
+
+PROBES = 500  # training rows on which the chains' predictions are compared
+
+
+class Sorted(NamedTuple):
+    stage: Stage
+    census: Census
+    pieces: dict[int, list[Deferred]]  # each residue type's rows, in order
+
+
+class Tiled(NamedTuple):
+    shards: list[Deferred]
+    residues: list[list[int]]  # the types in each shard
+    checksums: list[str]
+    probes: Residues
+
+
+def sort_rows(data: Any, options: dict[str, Any], stage: Stage) -> Sorted:
+    sources = list_sources(data)
+    stage = stage.for_files(paths := files_of(sources))
+    partitions = partition(stage.spell(paths)) if paths else [sources]
+    calls = [(sources, options["neighbors"], options["ss"]) for sources in partitions]
+    tallies, census, pieces = functools.reduce(add, stage.map(_sort, calls))
+    report(tallies, options["ss"], need_rows=True)
+    return Sorted(stage, census, dict(sorted(pieces.items())))
+
+
+def cut_shards(rows: Sorted, count: int) -> Tiled:
+    sizes = rows.census.triplets.sum((1, 2)).astype(int)
+    size, layout = lay_out(sizes, count)
+    every = -(-int(sizes.sum()) // PROBES)
+    calls = [
+        (pieces, size, [shard[c] for shard in layout if c in shard], every)
+        for c, pieces in rows.pieces.items()
+    ]
+    runs, checksums, probes = zip(*rows.stage.map(_tile, calls), strict=True)
+    by_type = dict(zip(rows.pieces, map(iter, runs), strict=True))
+    shards = [Deferred(_open, {c: next(by_type[c]) for c in shard}) for shard in layout]
+    return Tiled(shards, list(map(list, layout)), list(checksums), _join(probes))
+
+
+def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]:
+    """The most rows in a tile, and each shard's run of each type's tiles.
+
+    Larger data gets more tiles, which shorten menus, and larger ones, which share them.
+    """
+    size = max(min(int(sizes.sum() ** 0.5), int(sizes.sum()) // count), 1)
+    tiles = [
+        (int(c), number, rows)
+        for c in np.flatnonzero(sizes)
+        for number, rows in enumerate(tile_sizes(int(sizes[c]), size))
+    ]
+    layout: list[dict[int, slice]] = []
+    for run in balance([rows for _, _, rows in tiles], count):
+        firsts = {c: number for c, number, _ in reversed(tiles[run])}
+        layout.append({c: slice(firsts[c], number + 1) for c, number, _ in tiles[run]})
+    return size, layout
+
+
+def _sort(
+    depot: Depot, sources: Any, neighbors: str, ss: str | None
+) -> tuple[list[Tally], Census, dict[int, list[Deferred]]]:
+    angles = read_rows(sources, neighbors, ss)
+    rows = angles.rows.take(np.flatnonzero(angles.usable))
+    by_type = {
+        int(c): [depot.put(rows.take(np.flatnonzero(rows.residue == c)))]
+        for c in np.unique(rows.residue)
+    }
+    return [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
+
+
+def _tile(
+    depot: Depot, pieces: Sequence[Deferred], size: int, runs: Sequence[slice], every: int
+) -> tuple[list[Deferred], str, Residues]:
+    rows = _join([piece.get() for piece in pieces])
+    tiles = cut_tiles(rows, size)
+    probes = rows.take(np.arange(0, len(rows.residue), every))
+    return [depot.put(tiles.take(run)) for run in runs], checksum(rows), probes
+
+
+def _open(runs: dict[int, Deferred]) -> Shard:
+    return {residue: tiles.get() for residue, tiles in runs.items()}
+
+
+def _join(pieces: Sequence[Residues]) -> Residues:
+    return Residues(*map(np.concatenate, zip(*pieces, strict=True)))
