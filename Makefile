@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test bench
+.PHONY: demo test test-slurm bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -19,7 +19,11 @@ test: $(BIN)/uv
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
 
-# `make bench JOBS=ramachandran` measures one job. It rewrites docs/benchmarks.md.
+test-slurm: $(BIN)/uv
+	$(INSTALL) -e ".[test]"
+	tests/with-slurm $(BIN)/pytest tests/workflows/batch/test_slurm.py
+
+# `make bench JOBS=ramachandran` measures one job. It rewrites the tables in the docs.
 bench: $(BIN)/uv
 	$(INSTALL) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(JOBS)

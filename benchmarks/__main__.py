@@ -1,4 +1,4 @@
-"""python -m benchmarks [JOB ...]: measure jobs, and rewrite their tables in docs/benchmarks.md."""
+"""python -m benchmarks [JOB ...]: measure jobs, and rewrite their tables in the docs."""
 
 import importlib
 import re
@@ -8,19 +8,26 @@ from pathlib import Path
 
 from benchmarks.measure import ROOT
 
-PAGE = ROOT / "docs" / "benchmarks.md"
+COLUMNS = "Measure", "franchise", "Peer", "Ratio"
 
 
 def main(jobs: list[str]) -> None:
-    for job in jobs or re.findall(r"<!-- (\w+) -->", PAGE.read_text(encoding="utf-8")):
-        lines = [f"<!-- {job} -->", "| Measure | franchise | Peer | Ratio |", "|---|---|---|---|"]
+    pages = {
+        job: page
+        for page in sorted((ROOT / "docs").glob("*.md"))
+        for job in re.findall(r"<!-- (\w+) -->", page.read_text(encoding="utf-8"))
+    }
+    for job in jobs or pages:
+        module, marker = importlib.import_module(f"benchmarks.{job}"), f"<!-- {job} -->"
+        columns = getattr(module, "COLUMNS", COLUMNS)
+        lines = [marker, f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
         with tempfile.TemporaryDirectory() as scratch:
-            for row in importlib.import_module(f"benchmarks.{job}").measure(Path(scratch)):
+            for row in module.measure(Path(scratch)):
                 lines.append(f"| {' | '.join(row)} |")
                 print(lines[-1], flush=True)
-        before, rest = PAGE.read_text(encoding="utf-8").split(lines[0])
+        before, rest = pages[job].read_text(encoding="utf-8").split(marker)
         after = re.sub(r"\A(\n\|.*)*", "", rest)
-        PAGE.write_text(before + "\n".join(lines) + after, encoding="utf-8")
+        pages[job].write_text(before + "\n".join(lines) + after, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -106,10 +106,7 @@ def tenfold(source: Path, scratch: Path, once: m.Run) -> Iterator[Row]:
     rows = [[r[0], str(int(r[1]) + turn * span), *r[2:]] for turn in range(10) for r in rows]
     run = ours(write(scratch / "long.vcf", header, rows), scratch)
     yield m.time_row("Ten times the markers, wall time", run.seconds, once.seconds, "once")
-    memory = f"{run.gigabytes:.2f} GB", f"once {once.gigabytes:.2f} GB"
-    yield Row(
-        "Ten times the markers, peak memory", *memory, f"{run.gigabytes / once.gigabytes:.2f}"
-    )
+    yield m.memory_row("Ten times the markers, peak memory", run.gigabytes, once.gigabytes, "once")
 
 
 def windows(scratch: Path) -> Iterator[Row]:

@@ -1,17 +1,22 @@
 """Timing whole commands, and single sweeps."""
 
+import importlib
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from franchise._fitting import Problem
+from franchise._jobs import job_package
+from franchise._options import validate
 from franchise.pipeline.chain import Chain, Crew, Stream
 from franchise.pipeline.pools import one_blas_thread
 from franchise.pipeline.protocol import Part, Plan
+from franchise.pipeline.staging import Stage, open_shards
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("FRANCHISE_SHARED", ROOT.parent / "shared"))
@@ -65,6 +70,10 @@ def speed_row(measure: str, ours: float, peer: float, name: str) -> Row:
     return time_row(measure, ours, peer, name)._replace(ratio=f"{peer / ours:.3g}× faster")
 
 
+def memory_row(measure: str, ours: float, peer: float, name: str) -> Row:
+    return Row(measure, f"{ours:.2f} GB", f"{name} {peer:.2f} GB", f"{ours / peer:.2f}")
+
+
 def median_seconds(call: Callable[[], object], times: int = 9) -> float:
     spans = []
     with one_blas_thread():
@@ -75,15 +84,23 @@ def median_seconds(call: Callable[[], object], times: int = 9) -> float:
     return statistics.median(spans)
 
 
+def problem(job: str, data: Any, **options: Any) -> Problem:
+    prepare = importlib.import_module(f"franchise.{job}._problem").Problem
+    return prepare(data, validate(job_package(job).Options, options), Stage())
+
+
+def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[Crew]]:
+    stream, shards = Stream(0, 0, 0), open_shards(part.shards)
+    crews = [Crew(part.model, stream, c, shards[c.start : c.stop], [None] * len(c)) for c in cuts]
+    return Chain.start(part.model, stream, Plan(tune=tune)), crews
+
+
 def sweep_seconds(part: Part, tune: int) -> tuple[float, Any]:
     """The time of a full sweep with its updates on one core, after tuning, and the state."""
-    model, shards = part
-    stream = Stream(0, 0, 0)
-    chain = Chain.start(model, stream, Plan(tune=tune))
-    crew = Crew(model, stream, range(len(shards)), shards, [None] * len(shards))
+    chain, [crew] = start_chain(part, tune, [range(len(part.shards))])
 
     def sweep() -> None:
-        for _ in range(model.rounds):
+        for _ in range(part.model.rounds):
             chain.update(chain.round, crew.sweep(*chain.orders([crew.numbers])))
 
     median_seconds(sweep, tune)

@@ -9,11 +9,9 @@ import pandas as pd
 
 from benchmarks import measure as m
 from benchmarks.measure import Row
-from franchise._options import validate
 from franchise.models.ramachandran.model import State
 from franchise.models.ramachandran.tiles import Residues
-from franchise.ramachandran import Options
-from franchise.ramachandran._problem import Problem
+from franchise.ramachandran._read import read_rows
 
 DATA = m.SHARED / "data" / "ramachandran"
 
@@ -34,13 +32,15 @@ def measure(scratch: Path) -> Iterator[Row]:
     test.to_csv(scratch / "test.csv", index=False)
     yield from beside_kde("pdb30", scratch / "train.csv", scratch / "test.csv", result)
 
-    train.to_parquet(table := scratch / "train.parquet")
+    train.to_parquet(table := scratch / "train.parquet", row_group_size=500_000)
     one, two = (m.fit("ramachandran", table, result, "--chains", 1, "--workers", n) for n in (1, 2))
     yield m.speed_row("pdb30, one chain on two workers", two.seconds, one.seconds, "one worker")
 
-    problem, tenth = (Problem(rows, validate(Options, {})) for rows in (train, train[::10]))
+    problem, tenth = (m.problem("ramachandran", rows) for rows in (train, train[::10]))
     seconds, state = m.sweep_seconds(problem.parts[0], tune=40)
-    plain = m.median_seconds(lambda: numpy_sweep(problem.content, state), times=1)
+    angles = read_rows(train, "both", None)
+    rows = angles.rows.take(np.flatnonzero(angles.usable))
+    plain = m.median_seconds(lambda: numpy_sweep(rows, state), times=1)
     yield m.speed_row("pdb30, a sweep on one core", seconds, plain, "NumPy")
     small, _ = m.sweep_seconds(tenth.parts[0], tune=40)
     yield m.time_row("A sweep at ten times the rows", seconds, small, "a tenth")
@@ -51,7 +51,7 @@ def beside_kde(name: str, train: Path, test: Path, result: Path) -> Iterator[Row
     score = float(m.franchise("score", result, test).output)
     yield Row(f"{name}, held-out nats per residue", f"{score:.4f}", f"KDE {kde.output}")
     yield m.time_row(f"{name}, wall time", ours.seconds, kde.seconds, "KDE")
-    yield Row(f"{name}, peak memory", f"{ours.gigabytes:.2f} GB", f"KDE {kde.gigabytes:.2f} GB")
+    yield m.memory_row(f"{name}, peak memory", ours.gigabytes, kde.gigabytes, "KDE")
 
 
 def numpy_sweep(rows: Residues, state: State) -> None:

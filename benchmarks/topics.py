@@ -16,9 +16,6 @@ import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise._corpus.numbered import read_uci
-from franchise._options import validate
-from franchise.topics import Options
-from franchise.topics._problem import Problem
 
 DATA = m.SHARED / "data" / "topics"
 HDP_PERPLEXITY = 2201  # what tomotopy's HDP reaches on AP, at its best settings
@@ -61,7 +58,7 @@ def race(result: Path) -> Row:
 
 def sweeps(scratch: Path) -> Iterator[Row]:
     def seconds(name: str, train: Path, tune: int) -> float:
-        problem = Problem(train, validate(Options, {"vocabulary": DATA / name / "vocab.txt"}))
+        problem = m.problem("topics", train, vocabulary=DATA / name / "vocab.txt")
         return m.sweep_seconds(problem.parts[0], tune)[0]
 
     ours = seconds("ap", DATA / "ap" / "train.ldac.gz", 100)

@@ -1,0 +1,123 @@
+"""What clusters and checkpoints cost, and whether kills change a result. All use real processes."""
+
+import itertools
+import random
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+import franchise
+from benchmarks import measure as m
+from benchmarks.measure import Row
+from benchmarks.ramachandran import split_pdb30
+from franchise._clusters.profile import find_profile, read_profile
+from franchise._clusters.starting import start
+from franchise.pipeline.checkpoints import Checkpoint
+from tests import trials
+
+KILLS = 30
+LOCAL = "--cluster=local", "--workers=2"
+
+# A short round would otherwise stay on one worker, and never trouble the scheduler.
+_SPREAD = """
+from franchise._cli import main
+from franchise.pipeline import sampling
+sampling.crews_for = lambda work: 2
+main()
+"""
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    yield kills(scratch)
+    table, result = scratch / "train.parquet", scratch / "fit.nc"
+    split_pdb30()[0].drop(columns="omega").to_parquet(table, row_group_size=500_000)
+    ours, threads = (m.fit("ramachandran", table, result, "--chains=1", *f) for f in (LOCAL, []))
+    yield m.time_row("pdb30, one chain on two workers", ours.seconds, threads.seconds, "threads")
+    yield from checkpoints(table, scratch)
+    yield many_rounds(scratch)
+    yield many_workers(table)
+    yield much_data(table, scratch)
+
+
+def kills(scratch: Path) -> Row:
+    rng, lasts, same = random.Random(0), {}, 0
+    for job in trials.FITS:
+        trials.finish(trials.start_fit(job, scratch / f"{job}.nc"))
+        began = time.monotonic()
+        trials.finish(trials.start_fit(job, scratch / f"{job}-timed.nc", *LOCAL))
+        lasts[job] = time.monotonic() - began
+    cases = itertools.cycle(itertools.product(trials.VICTIMS, trials.FITS))
+    outputs = (scratch / f"killed-{number}.nc" for number in itertools.count())
+    for victim, job in itertools.islice(cases, KILLS):
+        for output in outputs:  # until a kill comes in time
+            moment = time.monotonic() + rng.random() * lasts[job]
+            if trials.kill_trial(job, output, victim, lambda at=moment: time.monotonic() > at):
+                break
+        same += trials.identical(output, scratch / f"{job}.nc")
+    return Row("Results unchanged by a SIGKILL at a random moment", f"{same} of {KILLS}")
+
+
+def checkpoints(pdb30: Path, scratch: Path) -> Iterator[Row]:
+    nips, save = m.SHARED / "data" / "topics" / "nips", Checkpoint.save
+    fits = {
+        "ramachandran": (pdb30, {"chains": 1}),
+        "topics": (nips / "train.ldac.gz", {"vocabulary": nips / "vocab.txt"}),
+        "haplotypes": (m.SHARED / "data" / "haplotypes" / "slco1b" / "unphased.vcf.gz", {}),
+    }
+    spans = []
+
+    def timed(*arguments: object) -> None:
+        spans.append(m.median_seconds(lambda: save(*arguments), times=1))
+
+    for job, (data, options) in fits.items():
+        spans.clear()
+        began = time.perf_counter()
+        with mock.patch.object(Checkpoint, "save", timed):
+            getattr(franchise, job).fit(data, output=scratch / f"{job}.zarr", quiet=True, **options)
+        yield m.time_row(
+            f"Checkpoints of {job}", sum(spans), time.perf_counter() - began, "the fit"
+        )
+
+
+def many_rounds(scratch: Path) -> Row:
+    output, flags = scratch / "long.nc", ("--tune=0", "--draws=10000", "--checkpoint-seconds=1")
+    fit = ["fit", "ramachandran", *trials.FITS["ramachandran"], "-o", output, "--quiet"]
+    checkpoint, held = Checkpoint(Path(f"{output}.checkpoint")), []
+    with psutil.Popen([sys.executable, "-c", _SPREAD, *fit, *flags, *LOCAL]) as driver:
+        for rounds in (1_000, 9_800):
+            trials.wait_until(lambda goal=rounds: checkpoint.furthest() >= goal, 1800)
+            held.append(driver.memory_info().rss / 1e9)
+    return m.memory_row("Driver and scheduler, at round 9,800", held[1], held[0], "at 1,000")
+
+
+def many_workers(table: Path) -> Row:
+    options = {"chains": 2, "tune": 10, "draws": 10, "quiet": True}
+    with start(read_profile(find_profile("local"), 16)) as lease:
+        lease.client.wait_for_workers(16, timeout=300)
+        spread = franchise.ramachandran.fit(table, client=lease.client, **options)
+    same = spread.tree.identical(franchise.ramachandran.fit(table, **options).tree)
+    return Row("pdb30 on 16 worker processes, 20 sweeps", "identical" if same else "differs")
+
+
+def much_data(table: Path, scratch: Path) -> Row:
+    (folder := scratch / "fivefold").mkdir()
+    for number in range(5):
+        shutil.copy(table, folder / f"{number}.parquet")
+    peaks = []
+    for data in (folder, table):
+        fit = ["fit", "ramachandran", data, "-o", scratch / f"{data.stem}.nc", "--quiet"]
+        flags = "--chains=1", "--tune=2", "--draws=2", "--capacity=256", *LOCAL
+        driver, peak = psutil.Popen([*trials.FRANCHISE, *fit, *flags]), 0
+        while driver.poll() is None:
+            peak = max(peak, driver.memory_info().rss)
+            time.sleep(0.02)
+        if driver.returncode:
+            raise subprocess.CalledProcessError(driver.returncode, fit)
+        peaks.append(peak / 1e9)
+    return m.memory_row("The driver's peak, on five times pdb30", *peaks, "pdb30")
