@@ -17,7 +17,7 @@ test: $(BIN)/uv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-slurm: $(BIN)/uv
 	$(INSTALL) -e ".[test]"

@@ -75,7 +75,7 @@ def crew_seconds(rounds: int = 500) -> float:
     table = m.ROOT / "examples" / "angles.csv.gz"
     part = m.problem("ramachandran", table, shards=2, capacity=2, neighbors="left").parts[0]
     with (
-        mock.patch.object(sampling, "crews_for", lambda work: 2),
+        mock.patch.object(sampling, "crews_for", return_value=2),
         open_pool({"cluster": "local", "workers": 2}) as pool,
     ):
         pool.client.wait_for_workers(2, timeout=60)

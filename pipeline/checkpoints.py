@@ -102,9 +102,12 @@ class Checkpoint:
         with writing(folder):
             shutil.rmtree(folder)
 
+    @property
+    def interval(self) -> float:
+        return self._seconds or max(LEAST_SECONDS, WORK_PER_SAVE * self._cost)
+
     def due(self) -> bool:
-        interval = max(LEAST_SECONDS, WORK_PER_SAVE * self._cost)
-        return time.monotonic() - self._saved >= (self._seconds or interval)
+        return time.monotonic() - self._saved >= self.interval
 
     def save(self, pool: Pool, states: Mapping[tuple[Stream, int], States]) -> None:
         """Write a snapshot for each (stream, sweeps).

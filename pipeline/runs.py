@@ -11,8 +11,6 @@ from franchise.pipeline.pools import Handle, Pool
 from franchise.pipeline.protocol import Model, Plan
 from franchise.pipeline.record import Record
 
-BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
-
 
 class Outcome(NamedTuple):
     """One chain of one part."""
@@ -40,10 +38,12 @@ class Run:
         plan: Plan,
         postings: Sequence[Posting],
         snapshot: Snapshot | None,
+        seconds: float,
     ) -> None:
+        """`seconds` is how long a block of sweeps should take."""
         self.pool, self.stream, self.rounds = pool, stream, model.rounds
         self.workers, self.cuts = [p.worker for p in postings], [p.numbers for p in postings]
-        self.home, self.block = self.workers[0], 1
+        self.home, self.block, self.seconds = self.workers[0], 1, seconds
         self.sweeps = self.saved = self.first = snapshot.sweeps if snapshot else 0
         if snapshot:
             saved = snapshot.load_chain(pool, self.home)
@@ -64,7 +64,7 @@ class Run:
     def advance(self, goal: int) -> Handle:
         """Submit a block of sweeps toward the goal. The handle gives the status after them."""
         if len(self.crews) == 1:
-            return self._at_home(_advance_alone, self.crews[0], self.sweeps, goal)
+            return self._at_home(_advance_alone, self.crews[0], self.sweeps, goal, self.seconds)
         orders = self._at_home(Chain.orders, self.cuts)
         for round_ in range(self._round, min(self.sweeps + self.block, goal) * self.rounds):
             orders = self._at_home(_update, round_, self.cuts, *self._send(Crew.sweep, orders))
@@ -73,7 +73,7 @@ class Run:
     def note(self, sweeps: int, seconds: float) -> None:
         """Size the next block by the pace of the last."""
         pace = max(seconds, 1e-9) / (sweeps - self.sweeps)
-        self.sweeps, self.block = sweeps, max(min(int(BLOCK_SECONDS / pace), 4 * self.block), 1)
+        self.sweeps, self.block = sweeps, max(min(int(self.seconds / pace), 4 * self.block), 1)
 
     def states(self) -> dict[range | None, tuple[int, Handle]]:
         """Where each run of shards' states is, and under None the chain's."""
@@ -106,9 +106,9 @@ def _muster(
     return Crew(model, stream, numbers, data, list(map(states.get, numbers)), round_)
 
 
-def _advance_alone(chain: Chain, crew: Crew, sweeps: int, goal: int) -> Status:
+def _advance_alone(chain: Chain, crew: Crew, sweeps: int, goal: int, seconds: float) -> Status:
     """Stop by the clock, so that a fast worker does not wait for a slow one."""
-    deadline, rounds = time.monotonic() + BLOCK_SECONDS, chain.model.rounds
+    deadline, rounds = time.monotonic() + seconds, chain.model.rounds
     for round_ in range(sweeps * rounds, goal * rounds):
         chain.update(round_, crew.sweep(*chain.orders([crew.numbers])))
         if chain.round % rounds == 0 and time.monotonic() > deadline:

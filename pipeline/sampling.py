@@ -18,6 +18,7 @@ from franchise.pipeline.runs import Outcome, Posting, Run
 from franchise.pipeline.shards import balance
 from franchise.pipeline.staging import open_shards
 
+BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
 TASKS_PER_THREAD = 4  # in a round, so that a thread that is ahead takes over work
 SHORT_ROUND = 0.05  # seconds of work that a cluster would only slow down by spreading
 CREW_SECONDS = 0.004  # that each crew adds to a round on a cluster
@@ -105,6 +106,7 @@ class _Sampler:
         """Give each chain an equal run of workers, or one worker when chains outnumber them."""
         pool, each = self.pool, self._layout()[1]
         data: dict[tuple[int, int], Handle] = {}  # chains on one worker share its copy
+        seconds = min(BLOCK_SECONDS, self.checkpoint.interval) if self.checkpoint else BLOCK_SECONDS
         runs = []
         for index, stream in enumerate(self._wave()):
             model, shards = self.parts[stream.part]
@@ -115,7 +117,7 @@ class _Sampler:
                     data[key] = pool.submit(worker, open_shards, sent)
                 postings.append(Posting(worker, range(cut.start, cut.stop), data[key]))
             snapshot = self.checkpoint.newest(stream) if self.checkpoint else None
-            runs.append(Run(pool, model, stream, self.plan, postings, snapshot))
+            runs.append(Run(pool, model, stream, self.plan, postings, snapshot, seconds))
         return runs
 
     def _advance(self) -> None:

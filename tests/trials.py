@@ -12,9 +12,9 @@ import xarray as xr
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FRANCHISE = [sys.executable, "-m", "franchise"]
 FITS = {
-    "ramachandran": [EXAMPLES / "angles.csv.gz", "--chains=1", "--shards=4"],
-    "topics": [EXAMPLES / "speeches.csv.gz", "--shards=2", "--tune=150", "--draws=150"],
-    "haplotypes": [EXAMPLES / "genotypes.vcf.gz", "--chains=2"],
+    "ramachandran": [EXAMPLES / "angles.csv.gz", "--chains=1", "--shards=4", "--draws=60"],
+    "topics": [EXAMPLES / "speeches.csv.gz", "--shards=2", "--tune=30", "--draws=30"],
+    "haplotypes": [EXAMPLES / "genotypes.vcf.gz", "--chains=2", "--tune=30", "--draws=20"],
 }
 VICTIMS = "a worker", "all workers", "the driver"
 
@@ -48,7 +48,7 @@ def snapshots(output):
 
 def kill_trial(job, output, victim, moment):
     """Kill once `moment()` holds, see the fit to its end, and say whether the kill was in time."""
-    flags = "--cluster=local", "--workers=2", "--checkpoint-seconds=0.3"
+    flags = "--cluster=local", "--workers=2", "--checkpoint-seconds=0.1"
     driver = start_fit(job, output, *flags)
     wait_until(lambda: driver.poll() is not None or moment())
     hit, workers = False, []

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from franchise import ClusterError, InputError, InputWarning
-from franchise.pipeline import pools, runs, sampling
+from franchise.pipeline import pools, sampling
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.packing import DamagedError, pack, unpack
 from franchise.pipeline.pools import LostError, Threads
@@ -23,7 +23,7 @@ PARTS = [toy_part(7), toy_part(2)]
 @pytest.fixture
 def checkpoint(tmp_path, monkeypatch):
     """Saved after every sweep."""
-    monkeypatch.setattr(runs, "BLOCK_SECONDS", 0)
+    monkeypatch.setattr(sampling, "BLOCK_SECONDS", 0)
     monkeypatch.setattr(pools.time, "sleep", lambda _: None)
     (saved := Checkpoint(tmp_path, 1e-9)).mark({})
     return saved

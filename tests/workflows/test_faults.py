@@ -31,8 +31,9 @@ def test_a_killed_process_changes_nothing(undisturbed, tmp_path, job, victim):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path, number):
-    expected, output = undisturbed("topics"), tmp_path / "fit.nc"
-    driver = start_fit("topics", output, "--cluster=local", "--workers=1", "--checkpoint-seconds=1")
+    expected, output = undisturbed("ramachandran"), tmp_path / "fit.nc"
+    flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
+    driver = start_fit("ramachandran", output, *flags)
     wait_until(lambda: snapshots(output))
     family = [process := psutil.Process(driver.pid), *process.children()]
     listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
@@ -43,7 +44,7 @@ def test_a_signal_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tm
     assert "The same command goes on" in log
     assert "Traceback" not in log
     assert not any(process.is_running() for process in family)
-    assert "from a checkpoint" in finish(start_fit("topics", output))
+    assert "from a checkpoint" in finish(start_fit("ramachandran", output))
     assert identical(output, expected)
 
 

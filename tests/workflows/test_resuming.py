@@ -10,7 +10,6 @@ import franchise
 from franchise import _progress
 from franchise._clusters import starting
 from franchise._tables import partitions
-from franchise.pipeline import runs
 from franchise.pipeline.cluster import Cluster, Lease
 from franchise.ramachandran import _shards
 from tests.trials import identical
@@ -33,7 +32,7 @@ def interrupted(fit, monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "BLOCK_SECONDS", 0)
+        patch.setattr(sampling, "BLOCK_SECONDS", 0)
         patch.setattr(_progress._Display, "__call__", press_ctrl_c)
         assert fit("--draws", 20, "--workers", 1).status == 130
 
