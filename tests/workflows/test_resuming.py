@@ -10,6 +10,7 @@ import franchise
 from franchise import _progress
 from franchise._clusters import starting
 from franchise._tables import partitions
+from franchise.pipeline import sampling
 from franchise.pipeline.cluster import Cluster, Lease
 from franchise.ramachandran import _shards
 from tests.trials import identical

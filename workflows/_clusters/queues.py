@@ -53,12 +53,11 @@ class Slurm:
         return _directives("#SBATCH", own, profile, queue="-p", account="-A")
 
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
-        wait = [f"--dependency=afterok:{after}", "--kill-on-invalid-dep=yes"] if after else []
-        return (
-            call("sbatch", "--parsable", *wait, script.name, cwd=script.parent)
-            .strip()
-            .split(";")[0]
-        )
+        flags = [f"--dependency=afterok:{after}", "--kill-on-invalid-dep=yes"] if after else []
+        if re.search(r"[%\\]", str(script)):  # Slurm would expand these in its log's folder too
+            flags.append("--output=/dev/null")
+        printed = call("sbatch", "--parsable", *flags, script.name, cwd=script.parent)
+        return printed.strip().split(";")[0]
 
     def phase(self, profile: Profile, script: Path, job: str) -> str | None:
         state = call("squeue", "-h", "-j", job, "-o", "%T", harmless="Invalid job id").strip()

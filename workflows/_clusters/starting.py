@@ -119,7 +119,7 @@ def _queued(profile: Profile) -> Iterator[Lease]:
             job_script_prologue=profile.prologue,
             worker_extra_args=WORKER_FLAGS,
             scheduler_options={"dashboard_address": DASHBOARD},
-            security=True,
+            security=_new_keys(Path(folder)),
             shared_temp_directory=folder,
             log_directory=folder,
             silence_logs=logging.CRITICAL,
@@ -129,11 +129,26 @@ def _queued(profile: Profile) -> Iterator[Lease]:
         try:
             cluster.sync(cluster.scale_down, [])  # submits it, and unlike `scale` reports a refusal
         except RuntimeError as error:
+            cluster._created.clear()  # or closing fails, on a job that never started
             cause = " ".join(str(error).partition("stderr:")[2].split()) or error
             raise InputError(f"{profile.path}: a worker's job was refused: {cause}") from error
         cluster.scale(size)
         with Client(cluster, set_as_default=False) as client:
             yield Lease(client, size, revive=lambda: cluster.scale(size))
+
+
+def _new_keys(folder: Path) -> Security:
+    """dask-jobqueue's own key files would outlive the folder, and complain of that at exit."""
+    made, cert, key = Security.temporary(), folder / "cert.pem", folder / "key.pem"
+    with writing(folder):
+        cert.write_text(made.tls_ca_file)
+        key.write_text(made.tls_worker_key)
+    files = {
+        f"tls_{role}_{kind}": str(path)
+        for role in ("client", "scheduler", "worker")
+        for kind, path in (("cert", cert), ("key", key))
+    }
+    return Security(require_encryption=True, tls_ca_file=str(cert), **files)
 
 
 @contextmanager
