@@ -38,8 +38,7 @@ def measure(scratch: Path) -> Iterator[Row]:
 
     problem, tenth = (m.problem("ramachandran", rows) for rows in (train, train[::10]))
     seconds, state = m.sweep_seconds(problem.parts[0], tune=40)
-    angles = read_rows(train, "both", None)
-    rows = angles.rows.take(np.flatnonzero(angles.usable))
+    rows = read_rows(train, "both", None).usable_rows()
     plain = m.median_seconds(lambda: numpy_sweep(rows, state), times=1)
     yield m.speed_row("pdb30, a sweep on one core", seconds, plain, "NumPy")
     small, _ = m.sweep_seconds(tenth.parts[0], tune=40)

@@ -55,7 +55,7 @@ def grand_total(subtotals: Iterable[Subtotal]) -> Statistics:
 
 
 def add(a: Statistics, b: Statistics) -> Statistics:
-    if isinstance(a, dict):
+    if type(a) is dict:
         return a | {key: add(a[key], value) if key in a else value for key, value in b.items()}
     if isinstance(a, tuple):
         return getattr(type(a), "_make", tuple)(map(add, a, b))

@@ -40,10 +40,10 @@ class Stage(NamedTuple):
 
     def for_files(self, paths: Sequence[Path] | None) -> "Stage":
         """The driver steps in if the input is not in files, or workers see another file system."""
-        pool, folder = self.pool, self.depot.folder
+        pool, folders = self.pool, list(filter(None, [self.depot.folder]))
         if not (pool and pool.pinned):
             return Stage(pool)
-        if paths and folder and persist(pool, lambda: pool.sees([*paths, folder])):
+        if paths and persist(pool, lambda: pool.sees([*paths, *folders])):
             return self
         return Stage()
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from franchise._batch.state import Status, status
     from franchise._batch.submitting import cancel, submit
     from franchise._fit import Fit, load
+    from franchise._structures.angles import angles
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "InputWarning",
     "Status",
+    "angles",
     "cancel",
     "haplotypes",
     "load",
@@ -37,6 +39,7 @@ __all__ = [
 
 __getattr__, __dir__ = lazy_names(
     __name__,
+    angles="_structures.angles",
     Fit="_fit",
     load="_fit",
     run="_batch.running",

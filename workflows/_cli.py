@@ -12,9 +12,10 @@ import franchise
 from franchise._batch import commands
 from franchise._flags import with_flags
 from franchise._jobs import JOBS, job_package
-from franchise._options import Placement
+from franchise._options import ExportOptions, Placement
 from franchise.pipeline import stopping
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
+from franchise.ramachandran import _commands
 
 app = typer.Typer(
     help="Hierarchical Bayesian nonparametrics for grouped data.",
@@ -26,7 +27,9 @@ app = typer.Typer(
 fit_app = typer.Typer(help="Fit a model to data.", no_args_is_help=True)
 app.add_typer(fit_app, name="fit")
 
-Result = Annotated[Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote.")]
+Result = Annotated[
+    Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote, pdb30 or pdb30-loops.")
+]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="The data.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
@@ -81,21 +84,30 @@ def score(result: Result, inputs: Inputs) -> None:
 
 
 @app.command()
+@with_flags(ExportOptions)
 def export(
     result: Result,
     format: Annotated[str, typer.Option(help="One of the job's formats, such as csv.")],
     output: Output,
+    **options: Any,
 ) -> None:
     """Write a result in another tool's format."""
-    franchise.load(result).export(format, output)
+    franchise.load(result).export(format, output, **options)
 
 
 @app.command()
-def report(result: Result, output: Output) -> None:
+def report(
+    result: Result,
+    output: Output,
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Residues to draw as well.")
+    ] = None,
+) -> None:
     """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
-    franchise.load(result).report(output)
+    franchise.load(result).report(output, inputs or None)
 
 
+app.add_typer(_commands.app)
 app.add_typer(commands.app)
 
 

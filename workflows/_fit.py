@@ -11,12 +11,13 @@ import xarray as xr
 
 from franchise import _verdict
 from franchise._jobs import JOBS, job_package
-from franchise._options import Placement, suggest
+from franchise._options import ExportOptions, Placement, suggest, validate
 from franchise._report.sections import Section
 from franchise._tables import check_table_output, write_table
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.files import check_writable, make_folder, replacing
 from franchise.pipeline.results import read_result, write_result
+from franchise.ramachandran._ready import ready_model
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,7 +28,7 @@ class Fit(abc.ABC):
 
     _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
     _item: ClassVar[str]  # what a row of the input is called
-    _formats: ClassVar[tuple[str, ...]] = ()  # that `export` writes
+    _formats: ClassVar[dict[str, tuple[str, ...]]]  # that `export` writes, with their options
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -46,23 +47,33 @@ class Fit(abc.ABC):
         """Write the result to a path that ends in .nc or .zarr, replacing what is there."""
         write_result(self.tree, Path(path))
 
-    def export(self, format: str, path: str | os.PathLike[str]) -> None:
+    def export(
+        self, format: str, path: str | os.PathLike[str], **options: Unpack[ExportOptions]
+    ) -> None:
         """Write the fit in another tool's format. Each job's page lists its formats."""
         if format.lower() not in self._formats:
             job = self.tree.attrs["job"]
-            known = suggest(format, self._formats) if self._formats else ""
-            raise InputError(f"a {job} result has no format '{format}'{known}")
+            raise InputError(
+                f"a {job} result has no format '{format}'{suggest(format, self._formats)}"
+            )
+        given = {k: v for k, v in validate(ExportOptions, options).items() if v is not None}
+        for name in given.keys() - self._formats[format.lower()]:
+            raise InputError(f"the format '{format}' takes no option '{name}'")
         check_writable(Path(path))
-        self._export(format.lower(), Path(path))
+        self._export(format.lower(), Path(path), **given)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+        """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
+
+        A `ramachandran` fit also draws the residues of `data`.
+        """
         from franchise._report.page import render
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{path}: a report's name must end in .html")
         with replacing(Path(path)) as draft:
-            draft.write_text(render(self), encoding="utf-8")
+            sections = [] if data is None else self._sections_on(data)
+            draft.write_text(render(self, sections + self._sections()), encoding="utf-8")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -83,8 +94,12 @@ class Fit(abc.ABC):
     def _sections(self) -> list[Section]:
         """The job's own part of the report."""
 
+    @abc.abstractmethod
     def _export(self, format: str, path: Path) -> None:
-        raise NotImplementedError(format)
+        """Write one of `_formats`."""
+
+    def _sections_on(self, data: Any) -> list[Section]:
+        raise InputError(f"the report of a {self.tree.attrs['job']} result takes no input")
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
         check_table_output(output)
@@ -115,8 +130,8 @@ def write_tables(frames: dict[str, pd.DataFrame], path: Path) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a result, as the `Fit` of the job that made it."""
-    tree = read_result(Path(path))
+    """Open a result, as the `Fit` of the job that made it. "pdb30" and "pdb30-loops" are ready."""
+    tree = read_result((not Path(path).is_file() and ready_model(path)) or Path(path))
     if (job := tree.attrs["job"]) not in JOBS:
         raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
     fit = job_package(job).Fit(tree)

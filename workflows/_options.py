@@ -58,6 +58,12 @@ class Conduct(Placement, total=False):
     ]
 
 
+class ExportOptions(TypedDict, total=False):
+    step: Annotated[
+        float | None, option("Degrees between the cells of a grid. Default: 10.", ge=1, le=90)
+    ]
+
+
 class FitOptions(Conduct, total=False):
     """What every fit takes. A job supplies the defaults that are None here."""
 

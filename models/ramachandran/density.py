@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from franchise.models.choice import whole_lanes
 from franchise.models.jit import float32, inline, kernel
@@ -16,12 +17,14 @@ CHUNK = 1024  # points whose dish densities are held at once
 
 
 class Draw(NamedTuple):
+    dishes: Dishes
     images: Images
     log_weights: Weights
 
     @classmethod
     def of(cls, dishes: Dishes, log_weights: Weights) -> "Draw":
-        return cls(torus.unwrap(Dishes(*(np.array(x, float) for x in dishes))), log_weights)
+        dishes = Dishes(*(np.array(x, float) for x in dishes))
+        return cls(dishes, torus.unwrap(dishes), log_weights)
 
 
 class Contexts(NamedTuple):
@@ -84,6 +87,21 @@ class Predictive:
                 )
                 density[:, first : first + CHUNK] += weights @ basis
         return density / float32(len(self.draws))
+
+    def sample(self, rng: Generator, contexts: Contexts, which: np.ndarray) -> np.ndarray:
+        """(point, 2): independent draws of angles, each in its own context."""
+        angles, chosen = np.empty((len(which), 2)), rng.integers(len(self.draws), size=len(which))
+        for number in np.unique(chosen):
+            draw, points = self.draws[number], np.flatnonzero(chosen == number)
+            sums = np.cumsum(self.weights(draw, contexts), 1, dtype=float)
+            # Context i's sums run from i to i + 1, so one search serves all.
+            ladder = (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
+            found = np.searchsorted(ladder, which[points] + rng.random(len(points)), "right")
+            dish = found % sums.shape[1]
+            factor = np.linalg.cholesky(draw.dishes.covariance)[dish]
+            noise = rng.standard_normal((len(points), 2, 1))
+            angles[points] = draw.dishes.mean[dish] + (factor @ noise)[..., 0]
+        return (angles + np.pi) % torus.TURN - np.pi
 
 
 def _on_square(angles: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ FORMS = {
     "bare cr": CLEAN.replace("\n", "\r"),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "padded": ' ID , Phi, PSI\n"007", "-60,5", 140\n NA , 55.25 , −3.5\n',
     "empty rows": "\n,,\n" + CLEAN.replace("\n", "\n\n , ,\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),

@@ -14,10 +14,12 @@ from pydantic import Field
 from franchise._batch.steps import COMMANDS, Keys, Step, Text, check_keys, make_step, options_of
 from franchise._clusters.profile import find_profile, read_profile
 from franchise._options import Conduct, FitOptions, Placement, declared, suggest, validate
+from franchise._structures.options import Filters
 from franchise._toml import read_toml
 from franchise.pipeline.errors import InputError, located
 
 MOST_STEPS = 20_000
+GRIDDED = "angles", "fit"  # the commands whose options a grid may vary
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 
@@ -64,10 +66,12 @@ def read_job_file(given: str | os.PathLike[str]) -> JobFile:
         templates = _templates(keys.pop("steps"), keys, grid)
         _check_grid(grid, templates)
         file = JobFile(path, {}, {}, None, _placement(templates, path.parent))
+        reads = any(template["command"] == "angles" for template in templates.values())
+        taken = set(Filters.__annotations__ if reads else ())
         for values in itertools.product(*grid.values()):
             for place, template in templates.items():
                 with located(place):
-                    _add(file, template, dict(zip(grid, values, strict=True)))
+                    _add(file, template, dict(zip(grid, values, strict=True)), taken)
         if summary or grid or any(step.test for step in file.steps.values()):
             file = file._replace(summary=_find(path, summary or f"{path.stem}.summary.csv"))
         _check_outputs(file)
@@ -95,7 +99,7 @@ def _templates(steps: list[dict], top: dict[str, Any], grid: Mapping[str, Any]) 
 
 def _check_grid(grid: Mapping[str, Any], templates: Mapping[str, dict]) -> None:
     """A key is an option, `input`, or a name in an input's path, such as a fold's number."""
-    fits = [keys for keys in templates.values() if keys["command"] == "fit"]
+    fits = [keys for keys in templates.values() if keys["command"] in GRIDDED]
     paths = " ".join(text for keys in templates.values() for text in keys["input"] + keys["test"])
     known = ["input", *(name for keys in fits for name in declared(options_of(keys)))]
     for name, values in grid.items():
@@ -126,10 +130,13 @@ def _placement(templates: Mapping[str, dict], folder: Path) -> dict[str, Any]:
     return placement
 
 
-def _add(file: JobFile, template: Mapping[str, Any], point: dict[str, Any]) -> None:
+def _add(
+    file: JobFile, template: Mapping[str, Any], point: dict[str, Any], taken: set[str]
+) -> None:
+    """`taken` are the options that an `angles` step applies, and so a fit must not."""
     keys = dict(template)
-    if keys["command"] == "fit":
-        own = declared(options_of(keys))
+    if keys["command"] in GRIDDED:
+        own = declared(options_of(keys)).keys() - (taken if keys["command"] == "fit" else set())
         keys["options"] = keys["options"] | {k: v for k, v in point.items() if k in own}
     if "input" in point:
         paths = validate(Keys, {"input": point["input"]}, "in [grid],", strict=True)["input"]

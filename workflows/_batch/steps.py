@@ -9,8 +9,10 @@ from typing_extensions import TypedDict
 
 import franchise
 from franchise._jobs import JOBS, job_package
-from franchise._options import Placement, declared, suggest, validate
+from franchise._options import ExportOptions, Placement, declared, suggest, validate
+from franchise._structures.options import AnglesOptions
 from franchise.pipeline.errors import InputError
+from franchise.ramachandran._ready import ready_model
 
 if TYPE_CHECKING:
     from franchise.pipeline.cluster import Lease
@@ -38,10 +40,11 @@ class Keys(TypedDict, total=False):
 
 # The keys that each command needs, and those that it may have.
 COMMANDS = {
+    "angles": (("input", "output"), ("options",)),
     "fit": (("job", "input", "output"), ("test", "options")),
     "predict": (("result", "input", "output"), ("options",)),
-    "export": (("result", "format", "output"), ()),
-    "report": (("result", "output"), ()),
+    "export": (("result", "format", "output"), ("options",)),
+    "report": (("result", "output"), ("input",)),
 }
 
 
@@ -63,7 +66,7 @@ class Step(NamedTuple):
 def options_of(keys: Mapping[str, Any]) -> type:
     """What declares a step's options."""
     if keys["command"] != "fit":
-        return Placement
+        return {"angles": AnglesOptions, "export": ExportOptions}.get(keys["command"], Placement)
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
     return job_package(keys["job"]).Options
@@ -91,7 +94,8 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
                 raise InputError(f"option '{name}' is {value!r}: it should be a path")
             options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
     paths = {key: [find(text) for text in keys[key]] for key in ("input", "test")}
-    path = {key: keys[key] and find(keys[key]) for key in ("result", "output")}
+    result = keys["result"] and (ready_model(keys["result"]) or find(keys["result"]))
+    path = {"result": result, "output": find(keys["output"])}
     step = Step(**{**keys, **paths, **path, "options": options})
     if step.command == "fit" and step.output.suffix.lower() not in (".nc", ".zarr"):
         raise InputError(f"output '{step.output.name}': a result's name must end in .nc or .zarr")
@@ -105,12 +109,14 @@ def perform(step: Step, lease: "Lease | None", conduct: Mapping[str, Any]) -> fl
     if step.job:
         fit = job_package(step.job).fit(step.input, output=step.output, client=lease, **options)
         return fit.score(step.test) if step.test else None
-    assert step.result
+    if step.result is None:
+        franchise.angles(step.input, output=step.output, client=lease, **options)  # type: ignore[arg-type]
+        return None
     fit = franchise.load(step.result)
     if step.command == "predict":
         fit._predict_into(step.input, step.output, client=lease, **options)
     elif step.format:
-        fit.export(step.format, step.output)
+        fit.export(step.format, step.output, **options)
     else:
-        fit.report(step.output)
+        fit.report(step.output, step.input or None)
     return None

@@ -8,14 +8,14 @@ import jinja2
 
 from franchise import _verdict
 from franchise._report.figures import data_address, trace_plots
-from franchise._report.sections import Picture
+from franchise._report.sections import Picture, Section
 from franchise.pipeline.diagnostics import diagnose
 
 if TYPE_CHECKING:
     from franchise._fit import Fit
 
 
-def render(fit: "Fit") -> str:
+def render(fit: "Fit", sections: list[Section]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["data_address"] = data_address
     environment.tests["picture"] = lambda section: isinstance(section, Picture)
@@ -25,7 +25,7 @@ def render(fit: "Fit") -> str:
     return environment.from_string(template).render(
         attrs=tree.attrs,
         findings=fit._findings(),
-        sections=fit._sections(),
+        sections=sections,
         sampling=_verdict.sampling(settings),
         advice=_verdict.advice(tree, settings, diagnoses, fit._item),
         diagnostics=_verdict.diagnostic_rows(diagnoses, settings),

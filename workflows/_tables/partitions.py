@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from franchise._folders import files_in
+from franchise._tables.table import Part
 from franchise._text import open_bytes
 from franchise.pipeline.errors import InputError
 
@@ -27,7 +28,7 @@ class RowGroups(NamedTuple):
     numbers: range
 
 
-TableSource: TypeAlias = str | os.PathLike | pd.DataFrame | RowGroups
+TableSource: TypeAlias = str | os.PathLike | pd.DataFrame | RowGroups | Part
 
 
 def list_sources(given: TableSource | Sequence[TableSource]) -> list[TableSource]:

@@ -43,6 +43,8 @@ def _read_each(
             name = f"DataFrame {number}" if len(listed) > 1 else "the DataFrame"
             part = Part(name, source.copy(deep=False), "row", range(1, len(source) + 1))
             yield _checked(name, iter([part]), required)
+        elif isinstance(source, Part):
+            yield _checked(source.name, iter([source]), required)
         elif isinstance(source, RowGroups):
             yield _checked(str(source.path), _read_parquet(*source), required)
         elif isinstance(source, str | os.PathLike):

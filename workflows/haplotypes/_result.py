@@ -29,7 +29,7 @@ class Fit(_fit.Fit):
     """Founders, numbered from 0 within each window, commonest first."""
 
     _item = "sample"
-    _formats = ("vcf", "csv")
+    _formats: ClassVar = {"vcf": (), "csv": ()}
     _needs: ClassVar = {
         "components": (*_schema.COMPONENTS, *_schema.COPYING),
         "constant_data": tuple(_schema.DATA),

@@ -3,13 +3,22 @@
 import numpy as np
 import xarray as xr
 
+from franchise.models.ramachandran import torus
 from franchise.models.ramachandran.density import Contexts, Draw, Predictive
 from franchise.models.ramachandran.percentiles import percentiles
 from franchise.models.ramachandran.tiles import Residues
 from franchise.models.ramachandran.torus import Dishes
 from franchise.models.ramachandran.weights import Weights
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, Threads, map_tasks
-from franchise.ramachandran._names import CIS_PROLINE, EITHER_PROLINE, NEIGHBORS, PROLINE
+from franchise.ramachandran._names import (
+    CIS_PROLINE,
+    EITHER_PROLINE,
+    NEIGHBORS,
+    PROLINE,
+    Triplet,
+    encode_triplet,
+)
 
 
 def open_predictive(components: xr.Dataset, triplets: np.ndarray) -> Predictive:
@@ -30,6 +39,30 @@ def contexts_of(
     elif residue == EITHER_PROLINE:
         shares = {PROLINE: trans / (trans + cis), CIS_PROLINE: cis / (trans + cis)}
     return Contexts(shares, left, right)
+
+
+def triplet_contexts(predictive: Predictive, triplet: Triplet) -> Contexts:
+    left, residue, right = encode_triplet(*triplet)
+    return contexts_of(predictive, residue, np.array([left]), np.array([right]))
+
+
+def cells_of(step: float) -> int:
+    cells = round(360 / step) if 0.1 <= step <= 90 else 0
+    if not np.isclose(cells * step, 360):
+        raise InputError(f"a step must divide 360 and be from 0.1 to 90 degrees, not {step}")
+    return cells
+
+
+def density_map(predictive: Predictive, triplet: Triplet, step: float) -> xr.DataArray:
+    cells = cells_of(step)
+    values = predictive.on_grid(triplet_contexts(predictive, triplet), torus.grid(cells))
+    axis = np.arange(cells) * step - 180
+    return xr.DataArray(
+        values.reshape(cells, cells),
+        {name: (name, axis, {"units": "degree"}) for name in ("phi", "psi")},
+        name="density",
+        attrs={"long_name": "probability density", "units": "radian^-2"},
+    )
 
 
 def log_density(predictive: Predictive, rows: Residues, pool: Pool | None = None) -> np.ndarray:

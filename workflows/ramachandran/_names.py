@@ -1,5 +1,11 @@
 """Residue types, and the names that they go by."""
 
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from franchise._options import suggest
 from franchise.pipeline.errors import InputError
 
@@ -15,8 +21,10 @@ PROLINE, CIS_PROLINE, ABSENT = RESIDUES.index("PRO"), RESIDUES.index("CPR"), NEI
 EITHER_PROLINE = len(RESIDUES)  # cis or trans, when omega is not given
 UNKNOWN = 255
 
+Triplet = tuple[str | None, str, str | None]
+
 _CODES = {name: code for names in (AMINO_ACIDS, LETTERS) for code, name in enumerate(names)}
-_NO_NEIGHBOR = ("", "ALL", "-", ".", "NA", "N/A", "#N/A", "NAN", "NONE", "NULL")
+_NO_NEIGHBOR = ("", "ALL", "ANY", "-", ".", "NA", "N/A", "#N/A", "NAN", "NONE", "NULL")
 RESIDUE_CODES = _CODES | {"CPR": CIS_PROLINE}
 NEIGHBOR_CODES = _CODES | {"CPR": PROLINE} | dict.fromkeys(_NO_NEIGHBOR, ABSENT)
 
@@ -27,6 +35,22 @@ def encode_triplet(left: str | None, residue: str, right: str | None) -> tuple[i
         _encode(residue, RESIDUE_CODES),
         _encode(right or "", NEIGHBOR_CODES),
     )
+
+
+def encode_sequence(sequence: str | Sequence[str], cis: ArrayLike | None) -> np.ndarray:
+    """(place, 3): each residue's type and its left and right neighbors'."""
+    names = re.sub(r"\s", "", sequence) if isinstance(sequence, str) else sequence
+    if not len(names):
+        raise InputError("the sequence is empty")
+    residue = np.array([_encode(name, RESIDUE_CODES) for name in names])
+    padded = np.r_[ABSENT, np.where(residue == CIS_PROLINE, PROLINE, residue), ABSENT]
+    if cis is None:
+        residue[residue == PROLINE] = EITHER_PROLINE
+    elif (flags := np.asarray(cis)).shape != residue.shape or not np.isin(flags, [0, 1]).all():
+        raise InputError(f"cis should be True or False for each of the {len(residue):,} residues")
+    else:
+        residue[(residue == PROLINE) & flags.astype(bool)] = CIS_PROLINE
+    return np.column_stack([residue, padded[:-2], padded[2:]])
 
 
 def _encode(name: str, codes: dict[str, int]) -> int:

@@ -6,17 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from franchise.models.ramachandran.tiles import Residues
+from franchise.ramachandran._names import (
+    ABSENT,
+    EITHER_PROLINE,
+    NEIGHBORS,
+    PROLINE,
+    RESIDUES,
+    Triplet,
+    encode_triplet,
+)
+
 if TYPE_CHECKING:
-    from franchise.ramachandran._result import Fit, Triplet
+    from franchise.ramachandran._result import Fit
 
 ENCLOSED = 0.98, 0.8, 0.5  # the probability inside each contour
+MOST_POINTS = 2_000  # in a panel
 
 
-def telling_triplets(fit: "Fit") -> list["Triplet"]:
+def telling_triplets(fit: "Fit") -> list[Triplet]:
     has_cis = fit.tree["constant_data"]["count"].sel(residue="CPR").any()
     types = ["ALA", "GLY", "ASN", "CPR" if has_cis else "PRO"]
     effects: list[Triplet] = [(None, "ALA", "PRO"), ("ASN", "GLY", None)]
@@ -24,22 +36,57 @@ def telling_triplets(fit: "Fit") -> list["Triplet"]:
     return [*((None, residue, None) for residue in types), *effects]
 
 
-def density_maps(fit: "Fit", triplets: Sequence["Triplet"]) -> Figure:
+def commonest_triplets(rows: Residues) -> list[Triplet]:
+    found, times = np.unique(np.column_stack(rows[:3]), axis=0, return_counts=True)
+    names = *RESIDUES, "PRO"
+    chosen = found[np.argsort(-times, kind="stable")[:8]]
+    return [(NEIGHBORS[a], names[c], NEIGHBORS[b]) for a, c, b in chosen]
+
+
+def density_maps(fit: "Fit", triplets: Sequence[Triplet], rows: Residues | None) -> Figure:
     figure, panels = panel_grid(len(triplets))
     for axes, triplet in zip(panels, triplets, strict=True):
         image = draw_density(axes, fit.density(*triplet))
-        axes.set_title(title(triplet), fontsize=11)
+        note = ""
+        if rows is not None:
+            points = np.degrees(_angles_of(rows, triplet))
+            phi, psi = thin(points).T
+            axes.scatter(phi, psi, 5, color="crimson", linewidths=0)
+            note = f" ({len(points):,})"
+        axes.set_title(title(triplet) + note, fontsize=11)
     figure.colorbar(image, ax=panels, label="density per square radian", shrink=0.8, aspect=30)
     return figure
 
 
-def title(triplet: "Triplet") -> str:
-    left, residue, right = triplet
-    return f"{(left or 'any').lower()} – {residue.upper()} – {(right or 'any').lower()}"
+def difference_maps(fit: "Fit", triplets: Sequence[Triplet]) -> Figure:
+    figure, panels = panel_grid(len(triplets))
+    for axes, triplet in zip(panels, triplets, strict=True):
+        change = fit.density(*triplet) - fit.density(None, triplet[1], None)
+        image = draw_map(axes, change, cmap="RdBu_r", norm=SymLogNorm(0.01, vmin=-3, vmax=3))
+        axes.set_title(title(triplet), fontsize=11)
+    figure.colorbar(image, ax=panels, label="density gained, per square radian", aspect=30)
+    return figure
 
 
-def panel_grid(count: int, size: float = 2.7) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 4)
+def thin(points: np.ndarray) -> np.ndarray:
+    return points[:: len(points) // MOST_POINTS + 1]
+
+
+def _angles_of(rows: Residues, triplet: Triplet) -> np.ndarray:
+    left, residue, right = encode_triplet(*triplet)
+    chosen = np.where(rows.residue == EITHER_PROLINE, PROLINE, rows.residue) == residue
+    chosen &= ((rows.left == left) | (left == ABSENT)) & ((rows.right == right) | (right == ABSENT))
+    return rows.angles[chosen]
+
+
+def title(triplet: Triplet) -> str:
+    left, residue, right = encode_triplet(*triplet)
+    sides = [*map(str.lower, NEIGHBORS[:ABSENT]), "any"]
+    return f"{sides[left]} – {RESIDUES[residue]} – {sides[right]}"
+
+
+def panel_grid(count: int, size: float = 2.7, most: int = 4) -> tuple[Figure, list[Axes]]:
+    columns = min(count, most)
     rows = -(-count // columns)
     figure = Figure((size * columns + 1.2, size * rows + 0.5), layout="constrained")
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

@@ -45,7 +45,7 @@ class Problem:
         )
         if options["capacity"] > MOST_COMPONENTS:
             raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
-        self.plan = make_plan(options, thin=5, kept=48)
+        self.plan = make_plan(options, thin=5, kept=options["keep"])
         self.description = count(size, "residue")
         shards, residues, self.content, self.probes = cut_shards(rows, options["shards"])
         self.model = Ramachandran(rows.census, residues, _hierarchy(options), options["capacity"])

@@ -10,8 +10,10 @@ from franchise._tables import Table, read_table
 from franchise._verdict import count
 from franchise.models.ramachandran.tiles import Residues
 from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _names
-from franchise.ramachandran._names import ABSENT, CIS_PROLINE, PROLINE, UNKNOWN
+from franchise.ramachandran._names import ABSENT, CIS_PROLINE, EITHER_PROLINE, PROLINE, UNKNOWN
+from franchise.ramachandran._sources import as_tables
 
 DSSP_CLASSES = "HGIEBTSPC"
 LARGEST_ANGLE = 720  # beyond it are placeholders, such as 999
@@ -33,11 +35,18 @@ class Angles(NamedTuple):
     has_omega: np.ndarray  # (row,)
     tally: Tally
 
+    def usable_rows(self) -> Residues:
+        return self.rows.take(np.flatnonzero(self.usable))
 
-def read_angles(data: Any, neighbors: str, ss: str | None, need_rows: bool) -> Angles:
+
+def read_angles(
+    data: Any, neighbors: str, ss: str | None, need_rows: bool, pool: Pool | None = None
+) -> Angles:
     """New rows for a fit to judge. Without a column `ss`, all count as in its classes."""
-    angles = read_rows(data, neighbors, ss, need_ss=False)
+    angles = read_rows(as_tables(data, pool), neighbors, ss, need_ss=False)
     report([angles.tally], ss, need_rows)
+    rows = angles.rows
+    rows.residue[(rows.residue == PROLINE) & ~angles.has_omega] = EITHER_PROLINE
     return angles
 
 
@@ -60,8 +69,10 @@ def read_rows(data: Any, neighbors: str, ss: str | None, need_ss: bool = True) -
         residue[(residue == PROLINE) & (np.abs(omega) < 90)] = CIS_PROLINE
         has_omega |= ~np.isnan(omega)
     rows = Residues(left, residue, right, np.radians(angles, out=angles))
-    wanted, classes = _in_classes(table, ss)
+    wanted, unclassed, classes = _in_classes(table, ss)
     usable, skipped = _usable(table, rows, wanted)
+    if unclassed.any():
+        skipped["no ss"] = int(unclassed.sum()), table.place(int(unclassed.argmax()))
     tally = Tally(table.name, classes, int(usable.sum()), skipped)
     return Angles(table, rows, usable, has_omega, tally)
 
@@ -69,7 +80,7 @@ def read_rows(data: Any, neighbors: str, ss: str | None, need_ss: bool = True) -
 def report(tallies: Sequence[Tally], ss: str | None, need_rows: bool) -> None:
     """Warn of rows that cannot be used. Those outside the classes `ss` are left out unremarked."""
     causes = []
-    for cause in ("no angle", "an unknown residue"):
+    for cause in ("no angle", "an unknown residue", "no ss"):
         if found := [tally.skipped[cause] for tally in tallies if cause in tally.skipped]:
             rows = count(sum(rows for rows, _ in found), "row")
             causes.append(f"{rows} with {cause} (first: {found[0][1]})")
@@ -77,10 +88,10 @@ def report(tallies: Sequence[Tally], ss: str | None, need_rows: bool) -> None:
         warn(f"skipped {' and '.join(causes)}")
     if need_rows and not any(tally.usable for tally in tallies):
         name = tallies[0].name + " and the rest" * any(t.name != tallies[0].name for t in tallies)
-        if causes:
+        if any(tally.skipped.keys() - {"no ss"} for tally in tallies):
             raise InputError(f"{name}: no row has both angles and known residues")
         classes = "".join(sorted({letter for tally in tallies for letter in tally.classes}))
-        raise InputError(f"{name}: --ss {ss} leaves no rows; it has {classes}")
+        raise InputError(f"{name}: --ss {ss} leaves no rows; it has {classes or 'no classes'}")
 
 
 def parse_classes(ss: str) -> str:
@@ -121,17 +132,18 @@ def _refuse_radians(table: Table, degrees: np.ndarray, columns: str) -> None:
         warn(f"{message}, but were read as degrees")
 
 
-def _in_classes(table: Table, ss: str | None) -> tuple[np.ndarray, str]:
-    """The rows in these classes, and all the classes that there are."""
+def _in_classes(table: Table, ss: str | None) -> tuple[np.ndarray, np.ndarray, str]:
+    """The rows in these classes, those in none, and all the classes that there are."""
     if not (ss and "ss" in table):
-        return np.ones(len(table), bool), ""
+        return np.ones(len(table), bool), np.zeros(len(table), bool), ""
     labels = table.labels("ss")
-    classes = np.array(
-        [n.upper() if n not in ("", "-", "~", ".") else "C" for n in labels.categories]
-    )
-    for row in np.flatnonzero(~np.isin(classes, list(DSSP_CLASSES))[labels.codes])[:1]:
+    names = [name.upper() for name in labels.categories]
+    blank_is_coil = any(names) and not {"C", "-", "~", "."} & set(names)  # as DSSP writes it
+    coil = "-", "~", ".", *[""] * blank_is_coil
+    classes = np.array(["C" if name in coil else name for name in names])
+    for row in np.flatnonzero(~np.isin(classes, ["", *DSSP_CLASSES])[labels.codes])[:1]:
         raise InputError(f"{table.place(row)}: ss is {labels[row]!r}, which is not a DSSP class")
-    return np.isin(classes, list(ss))[labels.codes], "".join(classes)
+    return np.isin(classes, list(ss))[labels.codes], (classes == "")[labels.codes], "".join(classes)
 
 
 def _usable(

@@ -2,37 +2,46 @@
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
 from franchise._report.sections import Picture, Section
 from franchise._verdict import align, count
-from franchise.models.ramachandran import torus
 from franchise.models.ramachandran.density import Predictive
-from franchise.models.ramachandran.tiles import Residues
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _schema
-from franchise.ramachandran._evaluate import contexts_of, evaluate, log_density, open_predictive
-from franchise.ramachandran._names import EITHER_PROLINE, PROLINE, encode_triplet
+from franchise.ramachandran._energy import Energy, Surroundings
+from franchise.ramachandran._evaluate import (
+    cells_of,
+    density_map,
+    evaluate,
+    log_density,
+    open_predictive,
+    triplet_contexts,
+)
+from franchise.ramachandran._marks import mark
+from franchise.ramachandran._names import Triplet
 from franchise.ramachandran._read import Angles, read_angles
 
 if TYPE_CHECKING:
     from distributed import Client
     from matplotlib.figure import Figure
 
-Triplet = tuple[str | None, str, str | None]
-
 
 class Fit(_fit.Fit):
     """p(φ, ψ | left, residue, right), averaged over the kept draws of all chains."""
 
     _item = "residue"
+    _formats: ClassVar = {"ndrd": (), "rosetta": (), "grid": ("step",)}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": ("count",),
@@ -42,21 +51,19 @@ class Fit(_fit.Fit):
     def predict(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
     ) -> pd.DataFrame:
-        """The table, with `log_density` per square radian and `percentile` from 0 to 100.
+        """The table, or the structures' angles, with `log_density`, `percentile` and `mark`.
 
-        Rows that have no angle or an unknown residue are kept, with NaN in both.
+        Rows that have no angle or an unknown residue are kept, with those three empty.
         """
-        angles = read_angles(data, self.settings["neighbors"], None, need_rows=False)
-        values = np.full((2, len(angles.table)), np.nan)
         with open_pool(placement, client) as pool:
-            values[:, angles.usable] = evaluate(self._predictive, _rows(angles), pool, ranked=True)
-        return _fit.with_columns(angles.table.frame, log_density=values[0], percentile=values[1])
+            angles = read_angles(data, self.settings["neighbors"], None, False, pool)
+            return _fit.with_columns(angles.table.frame, **self._judge(angles, pool))
 
     def score(self, data: Any) -> float:
         """The mean log density, in nats per residue, of the rows in the fit's DSSP classes."""
-        angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], need_rows=True)
         with open_pool({}) as pool:
-            return float(log_density(self._predictive, _rows(angles), pool).mean())
+            angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], True, pool)
+            return float(log_density(self._predictive, angles.usable_rows(), pool).mean())
 
     def density(
         self, left: str | None, residue: str, right: str | None, *, step: float = 2.0
@@ -65,38 +72,145 @@ class Fit(_fit.Fit):
 
         A neighbor that is None is averaged over, and the residue "CPR" is cis-proline.
         """
-        cells = round(360 / step) if 0.1 <= step <= 90 else 0
-        if not np.isclose(cells * step, 360):
-            raise InputError(f"a step must divide 360 and be from 0.1 to 90 degrees, not {step}")
-        a, c, b = encode_triplet(left, residue, right)
-        contexts = contexts_of(self._predictive, c, np.array([a]), np.array([b]))
-        values = self._predictive.on_grid(contexts, torus.grid(cells)).reshape(cells, cells)
-        axis = np.arange(cells) * step - 180
-        return xr.DataArray(
-            values,
-            {name: (name, axis, {"units": "degree"}) for name in ("phi", "psi")},
-            name="density",
-            attrs={"long_name": "probability density", "units": "radian^-2"},
+        return density_map(self._predictive, (left, residue, right), step)
+
+    def band(
+        self,
+        left: str | None,
+        residue: str,
+        right: str | None,
+        *,
+        step: float = 2.0,
+        probability: float = 0.9,
+    ) -> xr.Dataset:
+        """That `density`, between the `low` and `high` quantiles of the kept draws' densities."""
+        if not 0 < probability < 1:
+            raise InputError(f"probability should be between 0 and 1, not {probability}")
+        whole, triplet = self._predictive, (left, residue, right)
+        singles = (Predictive([draw], whole.triplets) for draw in whole.draws)
+        maps = xr.concat([density_map(single, triplet, step) for single in singles], "draw")
+        low, high = np.quantile(maps, [(1 - probability) / 2, (1 + probability) / 2], 0)
+        mean = maps.mean("draw", keep_attrs=True)
+        return xr.Dataset(
+            {"density": mean, "low": mean.copy(data=low), "high": mean.copy(data=high)}
         )
 
-    def plot(self, triplets: Sequence[Triplet] | None = None) -> "Figure":
-        """Draw the densities of some (left, residue, right), by default of a telling few."""
+    def energy(
+        self,
+        sequence: str | Sequence[str],
+        cis: ArrayLike | None = None,
+        *,
+        step: float | None = None,
+        radians: bool = False,
+    ) -> Energy:
+        """The energy of a sequence, as a function of its angles, in degrees unless `radians`.
+
+        `cis` says for each residue whether the bond before it is cis; without it a proline may be
+        either. With a `step` in degrees, such as 4, it is interpolated from tables, which is fast.
+        """
+        cells = None if step is None else cells_of(step)
+        return Energy(
+            self._predictive, Surroundings.of(self._predictive, sequence, cis), cells, radians
+        )
+
+    def sample(
+        self,
+        left: str | None,
+        residue: str,
+        right: str | None,
+        *,
+        size: int = 1,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """(size, 2) draws of one triplet's φ and ψ, in degrees."""
+        contexts, rng = (
+            triplet_contexts(self._predictive, (left, residue, right)),
+            np.random.default_rng(seed),
+        )
+        return np.degrees(self._predictive.sample(rng, contexts, np.zeros(size, int)))
+
+    def sample_sequence(
+        self,
+        sequence: str | Sequence[str],
+        cis: ArrayLike | None = None,
+        *,
+        size: int = 1,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """(size, residue, 2) draws of φ and ψ in degrees, independent from residue to residue."""
+        where = Surroundings.of(self._predictive, sequence, cis)
+        return np.degrees(where.sample(self._predictive, np.random.default_rng(seed), size))
+
+    def plot(self, triplets: Sequence[Triplet] | None = None, data: Any = None) -> "Figure":
+        """Draw the densities of some (left, residue, right), with their rows of `data` on top."""
         from franchise.ramachandran import _plot
 
-        return _plot.density_maps(self, triplets or _plot.telling_triplets(self))
+        rows = None if data is None else self._read(data).usable_rows()
+        return _plot.density_maps(self, triplets or _plot.telling_triplets(self), rows)
+
+    def plot_difference(self, triplets: Sequence[Triplet] | None = None) -> "Figure":
+        """Draw where each triplet's neighbors move its residue's density from, and where to."""
+        from franchise.ramachandran import _plot
+
+        return _plot.difference_maps(self, triplets or _plot.telling_triplets(self)[4:])
+
+    def plot_residues(self, data: Any) -> "Figure":
+        """Draw a structure's residues over the maps of their classes, and name the outliers."""
+        return self._residue_maps(self._read(data))
 
     @functools.cached_property
     def _predictive(self) -> Predictive:
         triplets = self.tree["constant_data"]["count"].to_numpy()
         return open_predictive(self.tree["components"].to_dataset(), triplets)
 
+    def _read(self, data: Any) -> Angles:
+        return read_angles(data, self.settings["neighbors"], None, need_rows=True)
+
+    def _judge(self, angles: Angles, pool: Pool) -> dict[str, np.ndarray]:
+        values = np.full((2, len(angles.table)), np.nan)
+        values[:, angles.usable] = evaluate(self._predictive, angles.usable_rows(), pool, True)
+        return {
+            "log_density": values[0],
+            "percentile": values[1],
+            "mark": mark(angles.rows, values[1]),
+        }
+
+    def _residue_maps(self, angles: Angles) -> "Figure":
+        from franchise.ramachandran._residue_plot import residue_maps
+
+        with open_pool({}) as pool:
+            return residue_maps(self, angles, self._judge(angles, pool))
+
+    def _export(self, format: str, path: Path, step: float = 10.0) -> None:
+        from franchise.ramachandran import _export
+
+        if format == "ndrd":
+            _export.write_ndrd(self._predictive, path, self._findings()[0])
+        elif format == "rosetta":
+            _export.write_rosetta(self._predictive, path)
+        else:
+            _export.write_grid(self._predictive, path, cells_of(step))
+
     def _sections(self) -> list[Section]:
-        contours = "Contours enclose 50, 80 and 98% of the probability."
         seen = self.tree["constant_data"]["count"].sum(["left", "right"]).to_series()
         types = [(None, str(residue), None) for residue in seen.index[seen > 0]]
         return [
-            Picture("What neighbors change", self.plot(), contours),
+            Picture(
+                "Some triplets", self.plot(), "Contours enclose 50, 80 and 98% of the probability."
+            ),
+            Picture("What neighbors change", self.plot_difference(), "Against the residue alone."),
             Picture("Each residue type", self.plot(types), "Averaged over both neighbors."),
+        ]
+
+    def _sections_on(self, data: Any) -> list[Section]:
+        from franchise.ramachandran import _plot
+
+        angles = self._read(data)
+        commonest = _plot.commonest_triplets(rows := angles.usable_rows())
+        judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
+        return [
+            Picture("The residues given", self._residue_maps(angles), judged),
+            Picture("Their commonest triplets", _plot.density_maps(self, commonest, rows)),
         ]
 
     def _findings(self) -> list[str]:
@@ -113,13 +227,6 @@ class Fit(_fit.Fit):
             f"of which {covering} cover 90% of the residues. The largest, in degrees:",
             align([["share", "phi", "psi", "most used by"], *_largest(summary)], ">>><"),
         ]
-
-
-def _rows(angles: Angles) -> Residues:
-    chosen = np.flatnonzero(angles.usable)
-    rows = angles.rows.take(chosen)
-    rows.residue[(rows.residue == PROLINE) & ~angles.has_omega[chosen]] = EITHER_PROLINE
-    return rows
 
 
 def _largest(summary: xr.Dataset) -> list[list[str]]:

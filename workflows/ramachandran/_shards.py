@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from franchise._provenance import checksum
-from franchise._tables.partitions import files_of, list_sources, partition
+from franchise._structures import selecting
+from franchise._tables.partitions import files_of, partition
 from franchise.models.ramachandran.model import Census, Shard
 from franchise.models.ramachandran.tiles import Residues, cut_tiles, tile_sizes
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.shards import add, balance
 from franchise.pipeline.staging import Deferred, Depot, Stage
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import Tally, read_rows, report
+from franchise.ramachandran._sources import list_input, open_partition
 
 PROBES = 500  # training rows on which the chains' predictions are compared
 
@@ -36,11 +39,15 @@ class Tiled(NamedTuple):
 
 
 def sort_rows(data: Any, options: dict[str, Any], stage: Stage) -> Sorted:
-    sources = list_sources(data)
+    sources, filters = list_input(data), selecting.prepare_filters(options)
+    if not any(map(selecting.is_structure, sources)):
+        for name in filters.keys() - {"all_models"}:
+            raise InputError(f"option '{name}' filters structures, but the input is a table")
     stage = stage.for_files(paths := files_of(sources))
     partitions = partition(stage.spell(paths)) if paths else [sources]
-    calls = [(sources, options["neighbors"], options["ss"]) for sources in partitions]
-    tallies, census, pieces = functools.reduce(add, stage.map(_sort, calls))
+    calls = [(sources, filters, options["neighbors"], options["ss"]) for sources in partitions]
+    account, tallies, census, pieces = functools.reduce(add, stage.map(_sort, calls))
+    selecting.report(account, need_rows=not tallies)
     report(tallies, options["ss"], need_rows=True)
     return Sorted(stage, census, dict(sorted(pieces.items())))
 
@@ -78,15 +85,18 @@ def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]
 
 
 def _sort(
-    depot: Depot, sources: Any, neighbors: str, ss: str | None
-) -> tuple[list[Tally], Census, dict[int, list[Deferred]]]:
-    angles = read_rows(sources, neighbors, ss)
-    rows = angles.rows.take(np.flatnonzero(angles.usable))
+    depot: Depot, sources: Any, filters: dict[str, Any], neighbors: str, ss: str | None
+) -> tuple[selecting.Account, list[Tally], Census, dict[int, list[Deferred]]]:
+    tables, account = open_partition(sources, filters)
+    if not tables:
+        return account, [], Census(np.zeros(()), np.zeros(())), {}
+    angles = read_rows(tables, neighbors, ss)
+    rows = angles.usable_rows()
     by_type = {
         int(c): [depot.put(rows.take(np.flatnonzero(rows.residue == c)))]
         for c in np.unique(rows.residue)
     }
-    return [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
+    return account, [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
 
 
 def _tile(

@@ -29,7 +29,7 @@ class Fit(_fit.Fit):
     """Topics, numbered from 0 by falling weight, in every table, picture and export."""
 
     _item = "token"
-    _formats = ("csv", "pyldavis")
+    _formats: ClassVar = {"csv": (), "pyldavis": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),

@@ -102,7 +102,7 @@ def test_populations_are_matched_by_name(phase, unphased, tmp_path):
     [
         (b"", "not a VCF"),
         ((HEADER + BODY[:-9]).encode(), "cut short"),
-        (gzip.compress((HEADER + BODY + BODY[58:] * 9000).encode())[:-900], "cut short"),
+        (gzip.compress((HEADER + BODY + BODY[58:] * 9000).encode(), mtime=0)[:-900], "cut short"),
         ((HEADER + BODY.splitlines()[0]).encode(), "no genotypes"),
         ((HEADER + BODY.replace("0/1:7", "0/5:7")).encode(), "sample 007"),
     ],

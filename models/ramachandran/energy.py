@@ -1,0 +1,141 @@
+"""-log p(φ, ψ) along a sequence, and its gradient: exactly, or from tables.
+
+Both take (conformation, residue, 2) angles in units of `radians` each, and write the energy and
+its gradient in those units. A residue with an angle that is not finite gets zeros.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from franchise.models.jit import inline, kernel
+from franchise.models.ramachandran import torus
+from franchise.models.ramachandran.density import Contexts, Predictive
+from franchise.models.ramachandran.torus import PEAK, PHI, PHI_PHI, PHI_PSI, PSI, PSI_PSI, TURN
+
+LOWEST_BITS = -100.0  # of an image's density, as in the fit
+
+
+class Mixtures(NamedTuple):
+    """The draws pooled into one mixture for each context."""
+
+    shape: np.ndarray  # (6, image)
+    dish: np.ndarray  # (image,)
+    weights: np.ndarray  # (context, dish)
+
+
+def pool_draws(predictive: Predictive, groups: list[Contexts]) -> Mixtures:
+    """The contexts are numbered through the groups in turn."""
+    draws = predictive.draws
+    weights = np.block([[predictive.weights(draw, group) for draw in draws] for group in groups])
+    capacity = weights.shape[1] // len(draws)
+    dish = np.concatenate([draw.images.dish + i * capacity for i, draw in enumerate(draws)])
+    shape = np.hstack([draw.images.shape for draw in draws]).astype(float)
+    means = np.concatenate([draw.dishes.mean for draw in draws])[dish].T
+    shape[:2] = means + TURN * np.rint((shape[:2] - means) / TURN)  # float32 leaves a seam at ±π
+    return Mixtures(shape, dish, weights / np.float32(len(draws)))
+
+
+@kernel
+def exact(
+    mixtures: Mixtures,
+    context: np.ndarray,
+    radians: float,
+    angles: np.ndarray,
+    energy: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    for i, j in np.ndindex(energy.shape):
+        phi, psi = angles[i, j, 0] * radians, angles[i, j, 1] * radians
+        if abs(phi + psi) < math.inf:
+            density, by_phi, by_psi = _mixture(mixtures, context[j], _wrap(phi), _wrap(psi))
+            scale = 2 * math.log(2) * radians / density
+            energy[i, j] = -math.log(density)
+            gradient[i, j, 0], gradient[i, j, 1] = scale * by_phi, scale * by_psi
+
+
+@inline
+def _wrap(angle: float) -> float:
+    return (angle + math.pi) % TURN - math.pi
+
+
+@inline
+def _mixture(
+    mixtures: Mixtures, context: int, phi: float, psi: float
+) -> tuple[float, float, float]:
+    """The density, and its slopes over -2 log 2."""
+    shape, density, by_phi, by_psi = mixtures.shape, 2.0**LOWEST_BITS, 0.0, 0.0
+    for image in range(shape.shape[1]):
+        d_phi, d_psi = phi - shape[PHI, image], psi - shape[PSI, image]
+        along = shape[PHI_PHI, image] * d_phi + shape[PHI_PSI, image] * d_psi
+        across = shape[PSI_PSI, image] * d_psi
+        bits = shape[PEAK, image] - along * along - across * across
+        if bits > LOWEST_BITS:
+            height = mixtures.weights[context, mixtures.dish[image]] * math.exp(bits * math.log(2))
+            density += height
+            by_phi += height * along * shape[PHI_PHI, image]
+            by_psi += height * (along * shape[PHI_PSI, image] + across * shape[PSI_PSI, image])
+    return density, by_phi, by_psi
+
+
+def tabulate(predictive: Predictive, groups: list[Contexts], cells: int) -> np.ndarray:
+    """(context, φ, ψ): coefficients of periodic cubic B-splines, padded so that no index wraps."""
+    tables = []
+    for group in groups:
+        values = -np.log(predictive.on_grid(group, torus.grid(cells))).reshape(-1, cells, cells)
+        for axis in (1, 2):
+            values = ndimage.spline_filter1d(values, 3, axis, np.float32, "grid-wrap")
+        tables.append(np.pad(values, [(0, 0), (1, 3), (1, 3)], "wrap"))
+    return np.concatenate(tables)
+
+
+@kernel
+def interpolated(
+    tables: np.ndarray,
+    context: np.ndarray,
+    radians: float,
+    angles: np.ndarray,
+    energy: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """The gradient is the spline's own, so a minimizer sees one smooth surface."""
+    cells, turns = tables.shape[1] - 4, radians / TURN
+    for first in range(0, len(energy), 1024):  # a residue's table stays in the cache for a block
+        for j, c in enumerate(context):
+            for i in range(first, min(first + 1024, len(energy))):
+                phi, psi = angles[i, j, 0] * turns + 0.5, angles[i, j, 1] * turns + 0.5
+                if abs(phi + psi) < math.inf:
+                    x, y = (phi - np.floor(phi)) * cells, (psi - np.floor(psi)) * cells
+                    energy[i, j], by_x, by_y = _spline(tables, np.uint64(c), x, y)
+                    gradient[i, j, 0] = by_x * cells * turns
+                    gradient[i, j, 1] = by_y * cells * turns
+
+
+@inline
+def _spline(tables: np.ndarray, c: np.uint64, x: float, y: float) -> tuple[float, float, float]:
+    row, column = int(x), int(y)
+    (down, down_slope), (across, across_slope) = _basis(x - row), _basis(y - column)
+    value = by_x = by_y = 0.0
+    for a in range(4):
+        level = slope = 0.0
+        for b in range(4):
+            coefficient = tables[c, np.uint64(row + a), np.uint64(column + b)]
+            level, slope = level + across[b] * coefficient, slope + across_slope[b] * coefficient
+        value, by_x = value + down[a] * level, by_x + down_slope[a] * level
+        by_y += down[a] * slope
+    return value, by_x, by_y
+
+
+@inline
+def _basis(t: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The four cubic B-splines at `t` of the way across a cell, and their slopes."""
+    s, sixth = 1 - t, 1 / 6
+    heights = (
+        s**3 * sixth,
+        4 * sixth - t * t * (1 - t / 2),
+        4 * sixth - s * s * (1 - s / 2),
+        t**3 * sixth,
+    )
+    return heights, (-s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2)

@@ -1,0 +1,1 @@
+"""Backbone angles from PDB and mmCIF files."""
