@@ -23,6 +23,12 @@ def balance(costs: ArrayLike, count: int) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise([*edges, len(costs)])))
 
 
+def even_cuts(size: int, count: int) -> list[slice]:
+    """As `balance`, for items of one cost."""
+    count = min(count, size)
+    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+
+
 def default_shards(cost: float, least: float, most: int = 64) -> int:
     """A power of two, so that it divides evenly among workers, with `least` cost in each."""
     return int(min(2 ** np.floor(np.log2(max(cost / least, 1))), most))

@@ -79,6 +79,19 @@ class FitOptions(Conduct, total=False):
     ]
 
 
+def _as_list(value: Any) -> Any:
+    """A list of names as one line of CSV."""
+    if not isinstance(value, list | tuple):
+        return value
+    return ",".join('"{}"'.format(n.replace('"', '""')) if "," in n else n for n in map(str, value))
+
+
+Columns = Annotated[
+    str | None,
+    BeforeValidator(_as_list),
+    option("Columns to fit, as A,B. Default: the numeric ones that no other option names."),
+]
+Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[
     float | None,
     option("Fix how closely groups follow the shared weights. Default: learned.", ge=1e-6, le=1e9),

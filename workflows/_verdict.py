@@ -30,6 +30,10 @@ def count(number: float, noun: str) -> str:
     return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
 
 
+def list_names(names: list[str], most: int = 30) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
 def sampling(settings: Mapping[str, Any]) -> str:
     return (
         f"Sampled with {count(settings['chains'], 'chain')} of {count(settings['draws'], 'draw')} "

@@ -16,6 +16,7 @@ from franchise.models.ramachandran.density import Contexts, Predictive
 from franchise.models.ramachandran.torus import PEAK, PHI, PHI_PHI, PHI_PSI, PSI, PSI_PSI, TURN
 
 LOWEST_BITS = -100.0  # of an image's density, as in the fit
+REACH = 12.0  # standard deviations, by which it is that low; fewer would leave a step at ±π
 
 
 class Mixtures(NamedTuple):
@@ -31,10 +32,11 @@ def pool_draws(predictive: Predictive, groups: list[Contexts]) -> Mixtures:
     draws = predictive.draws
     weights = np.block([[predictive.weights(draw, group) for draw in draws] for group in groups])
     capacity = weights.shape[1] // len(draws)
-    dish = np.concatenate([draw.images.dish + i * capacity for i, draw in enumerate(draws)])
-    shape = np.hstack([draw.images.shape for draw in draws]).astype(float)
+    images = [torus.unwrap(draw.dishes, REACH) for draw in draws]
+    dish = np.concatenate([found.dish + i * capacity for i, found in enumerate(images)])
+    shape = np.hstack([found.shape for found in images]).astype(float)
     means = np.concatenate([draw.dishes.mean for draw in draws])[dish].T
-    shape[:2] = means + TURN * np.rint((shape[:2] - means) / TURN)  # float32 leaves a seam at ±π
+    shape[:2] = means + TURN * np.rint((shape[:2] - means) / TURN)  # so would float32
     return Mixtures(shape, dish, weights / np.float32(len(draws)))
 
 

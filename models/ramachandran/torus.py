@@ -72,21 +72,25 @@ def distance(shape: np.ndarray, image: int, d_phi: Lanes, d_psi: Lanes) -> Lanes
 
 
 @inline
-def _turns(mean: float, variance: float) -> range:
+def _turns(mean: float, variance: float, deviations: float) -> range:
     """The winding numbers whose image comes within reach of [-π, π]."""
-    reach = math.pi + REACH * math.sqrt(variance)
+    reach = math.pi + deviations * math.sqrt(variance)
     return range(math.ceil((-reach - mean) / TURN), math.floor((reach - mean) / TURN) + 1)
 
 
-@kernel
-def unwrap(dishes: Dishes) -> Images:
+def unwrap(dishes: Dishes, reach: float = REACH) -> Images:
     """List the images of every dish that reach the square."""
+    return _unwrap(dishes, reach)
+
+
+@kernel
+def _unwrap(dishes: Dishes, reach: float) -> Images:
     mean, covariance = dishes
     found = [
         (k, mean[k, 0] + TURN * i, mean[k, 1] + TURN * j)
         for k in range(len(mean))
-        for i in _turns(mean[k, 0], covariance[k, 0, 0])
-        for j in _turns(mean[k, 1], covariance[k, 1, 1])
+        for i in _turns(mean[k, 0], covariance[k, 0, 0], reach)
+        for j in _turns(mean[k, 1], covariance[k, 1, 1], reach)
     ]
     size = whole_lanes(len(found))
     dish, shape = np.zeros(size, np.int64), np.ones((6, size), np.float32)

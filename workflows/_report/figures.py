@@ -3,11 +3,18 @@
 import base64
 import io
 import warnings
+from typing import Any
 
+import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from franchise.pipeline.diagnostics import traces
+
+_PALETTE = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 
 
 def literal(text: str) -> str:
@@ -38,4 +45,33 @@ def trace_plots(tree: xr.DataTree) -> Figure:
         axes.tick_params(labelsize=8)
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
     figure.supxlabel("draw", fontsize=10)
+    return figure
+
+
+def label(text: object) -> str:
+    return literal(shorten(str(text), 30))
+
+
+def colors(numbers: ArrayLike) -> Any:
+    """(…, 4): one color for each component's number, in every picture."""
+    return _PALETTE[np.asarray(numbers) % len(_PALETTE)]
+
+
+def legend(figure: Figure, count: int, noun: str) -> None:
+    keys = [Patch(color=colors(k), label=str(k)) for k in range(min(count, len(_PALETTE)))]
+    figure.legend(
+        handles=keys, title=noun, loc="outside right upper", fontsize=8, ncols=1 + (count > 10)
+    )
+
+
+def stacked_shares(shares: xr.DataArray, noun: str, most: int = 60) -> Figure:
+    """A bar for each of the first groups, from (group, component) shares."""
+    names, values = shares[shares.dims[0]].to_numpy()[:most], shares.to_numpy()[:most]
+    figure = Figure((10, max(0.2 * len(names) + 0.8, 2.8)), layout="constrained")
+    axes, starts = figure.add_subplot(), values.cumsum(1) - values
+    rows, parts = np.nonzero(values > 1e-3)
+    axes.barh(rows, values[rows, parts], left=starts[rows, parts], color=colors(parts))
+    axes.set_yticks(range(len(names)), list(map(label, names)), fontsize=8)
+    axes.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="share")
+    legend(figure, values.shape[1], noun)
     return figure

@@ -16,6 +16,7 @@ from franchise.pipeline.errors import InputError
 NUMBER = r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+−]?[0-9]+)?"
 _NUMBER = re.compile(NUMBER)
 _MAYBE_THOUSANDS = r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_GROUPED = r"[-+−]?[0-9]{1,3}([., '][0-9]{3})+([.,][0-9]+)?"
 _MISSING = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".", "-", "–", "—", "?"]
 
 
@@ -53,6 +54,16 @@ def _spell(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def count_numbers(cells: pd.Series) -> tuple[int, int]:
+    """How many cells look like numbers, and how many hold anything else."""
+    if cells.dtype.kind in "iufbmM":
+        filled = int(cells.notna().sum())
+        return (filled, 0) if cells.dtype.kind in "iuf" else (0, filled)
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells.iloc[:: len(cells) // 50_000 + 1])))
+    numbers = _matches(text, rf"^({NUMBER}|{_GROUPED})$").sum()
+    return numbers, len(text) - numbers - np.asarray(pc.is_in(text, pa.array(_MISSING))).sum()
 
 
 def to_numbers(

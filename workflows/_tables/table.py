@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from franchise._tables.cells import key, to_numbers, to_text
+from franchise._tables.cells import count_numbers, key, to_numbers, to_text
 from franchise.pipeline.errors import InputError
 
 
@@ -82,6 +82,11 @@ class Table:
         self._require(column)
         numbers = [part.numbers(column) for part in self._parts]
         return np.concatenate(numbers) if len(numbers) > 1 else numbers[0]
+
+    def looks_numeric(self, column: str) -> bool:
+        """Whether most of its filled cells are numbers. `numbers` then names any that is not."""
+        numbers, others = np.sum([count_numbers(part.cells(column)) for part in self._parts], 0)
+        return bool(numbers > others)
 
     def labels(self, column: str) -> pd.Categorical:
         """Text without its padding, in sorted categories. An empty cell is ""."""

@@ -143,5 +143,5 @@ def test_a_job_file_goes_from_structures_to_a_library(cli, examples):
         output = "judged.csv"
     """)
     assert cli("run", "job.toml").status == 0
-    assert len(pd.read_csv("25.csv")) < len(pd.read_csv("judged.csv")) == 134
+    assert len(pd.read_csv("25.csv")) < len(pd.read_csv("99.csv")) == len(pd.read_csv("judged.csv"))
     assert xr.load_dataarray("grid-25.nc").sizes["phi"] == 4

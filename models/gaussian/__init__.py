@@ -1,0 +1,1 @@
+"""The Gaussian dish, which several jobs share."""

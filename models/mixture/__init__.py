@@ -1,0 +1,1 @@
+"""Mixtures of Gaussians, alone or tied across groups."""

@@ -1,0 +1,86 @@
+"""Judging standardized rows by all the kept draws."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from franchise.models.gaussian.rows import Rows
+from franchise.models.mixture.predictive import Draw
+from franchise.pipeline.pools import Pool, iterate_tasks
+
+CHUNK = 16_384  # rows in a task
+
+
+class Judge(NamedTuple):
+    draws: list[Draw]
+    clusters: list[np.ndarray]  # of each draw's components
+    consensus: int
+
+    @classmethod
+    def open(cls, components: xr.Dataset) -> "Judge":
+        cuts = np.cumsum(components["length"].to_numpy())[:-1]
+        clusters = np.split(components["cluster"].to_numpy(), cuts)
+        return cls(unpool(components), clusters, int(components["consensus"].item()))
+
+
+class Verdicts(NamedTuple):
+    """By row."""
+
+    log_density: np.ndarray
+    component: np.ndarray
+    cluster: np.ndarray
+    certainty: np.ndarray
+    chances: np.ndarray  # (row, cluster), or no columns unless asked for
+
+
+def pool_draws(draws: Sequence[Draw]) -> dict[str, Any]:
+    stacked = Draw(*map(np.concatenate, zip(*draws, strict=True)))
+    return stacked._asdict() | {"length": [len(draw.mass) for draw in draws]}
+
+
+def unpool(components: xr.Dataset) -> list[Draw]:
+    cuts = np.cumsum(components["length"].to_numpy())[:-1]
+    return list(map(Draw, *(np.split(components[name].to_numpy(), cuts) for name in Draw._fields)))
+
+
+def evaluate(
+    judge: Judge, values: np.ndarray, groups: np.ndarray, pool: Pool, chances: bool = False
+) -> Verdicts:
+    chunks = list(_chunks(groups, judge.draws[0].count.shape[1]))
+    calls = ((values[rows], groups[rows], chances) for rows in chunks)
+    pieces = zip(*iterate_tasks(pool, _evaluate, judge, calls), strict=True)
+    back = np.argsort(np.concatenate(chunks))
+    return Verdicts(*(np.concatenate(piece)[back] for piece in pieces))
+
+
+def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
+    """A new group's rows stay together."""
+    order, first = np.argsort(groups, kind="stable"), 0
+    ranked = groups[order]
+    while first < len(order):
+        end = min(first + CHUNK, len(order))
+        if ranked[end - 1] >= known:
+            end = int(np.searchsorted(ranked, ranked[end - 1], "right"))
+        yield order[first:end]
+        first = end
+
+
+def _evaluate(judge: Judge, values: np.ndarray, groups: np.ndarray, wanted: bool) -> Verdicts:
+    rows, own = Rows.of(values), judge.clusters[judge.consensus][:-1]
+    log_density, chances = np.full(len(values), -np.inf), np.zeros((own.max() + 1, len(values)))
+    for number, (draw, clusters) in enumerate(zip(judge.draws, judge.clusters, strict=True)):
+        density, shares = draw.explain(rows, groups)
+        log_density = np.logaddexp(log_density, density)
+        for cluster, share in zip(clusters, shares.T.copy(), strict=True):
+            chances[cluster] += share
+        if number == judge.consensus:
+            consensus = shares[:, :-1]
+    chances = (chances / chances.sum(0)).T
+    cluster = chances.argmax(1)
+    component = np.where(own == cluster[:, None], consensus, -1).argmax(1)
+    log_density -= np.log(len(judge.draws))
+    return Verdicts(
+        log_density, component, cluster, chances.max(1), chances[:, : None if wanted else 0].copy()
+    )

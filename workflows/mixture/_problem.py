@@ -1,0 +1,147 @@
+"""Setting up the sampler for a table, and finding the consensus of its draws."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._measurements import (
+    Units,
+    informative,
+    read_groups,
+    read_measurements,
+    steps_of,
+    thin,
+)
+from franchise._verdict import count, list_names
+from franchise.mixture import _schema
+from franchise.mixture._evaluate import Judge, Verdicts, evaluate, pool_draws
+from franchise.models.gaussian.rows import Rows
+from franchise.models.hierarchy import Concentration, Hierarchy
+from franchise.models.mixture.model import Mixture, Shard, count_seats
+from franchise.models.mixture.predictive import Draw, match, most_typical
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import default_shards, even_cuts
+from franchise.pipeline.staging import Stage
+
+EXAMPLES = 2_000  # rows on which draws are compared, and that pictures show
+MOST_CELLS = 2**27  # of the dishes' covariances, or of the groups' weights
+FINEST = 0.1  # standard deviations: a narrower valley, as beside tied values, parts no clusters
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        if options["alpha"] is not None and not options["group"]:
+            raise InputError("--alpha ties groups, so it needs --group; without them, fix --gamma")
+        found = informative(read_measurements(data, options["columns"], [options["group"]]))
+        self.names, self.units = found.names, Units.of(found.values)
+        self.labels, self.groups = read_groups(found.table, options["group"])
+        self.values = values = self.units.standardize(found.values)
+        (rows, columns), name = values.shape, found.table.name
+        del found
+        cost = rows * (columns + 3) ** 2
+        sweeps = int(np.clip(50 * round(4e7 / cost), 100, 200 if cost > 1e5 else 400))
+        self.options = options = with_defaults(
+            options,
+            chains=4 if cost < 1e7 else 2,
+            tune=min(sweeps, 200),
+            draws=sweeps if cost < 1e7 else 50,
+            shards=default_shards(cost, least=2e6),
+            capacity=int(np.clip(8 * round(rows**0.3), 32, 128)),
+        )
+        if options["capacity"] * max(columns**2, len(self.labels)) > MOST_CELLS:
+            raise InputError(
+                f"{name}: {count(columns, 'column')} and {count(len(self.labels), 'group')} are "
+                f"too many for a capacity of {options['capacity']:,}; lower --capacity"
+            )
+        self.plan = make_plan(options, thin=5, kept=int(np.clip(5e7 / cost, 8, 160)))
+        self.content = values, self.names, self.units, self.groups, self.labels
+        self.description = f"{count(rows, 'row')} of {list_names(self.names)}" + (
+            f", in {count(len(self.labels), 'group')}" if options["group"] else ""
+        )
+        self.parts = [self._part()]
+
+    def _part(self) -> Part:
+        order, options = np.argsort(self.groups, kind="stable"), self.options
+        runs = [order[cut] for cut in even_cuts(len(order), options["shards"])]
+        shards = [Shard.of(i, self.values[run], self.groups[run]) for i, run in enumerate(runs)]
+        spans = [range(self.groups[run[0]], self.groups[run[-1]] + 1) for run in runs]
+        alpha = Concentration(rate=0.1, fixed=options["alpha"]) if options["group"] else None
+        hierarchy = Hierarchy(alpha, Concentration(rate=1.0, fixed=options["gamma"]))
+        examples = np.nan_to_num(thin(self.values, 5 * EXAMPLES)).astype(float)
+        return Part(Mixture(hierarchy, options["capacity"], spans, len(order), examples), shards)
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        draws = [Draw(**draw) for record in records for draw in record.draws.values()]
+        examples = thin(np.arange(len(self.values)), EXAMPLES)
+        rows, groups = Rows.of(self.values[examples]), self.groups[examples]
+        blur = np.maximum(steps_of(self.values).clip(0, 0.6) / 2, FINEST) ** 2
+        joined, partitions, densities = [draw.clusters(blur) for draw in draws], [], []
+        for draw, clusters in zip(draws, joined, strict=True):
+            density, shares = draw.explain(rows, groups)
+            partitions.append((shares[:, :-1] @ np.eye(len(clusters))[clusters]).argmax(1))
+            densities.append(density)
+        best = most_typical(partitions)
+        judge, verdicts = self._agree(draws, best, joined[best], pool)
+
+        labels = {"column": self.names, "other_column": self.names, "group": self.labels}
+        kept = {
+            "example": examples,
+            "value": self.values[examples] * self.units.spread + self.units.center,
+        }
+        pooled = pool_draws(draws) | {"cluster": np.concatenate(judge.clusters), "consensus": best}
+        summary = self._summarize(judge, verdicts, [len(set(clusters)) for clusters in joined])
+        tree = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(_schema.COMPONENTS, pooled),
+            "constant_data": dataset(_schema.DATA, labels | self.units._asdict() | kept),
+            "summary": dataset(_schema.SUMMARY, labels | summary),
+        }
+        by_chain = np.logaddexp.reduce(np.reshape(densities, (len(records), -1, len(examples))), 1)
+        tree["sample_stats"].attrs["chain_spread"] = chain_spread(by_chain)
+        return tree
+
+    def _agree(
+        self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool
+    ) -> tuple[Judge, Verdicts]:
+        """Number the best draw's clusters by size. One that wins no row goes to its nearest."""
+        own = np.unique(own, return_inverse=True)[1]
+        while True:
+            clusters = [match(draw, draws[best], own) for draw in draws]
+            clusters[best][:-1] = np.where(own >= 0, own, clusters[best][:-1])
+            verdicts = evaluate(Judge(draws, clusters, best), self.values, self.groups, pool)
+            sizes = np.bincount(verdicts.cluster, minlength=own.max() + 1)
+            rank = np.argsort(np.argsort(-sizes, kind="stable"))
+            if sizes.all():
+                judge = Judge(draws, [rank[one] for one in clusters], best)
+                return judge, verdicts._replace(cluster=rank[verdicts.cluster])
+            own = np.where((own >= 0) & (sizes[own] > 0), rank[own], -1)
+
+    def _summarize(self, judge: Judge, verdicts: Verdicts, numbers: list[int]) -> dict[str, Any]:
+        draw, own = judge.draws[judge.consensus], judge.clusters[judge.consensus][:-1]
+        (center, spread), sizes = self.units, draw.count[:-1].sum(1)
+        mean, members = draw.mean[:-1] * spread + center, np.eye(own.max() + 1)[own].T * sizes
+        counts = count_seats(self.groups, verdicts.cluster, len(self.labels), len(members))
+        seen, times = np.unique(numbers, return_counts=True)
+        return {
+            "component": range(len(own)),
+            "cluster": range(len(members)),
+            "weight": sizes / sizes.sum(),
+            "mean": mean,
+            "covariance": draw.covariance[:-1] * np.outer(spread, spread),
+            "component_cluster": own,
+            "size": counts.sum(0),
+            "center": members @ mean / members.sum(1, keepdims=True),
+            "proportion": counts / counts.sum(1, keepdims=True),
+            "row_cluster": verdicts.cluster.astype(np.int16),
+            "row_certainty": verdicts.certainty.astype(np.float32),
+            "n_clusters": seen,
+            "n_clusters_probability": times / times.sum(),
+        }

@@ -1,0 +1,155 @@
+"""A fitted mixture."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+
+from franchise import _fit
+from franchise._measurements import Measurements, Units, read_measurements
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._verdict import align, count, list_names
+from franchise.mixture import _schema
+from franchise.mixture._evaluate import Judge, Verdicts, evaluate
+from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.pools import Pool
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SURE = 0.9
+
+
+class Fit(_fit.Fit):
+    """Gaussian components, and the clusters that they make."""
+
+    _item = "row"
+    _formats: ClassVar = {"csv": ()}
+    _needs: ClassVar = {
+        "components": tuple(_schema.COMPONENTS),
+        "constant_data": tuple(_schema.DATA),
+        "summary": tuple(_schema.SUMMARY),
+    }
+
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> pd.DataFrame:
+        """The table, with each row's `component`, `cluster`, `certainty` and `log_density`."""
+        with open_pool(placement, client) as pool:
+            found, verdicts = self._evaluate(data, pool)
+        added = ("component", "cluster", "certainty", "log_density")
+        return _fit.with_columns(
+            found.table.frame, **{name: getattr(verdicts, name) for name in added}
+        )
+
+    def score(self, data: Any) -> float:
+        """The mean log density of the rows that have any number, in the input's units."""
+        with open_pool({}) as pool:
+            found, verdicts = self._evaluate(data, pool)
+        if not (filled := ~np.isnan(found.values).all(1)).any():
+            raise InputError(f"{found.table.name}: has no numbers to score")
+        return float(verdicts.log_density[filled].mean())
+
+    def sample(
+        self, size: int = 1, *, group: str | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """New rows with their `cluster`, from one group or from all."""
+        if group is not None and str(group) not in self._groups:
+            raise InputError(f"the fit has no group '{group}'")
+        number = -1 if group is None else self._groups.get_loc(str(group))
+        rng, judge = np.random.default_rng(seed), self._judge
+        chosen, cluster = rng.integers(len(judge.draws), size=size), np.empty(size, int)
+        values = np.empty((size, len(self._names)))
+        for i in np.unique(chosen):
+            values[chosen == i], component = judge.draws[i].sample(rng, number, (chosen == i).sum())
+            cluster[chosen == i] = judge.clusters[i][component]
+        frame = pd.DataFrame(values * self._units.spread + self._units.center, columns=self._names)
+        return _fit.with_columns(frame, cluster=cluster)
+
+    @functools.cached_property
+    def _judge(self) -> Judge:
+        return Judge.open(self.tree["components"].to_dataset())
+
+    @property
+    def _names(self) -> list[str]:
+        return self.tree["constant_data"]["column"].to_numpy().tolist()
+
+    @property
+    def _groups(self) -> pd.Index:
+        return self.tree["constant_data"]["group"].to_index()
+
+    @property
+    def _units(self) -> Units:
+        return Units(*(self.tree["constant_data"][name].to_numpy() for name in Units._fields))
+
+    def _evaluate(
+        self, data: Any, pool: Pool, chances: bool = False
+    ) -> tuple[Measurements, Verdicts]:
+        found, units = read_measurements(data, self._names), self._units
+        standard = units.standardize(found.values)
+        verdicts = evaluate(self._judge, standard, self._number_groups(found), pool, chances)
+        log_density = verdicts.log_density + units.log_jacobian(found.values)
+        return found, verdicts._replace(log_density=log_density)
+
+    def _number_groups(self, found: Measurements) -> np.ndarray:
+        """New groups come after the fit's own, and -1 is none."""
+        table, column = found.table, self.settings["group"]
+        if not (column and column in table):
+            if column:
+                warn(f"{table.name}: has no column '{column}', so all groups' weights are pooled")
+            return np.full(len(table), -1)
+        labels = table.labels(column)
+        known = self._groups.get_indexer(labels.categories)
+        numbers = np.where(known >= 0, known, len(self._groups) + np.arange(len(known)))
+        return np.where(labels.categories == "", -1, numbers)[labels.codes]
+
+    def _findings(self) -> list[str]:
+        summary, names = self.tree["summary"], self._names
+        sizes, certainty = summary["size"].to_numpy(), summary["row_certainty"].to_numpy()
+        chances = summary["n_clusters_probability"].to_series().nlargest(4).sort_index()
+        grouped = f", in {count(len(self._groups), 'group')}" if self.settings["group"] else ""
+        header = ["cluster", "rows", "share", *names[:5]]
+        lines = [
+            [str(k), f"{size:,}", f"{size / sizes.sum():.1%}", *(f"{x:.4g}" for x in center[:5])]
+            for k, (size, center) in enumerate(
+                zip(sizes[:20], summary["center"].to_numpy(), strict=False)
+            )
+        ]
+        return [
+            f"{count(len(sizes), 'cluster')} among {count(sizes.sum(), 'row')} of "
+            f"{list_names(names)}{grouped}.",
+            f"They are made of {count(summary.sizes['component'], 'Gaussian component')}, and "
+            f"{(certainty >= SURE).mean():.0%} of the rows have a certainty of {SURE} or more. "
+            f"Their number's posterior: {', '.join(f'{n} ({p:.0%})' for n, p in chances.items())}. "
+            f"The {'largest ones' if len(sizes) > 20 else 'clusters'}, with their means:",
+            align([header, *lines], ">" * len(header)),
+        ]
+
+    def _sections(self) -> list[Section]:
+        from franchise.mixture._sections import sections
+
+        return sections(self)
+
+    def _export(self, format: str, path: Path) -> None:
+        summary = self.tree["summary"].to_dataset()
+
+        def table(means: str, **more: str) -> pd.DataFrame:
+            own = pd.DataFrame({name: summary[source].to_numpy() for name, source in more.items()})
+            return pd.concat(
+                [own, pd.DataFrame(summary[means].to_numpy(), columns=self._names)], axis=1
+            )
+
+        rows = {name: summary[f"row_{name}"].to_numpy() for name in ("cluster", "certainty")}
+        tables = {
+            "clusters": table("center", cluster="cluster", rows="size"),
+            "components": table(
+                "mean", component="component", cluster="component_cluster", weight="weight"
+            ),
+            "rows": pd.DataFrame(rows).rename_axis("row").reset_index(),
+            "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
+        }
+        _fit.write_tables(tables, path)
