@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-JOBS = ("ramachandran", "topics", "haplotypes", "mixture")
+JOBS = ("ramachandran", "topics", "haplotypes", "mixture", "images")
 
 
 def job_package(name: str) -> ModuleType:

@@ -13,16 +13,17 @@ import numpy as np
 from numpy.random import Generator
 
 from franchise.models.draws import new_key
-from franchise.models.gaussian.conjugate import Gaussians, Prior
+from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, moments_of
 from franchise.models.hierarchy import Franchise, Hierarchy
 from franchise.models.mixture import seating, splitting, tuning
+from franchise.models.mixture.predictive import Draw
 from franchise.models.mixture.seating import Menu
 from franchise.models.mixture.splitting import Parcel
 
 SMALL = 2_000  # rows: the most in an exact split or merge
 MOVES = 5  # of those in a sweep
-TUNING_ROWS = 50_000  # that are seated in the first half of tuning
+TUNING_ROWS = (0.5, 50_000), (0.8, 200_000)  # until so far into tuning, so many are seated
 SPLIT_AT = 0.3, 0.55  # of tuning
 SETTLING = 8  # sweeps from the start or a greedy split to the next greedy merge
 
@@ -42,7 +43,7 @@ class Shard(NamedTuple):
 
 class State(NamedTuple):
     prior: Prior
-    dishes: Gaussians
+    menu: Menu  # the dishes
     franchise: Franchise
     moments: np.ndarray  # of the seats that the rest was drawn from
     counts: np.ndarray  # (group, dish)
@@ -83,17 +84,14 @@ class Mixture:
         groups, prior = self.spans[-1].stop, Prior.usual(columns, 0.1)
         counts = np.tile(moments[:, 0, 0].astype(np.int64), (groups, 1))
         franchise = self.hierarchy.start(groups, self.capacity)
-        return State(
-            prior, prior.given(moments).draw(rng), franchise, moments, counts, 0.0, -1.0, SETTLING
-        )
+        menu = Menu.of(prior.given(moments).draw(rng), franchise.stick_weights, counts[0])
+        return State(prior, menu, franchise, moments, counts, 0.0, -1.0, SETTLING)
 
     def share(self, state: State, shard: int) -> View:
-        weights, span = state.franchise.weights, self.spans[shard]
-        menu = Menu.of(state.dishes, self.sizes(state) > 0)
+        weights, span, menu = state.franchise.weights, self.spans[shard], state.menu
         log_weights = np.log(np.take(weights[span.start : span.stop], menu.slots, 1))
-        return View(
-            menu, log_weights, max(self.size // TUNING_ROWS, 1) if 0 <= state.tuned < 0.5 else 1
-        )
+        rows = next((rows for end, rows in TUNING_ROWS if 0 <= state.tuned < end), self.size)
+        return View(menu, log_weights, max(self.size // rows, 1))
 
     def sweep(self, rng: Generator, shard: Shard, local: None, view: View) -> tuple[None, Tally]:
         seats, values, log_likelihood = seating.seat(
@@ -117,12 +115,10 @@ class Mixture:
         if tuned < 0.9:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
-        return state._replace(
-            prior=prior,
-            dishes=prior.given(state.moments).draw(rng),
-            franchise=self.hierarchy.update(rng, state.franchise, state.counts),
-            tuned=tuned,
-        )
+        franchise = self.hierarchy.update(rng, state.franchise, state.counts)
+        dishes = prior.given(state.moments).draw(rng)
+        menu = Menu.of(dishes, franchise.weights.max(0), self.sizes(state))
+        return state._replace(prior=prior, menu=menu, franchise=franchise, tuned=tuned)
 
     @property
     def _quota(self) -> int:
@@ -179,18 +175,8 @@ class Mixture:
         return {"lp": state.log_likelihood, **self.hierarchy.trace(state.franchise)}
 
     def draw(self, state: State) -> dict[str, Any]:
-        """The occupied dishes' posteriors, largest first, and last one for all the empty slots."""
-        sizes, mass = self.sizes(state), self.hierarchy.mass(state.franchise)
-        slots = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        posterior = state.prior.given(np.pad(state.moments[slots], [(0, 1), (0, 0), (0, 0)]))
-        return {
-            "mean": posterior.coefficients[:, 0],
-            "scale": posterior.scale,
-            "precision": posterior.precision_root[:, 0, 0] ** 2,
-            "degrees": posterior.degrees,
-            "mass": np.append(mass[slots], mass[sizes == 0].sum()),
-            "count": np.pad(state.counts.T[slots], [(0, 1), (0, 0)]).astype(np.int32),
-        }
+        mass = self.hierarchy.mass(state.franchise)
+        return Draw.of(state.prior, state.moments, state.counts, mass)._asdict()
 
     def describe(self, state: State) -> dict[str, Any]:
         """Splits and merges leave no component to average. One kept draw is the summary."""

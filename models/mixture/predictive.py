@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.special import gammaln
 
+from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, distances
 from franchise.models.mixture.clusters import join
 
@@ -23,6 +24,21 @@ class Draw(NamedTuple):
     degrees: np.ndarray
     mass: np.ndarray
     count: np.ndarray  # type: ignore[assignment]  # (component, group)
+
+    @classmethod
+    def of(cls, prior: Prior, moments: np.ndarray, counts: np.ndarray, mass: np.ndarray) -> "Draw":
+        """The occupied dishes, largest first, from (group, dish) counts."""
+        sizes = counts.sum(0)
+        slots = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        found = prior.given(np.pad(moments[slots], [(0, 1), (0, 0), (0, 0)]))
+        return cls(
+            found.coefficients[:, 0],
+            found.scale,
+            found.precision_root[:, 0, 0] ** 2,
+            found.degrees,
+            np.append(mass[slots], mass[sizes == 0].sum()),
+            np.pad(counts.T[slots], [(0, 1), (0, 0)]).astype(np.int32),
+        )
 
     @property
     def covariance(self) -> np.ndarray:

@@ -27,6 +27,7 @@ from franchise.models.jit import float32, inline, kernel
 from franchise.models.lanes import WIDTH, at_most, exp2, greater, load, spread, store
 
 BITS = 1 / math.log(2)
+NEGLIGIBLE = 9.0  # nats under a usual row's density; this changes only the speed
 
 
 class Menu(NamedTuple):
@@ -36,15 +37,20 @@ class Menu(NamedTuple):
     likely: int
     mean: np.ndarray
     covariance: np.ndarray
-    ceiling: np.ndarray  # (dish, column): any columns' log density is at most the sum of theirs
+    log_peak: np.ndarray
+    log_width: np.ndarray  # (dish, column): leaving the column out adds at most this to the peak
 
     @classmethod
-    def of(cls, dishes: Gaussians, likely: np.ndarray) -> "Menu":
+    def of(cls, dishes: Gaussians, weights: np.ndarray, sizes: np.ndarray) -> "Menu":
+        """`weights` are each dish's largest in any group."""
+        columns = dishes.mean.shape[1]
+        log_peak = -(np.linalg.slogdet(dishes.covariance)[1] + columns * LOG_TURN) / 2
+        log_width = (np.log(dishes.covariance.diagonal(0, 1, 2)) + LOG_TURN) / 2
+        height = np.log(weights) + log_peak
+        likely = (sizes > 0) | (height > height @ sizes / sizes.sum() - columns / 2 - NEGLIGIBLE)
         slots = np.argsort(~likely, kind="stable")
-        covariance = dishes.covariance[slots]
-        ceiling = (np.log(np.linalg.inv(covariance).diagonal(0, 1, 2)) - LOG_TURN) / 2
-        arrays = (np.array(x, order="C") for x in (dishes.mean[slots], covariance, ceiling))
-        return cls(slots, int(likely.sum()), *arrays)
+        arrays = dishes.mean, dishes.covariance, log_peak, log_width
+        return cls(slots, int(likely.sum()), *(np.array(x[slots], order="C") for x in arrays))
 
 
 class Seated(NamedTuple):
@@ -106,9 +112,9 @@ def _bound(rows: Rows, run: int, menu: Menu, heaviest: np.ndarray) -> float:
     """In bits: the most that the unlikely dishes can hold together."""
     bound = -1e30
     for k in range(menu.likely, len(heaviest)):
-        height = heaviest[k]
-        for i in range(rows.known[run]):
-            height += menu.ceiling[k, rows.columns[run, i]]
+        height = heaviest[k] + menu.log_peak[k]
+        for i in range(rows.known[run], rows.columns.shape[1]):
+            height += menu.log_width[k, rows.columns[run, i]]
         bound = np.logaddexp(bound, height)
     return bound * BITS
 
@@ -162,14 +168,16 @@ def _choose_slowly(
     rng: Generator, scores: np.ndarray, row: int, likely: int, bound: float
 ) -> tuple[int, float]:
     """The bound was drawn. What the unlikely dishes leave of it goes to a fresh draw among all."""
-    rest = everything = -1e38
-    for k in range(len(scores) - 1, -1, -1):
-        everything = np.logaddexp2(everything, float(scores[k, row]))
-        rest = everything if k == likely else rest
-    first, mass = (likely, rest) if rng.random() < 2 ** (rest - bound) else (0, everything)
-    target = rng.random()
-    for k in range(first, len(scores) - 1):
-        target -= 2 ** (scores[k, row] - mass)
-        if target < 0:
-            return k, everything / BITS
-    return len(scores) - 1, everything / BITS
+    rest = 0.0
+    for k in range(likely, len(scores)):
+        rest += np.exp2(scores[k, row] - bound)
+    first, top, mass = likely if rng.random() < rest else 0, -np.inf, 0.0
+    for k in range(first, len(scores)):
+        top = max(top, scores[k, row])
+    for k in range(first, len(scores)):
+        scores[k, row] = np.exp2(scores[k, row] - top)
+        mass += scores[k, row]
+    target, k = rng.random() * mass, first
+    while k < len(scores) - 1 and target >= scores[k, row]:
+        target, k = target - scores[k, row], k + 1
+    return k, top / BITS + math.log(mass)

@@ -3,6 +3,8 @@
 import os
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
@@ -82,3 +84,17 @@ def test_haplotypes_show_sharing_and_mosaics_with_names_as_text(open_report):
     calls = [[[0, 1], [0, 0], [1, 1]]] * 9
     fit = franchise.haplotypes.fit(calls, populations={"0": MARKUP, "1": "B", "2": "B"}, **QUICK)
     assert all(word in open_report(fit) for word in ("Sharing", "Mosaics"))
+
+
+def test_a_mixture_shows_its_clusters_and_keeps_names_as_text(browser, open_report, examples):
+    table = pd.read_csv(examples / "penguins.csv").rename(columns={"body_mass_g": MARKUP})
+    text = open_report(
+        franchise.mixture.fit(table.replace("Dream", MARKUP), group="island", **QUICK)
+    )
+    assert all(words in text for words in ("How many clusters", "group's proportions", MARKUP))
+    assert browser.title != "ran"
+
+
+def test_images_show_their_regions_and_who_shares_them(open_report):
+    pictures = list(np.random.default_rng(0).random((2, 30, 40, 3)))
+    assert "Which images share" in open_report(franchise.images.fit(pictures, **QUICK))

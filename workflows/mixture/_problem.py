@@ -52,7 +52,7 @@ class Problem:
             options,
             chains=4 if cost < 1e7 else 2,
             tune=min(sweeps, 200),
-            draws=sweeps if cost < 1e7 else 50,
+            draws=sweeps if cost < 1e7 else 40,
             shards=default_shards(cost, least=2e6),
             capacity=int(np.clip(8 * round(rows**0.3), 32, 128)),
         )

@@ -51,7 +51,9 @@ def density_maps(fit: "Fit", triplets: Sequence[Triplet], rows: Residues | None)
         if rows is not None:
             points = np.degrees(_angles_of(rows, triplet))
             phi, psi = thin(points).T
-            axes.scatter(phi, psi, 5, color="crimson", linewidths=0)
+            axes.scatter(
+                phi, psi, 4 if len(points) > 100 else 16, color="crimson", linewidths=0, zorder=3
+            )
             note = f" ({len(points):,})"
         axes.set_title(title(triplet) + note, fontsize=11)
     figure.colorbar(image, ax=panels, label="density per square radian", shrink=0.8, aspect=30)

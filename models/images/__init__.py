@@ -1,0 +1,1 @@
+"""Segments that images share."""

@@ -1,0 +1,57 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import gammaln
+
+from franchise.models.gaussian.conjugate import Prior
+from franchise.models.gaussian.rows import Rows, moments_of
+from franchise.models.hierarchy import Concentration, Hierarchy
+from franchise.models.images.model import Scene, Segments
+from franchise.models.images.neighbors import Graph
+from franchise.models.images.regions import grow
+from franchise.models.mixture.model import count_seats
+from tests.exactness import LIMIT, canonical, frequency_error, walk
+
+COLORS = np.float32([[0], [0.4], [0.9], [0.5], [0.1]])
+IMAGES = np.array([0, 0, 0, 1, 1])
+PAIRS, PULLS = np.array([[0, 1], [1, 2], [3, 4]]), np.array([1.0, 0.3, 0.8])
+PRIOR, ALPHA, GAMMA = Prior.usual(1), 1.5, 3.0
+SEATINGS = [(0, *rest) for rest in itertools.product([0, 1], repeat=4)]
+
+
+def posterior():
+    sticks, found = np.random.default_rng(0).dirichlet([GAMMA / 2] * 2, 50_000), []
+    for seats in map(np.array, SEATINGS):
+        terms = gammaln(ALPHA * sticks + count_seats(IMAGES, seats, 2, 2)[:, None]) - gammaln(
+            ALPHA * sticks
+        )
+        pull = PULLS @ (seats[PAIRS[:, 0]] == seats[PAIRS[:, 1]])
+        evidence = PRIOR.log_evidence(moments_of(COLORS, seats, 2)).sum()
+        found.append(np.exp(terms.sum((0, 2)) + pull + evidence).mean())
+    return found
+
+
+@pytest.mark.parametrize(("shards", "strength"), [(1, 1), (2, 1), (1, 2)])
+def test_seatings_have_their_enumerated_posterior_unless_pulls_count_twice(shards, strength):
+    scenes = [
+        Scene(Rows.of(COLORS[:3]), Graph.of(PAIRS[:2], strength * PULLS[:2], 3)),
+        Scene(Rows.of(COLORS[3:]), Graph.of(PAIRS[2:] - 3, strength * PULLS[2:], 2)),
+    ]
+    levels = Hierarchy(Concentration(fixed=ALPHA), Concentration(fixed=GAMMA))
+    chain = walk(
+        Segments(levels, PRIOR, 2, COLORS),
+        [scenes] if shards == 1 else [scenes[:1], scenes[1:]],
+        3_000,
+    )
+    seen = [
+        SEATINGS.index(canonical(np.concatenate([*itertools.chain(*local)]))) for _, local in chain
+    ]
+    assert (frequency_error(seen, posterior()) < LIMIT) == (strength == 1)
+
+
+def test_regions_are_connected_and_specks_are_absorbed():
+    seats = np.array([[0, 0, 1, 1, 2, 1, 0]])
+    pairs, areas = np.c_[0:6, 1:7], np.array([100, 100, 300, 300, 1, 1, 150])
+    assert list(grow(pairs, np.array([1, 1, 1, 1, 1, 1]), areas, seats))[:4] == [1, 1, 0, 0]
+    assert len(set(grow(pairs, np.ones(6), areas, seats))) == 3

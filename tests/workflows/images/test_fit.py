@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import adjusted_rand_score as ari
+
+import franchise
+from franchise.images._pixels import open_image
+
+QUICK = {"chains": 1, "tune": 30, "draws": 10, "superpixels": 150, "quiet": True}
+PAINTS = np.array([[200, 40, 40], [40, 160, 60], [50, 60, 200]])
+
+
+def stripes(*paints, shape=(60, 90)):
+    truth = np.broadcast_to(np.arange(shape[1]) * len(paints) // shape[1], shape)
+    noise = np.random.default_rng(0).normal(0, 8, (*shape, 3))
+    return np.uint8((PAINTS[list(paints)][truth] + noise).clip(0, 255)), truth
+
+
+def read(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def test_regions_are_connected_and_segments_are_shared(cli):
+    Path("in").mkdir()
+    images = {"a": stripes(0, 1, 0), "b": stripes(1, 2, shape=(700, 120))}
+    for name, (pixels, _) in images.items():
+        Image.fromarray(pixels).save(f"in/{name}.png")
+    assert (
+        cli("fit", "images", "in", "--superpixels", 150, "--chains", 2, "-o", "fit.nc").status == 0
+    )
+    assert "regions in 2 images" in cli("show", "fit.nc").out
+    assert cli("export", "fit.nc", "--format", "labels", "-o", "old").status == 0
+    assert cli("predict", "fit.nc", "in/b.png", "in/a.png", "-o", "new").status == 0
+    for name, (_, truth) in images.items():
+        assert ari(truth.ravel(), read(f"new/{name}.png").ravel()) > 0.9
+    for path in Path("old").iterdir():
+        assert np.array_equal(read(path), read(f"new/{path.name}"))
+    a, b = read("new/a_shared.png")[30], read("new/b_shared.png")[30]
+    assert a[5] == a[85] != a[45] == b[10] != b[110]
+    assert -15 < float(cli("score", "fit.nc", "in").out) < 0
+    assert cli("predict", "fit.nc", "in", "-o", "in").refused("a.png", "replace")
+
+
+def test_threads_and_a_cluster_give_one_result_even_for_tiny_images(client):
+    images = [stripes(0, 1)[0], stripes(2, 1)[0], np.zeros((1, 1)), np.ones((3, 200), bool)]
+    here, there = (
+        franchise.images.fit(images, shards=2, client=c, **QUICK) for c in (None, client)
+    )
+    assert here.tree.identical(there.tree)
+    assert here.predict(images[3])["image_0"]["region"].shape == (3, 200)
+
+
+def test_every_kind_of_file_gives_the_upright_picture(tmp_path):
+    color = Image.fromarray(stripes(0, 1, 2)[0])
+    gray, turned = color.convert("L"), Image.Exif()
+    turned[0x0112] = 6
+    cases = {
+        "gray.png": (gray, gray, {}),
+        "alpha.png": (color.convert("RGBA"), color, {}),
+        "clear.png": (Image.new("LA", (4, 3)), Image.new("L", (4, 3), 255), {}),
+        "deep.png": (Image.fromarray(np.asarray(gray) * np.uint16(257)), gray, {}),
+        "print.tif": (color.convert("CMYK"), color, {}),
+        "turned.png": (color.rotate(90, expand=True), color, {"exif": turned}),
+    }
+    for name, (saved, expected, how) in cases.items():
+        saved.save(tmp_path / name, **how)
+        assert np.array_equal(open_image(name, tmp_path / name), expected.convert("RGB")), name
+
+
+def test_broken_and_huge_images_are_refused_by_name(cli):
+    Image.fromarray(stripes(0, 1)[0]).save("whole.png")
+    Path("cut.png").write_bytes(Path("whole.png").read_bytes()[:2000])
+    Path("text.jpg").write_text("not a picture")
+    Path("huge.ppm").write_bytes(b"P6 13000 13000 255 ")
+    for name, cause in [
+        ("cut.png", "cut short"),
+        ("text.jpg", "not an image"),
+        ("huge.ppm", "pixels"),
+    ]:
+        assert cli("fit", "images", "whole.png", name, "-o", "fit.nc").refused(name, cause)
+
+
+def test_images_of_one_name_get_labels_of_their_own(tmp_path):
+    for name in ("a.png", "A.jpg", "a_shared.png"):
+        Image.fromarray(stripes(0, 1)[0]).save(tmp_path / name)
+    with pytest.warns(franchise.InputWarning, match="another image has its name"):
+        franchise.images.fit(tmp_path, **QUICK).export("labels", tmp_path / "out")
+    assert len({path.name.lower() for path in (tmp_path / "out").iterdir()}) == 9

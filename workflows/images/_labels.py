@@ -1,0 +1,71 @@
+"""An image's regions and shared segments, and the files that show them."""
+
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from franchise._report.figures import colors
+from franchise.images._patches import Patches
+from franchise.images._pixels import output_names
+from franchise.models.images import regions
+from franchise.models.mixture.predictive import Draw
+from franchise.pipeline.files import make_folder, replacing
+from franchise.pipeline.pools import Pool, iterate_tasks
+
+
+class Labels(NamedTuple):
+    size: tuple[int, int]  # the image's own height and width
+    picture: bytes
+    region: np.ndarray  # (row, column), at the picture's size
+    segment: np.ndarray  # (region,)
+
+    def full_size(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pixel's region, and its shared segment."""
+        rows, columns = (
+            ((np.arange(n) + 0.5) * m / n).astype(int)
+            for n, m in zip(self.size, self.region.shape, strict=True)
+        )
+        region = self.region[np.ix_(rows, columns)]
+        return region, self.segment[region]
+
+    def overlay(self) -> np.ndarray:
+        """The picture, tinted by segment, with the regions outlined."""
+        pixels = np.asarray(Image.open(io.BytesIO(self.picture)))
+        tinted = 0.6 * pixels + 0.4 * 255 * colors(self.segment)[self.region, :3]
+        for axis in (0, 1):
+            tinted[np.diff(self.region, axis=axis, prepend=self.region.take([0], axis)) != 0] = 255
+        return tinted.astype(np.uint8)
+
+
+def label_all(
+    draws: Sequence[Draw], strength: float, images: Iterable[Patches], pool: Pool
+) -> list[Labels]:
+    """The first draw's components are the shared segments."""
+    return list(iterate_tasks(pool, _label, draws, ((one, strength) for one in images)))
+
+
+def _label(draws: Sequence[Draw], patches: Patches, strength: float) -> Labels:
+    seats, areas = (
+        regions.seatings(draws, patches.scene(strength)),
+        np.bincount(patches.superpixel.ravel()),
+    )
+    region = regions.grow(patches.pairs, patches.borders, areas, seats.reshape(-1, len(areas)))
+    votes = np.zeros((region.max() + 1, len(draws[0].mass)))
+    np.add.at(votes, (np.broadcast_to(region, seats[0].shape), seats[0]), areas)
+    segment = votes.argmax(1).astype(np.uint16)
+    return Labels(
+        patches.size, patches.picture, region.astype(np.uint16)[patches.superpixel], segment
+    )
+
+
+def write_labels(labeled: dict[str, Labels], folder: Path) -> None:
+    make_folder(folder)
+    for name, labels in labeled.items():
+        arrays = (*labels.full_size(), labels.overlay())
+        for file, array in zip(output_names(Path(name).name), arrays, strict=True):
+            with replacing(folder / file) as draft:
+                Image.fromarray(array.astype(np.uint8) if array.max() < 256 else array).save(draft)

@@ -1,0 +1,98 @@
+"""Setting up the sampler for a collection of images, and labeling them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._measurements import thin
+from franchise._verdict import count
+from franchise.images import _schema
+from franchise.images._labels import Labels, label_all
+from franchise.images._patches import CENTER, SPREAD, read_patches
+from franchise.mixture._evaluate import pool_draws
+from franchise.models.gaussian.conjugate import Prior
+from franchise.models.gaussian.rows import Rows
+from franchise.models.hierarchy import Concentration, Hierarchy
+from franchise.models.images.model import Segments
+from franchise.models.mixture.predictive import Draw
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Stage
+
+SCALE = 0.5  # of the covariances' prior
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        self.images = read_patches(data, options, stage)
+        colors = [patches.colors for patches in self.images.values()]
+        sizes = [len(one) for one in colors]
+        self.options = options = with_defaults(
+            options,
+            chains=16,
+            tune=60,
+            draws=20,
+            shards=default_shards(sum(sizes), least=3_000),
+            capacity=int(np.clip(8 * round(sum(sizes) ** 0.25 / 1.5), 24, 256)),
+        )
+        self.plan = make_plan(options, thin=5, kept=32)
+        self.content = list(self.images), colors, [one.size for one in self.images.values()]
+        self.description = f"{count(len(sizes), 'image')}, in {count(sum(sizes), 'superpixel')}"
+        self.examples = thin(np.concatenate(colors), 10_000).astype(float)
+        scenes = [patches.scene(options["strength"]) for patches in self.images.values()]
+        priors = (
+            Concentration(rate=0.1, fixed=options["alpha"]),
+            Concentration(rate=1.0, fixed=options["gamma"]),
+        )
+        model = Segments(
+            Hierarchy(*priors), Prior.usual(3, SCALE), options["capacity"], self.examples
+        )
+        self.parts = [Part(model, [scenes[cut] for cut in balance(sizes, options["shards"])])]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        chains = [[Draw(**draw) for draw in reversed(r.draws.values())] for r in records]
+        draws = [draw for chain in chains for draw in chain]
+        labeled = label_all(draws, self.options["strength"], self.images.values(), pool)
+        names = {"image": list(self.images)}
+        tree = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(_schema.COMPONENTS, pool_draws(draws)),
+            "constant_data": dataset(_schema.DATA, names | _pictures(labeled)),
+            "summary": dataset(_schema.SUMMARY, names | _summarize(draws[0], labeled)),
+        }
+        rows = Rows.of(thin(self.examples, 500))
+        by_chain = [
+            [draw.explain(rows, np.full(len(rows.order), -1))[0] for draw in c] for c in chains
+        ]
+        tree["sample_stats"].attrs["chain_spread"] = chain_spread(np.logaddexp.reduce(by_chain, 1))
+        return tree
+
+
+def _pictures(labeled: list[Labels]) -> dict[str, Any]:
+    return {
+        "size": [labels.size for labels in labeled],
+        "working_size": [labels.region.shape for labels in labeled],
+        "picture_bytes": [len(labels.picture) for labels in labeled],
+        "picture": np.frombuffer(b"".join(labels.picture for labels in labeled), np.uint8),
+    }
+
+
+def _summarize(draw: Draw, labeled: list[Labels]) -> dict[str, Any]:
+    segments = len(draw.mass) - 1
+    areas = [np.bincount(x.segment, np.bincount(x.region.ravel()), segments) for x in labeled]
+    return {
+        "segment": range(segments),
+        "channel": ["L", "a", "b"],
+        "color": draw.mean[:-1] * SPREAD + CENTER,
+        "share": areas / np.sum(areas, 1, keepdims=True),
+        "n_regions": [len(labels.segment) for labels in labeled],
+        "region_segment": np.concatenate([labels.segment for labels in labeled]),
+        "pixel_region": np.concatenate([labels.region.ravel() for labels in labeled]),
+    }

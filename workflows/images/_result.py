@@ -1,0 +1,127 @@
+"""Fitted segments."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import xarray as xr
+
+from franchise import _fit
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._verdict import align, count, list_names
+from franchise.images import _schema
+from franchise.images._labels import Labels, label_all, write_labels
+from franchise.images._patches import SPREAD, read_patches
+from franchise.images._pixels import list_images, output_names
+from franchise.mixture._evaluate import unpool
+from franchise.models.gaussian.rows import Rows
+from franchise.models.mixture.predictive import Draw
+from franchise.pipeline.errors import InputError, collected_warnings
+from franchise.pipeline.files import check_writable
+from franchise.pipeline.staging import Stage
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class Fit(_fit.Fit):
+    """Segments that images share, and each training image's regions."""
+
+    _item = "superpixel"
+    _formats: ClassVar = {"labels": ()}
+    _needs: ClassVar = {
+        "components": tuple(_schema.COMPONENTS),
+        "constant_data": tuple(_schema.DATA),
+        "summary": tuple(_schema.SUMMARY),
+    }
+
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> dict[str, xr.Dataset]:
+        """By image's name, each pixel's connected `region` and shared `segment`."""
+        return {
+            name: xr.Dataset(
+                {
+                    k: (("y", "x"), v)
+                    for k, v in zip(("region", "segment"), labels.full_size(), strict=True)
+                }
+            )
+            for name, labels in self._label(data, client, **placement).items()
+        }
+
+    def score(self, data: Any) -> float:
+        """The mean log density of superpixels' CIELAB colors, without the neighbors' pull."""
+        with open_pool({}) as pool:
+            images = read_patches(data, self.settings, Stage(pool))
+        densities = []
+        for patches in images.values():
+            rows, new = Rows.of(patches.colors), np.ones(len(patches.colors), int)
+            densities.append(
+                np.logaddexp.reduce([draw.explain(rows, new)[0] for draw in self._draws])
+            )
+        return float(np.concatenate(densities).mean() - np.log(len(self._draws) * SPREAD**3))
+
+    @functools.cached_property
+    def _draws(self) -> list[Draw]:
+        return unpool(self.tree["components"].to_dataset())
+
+    def _label(
+        self, data: Any, client: "Client | None" = None, **placement: Any
+    ) -> dict[str, Labels]:
+        with open_pool(placement, client) as pool:
+            images = read_patches(data, self.settings, Stage(pool))
+            labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)
+        return dict(zip(images, labeled, strict=True))
+
+    def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
+        check_writable(output)
+        with collected_warnings():
+            sources = list_images(inputs)
+        written = {(output / file).resolve() for name in sources for file in output_names(name)}
+        for source in sources.values():
+            if isinstance(source, Path) and source.resolve() in written:
+                raise InputError(f"{source}: its labels would replace it; write to another folder")
+        write_labels(self._label(inputs, **options), output)
+
+    def _stored(self) -> dict[str, Labels]:
+        data, summary = self.tree["constant_data"], self.tree["summary"]
+        shapes = data["working_size"].to_numpy()
+
+        def cut(flat: Any, lengths: Any) -> list[np.ndarray]:
+            return np.split(flat.to_numpy(), np.cumsum(np.asarray(lengths))[:-1])
+
+        regions = cut(summary["pixel_region"], shapes.prod(1))
+        labels = map(
+            Labels,
+            map(tuple, data["size"].to_numpy()),
+            map(bytes, cut(data["picture"], data["picture_bytes"])),
+            map(np.reshape, regions, shapes),
+            cut(summary["region_segment"], summary["n_regions"]),
+        )
+        return dict(zip(data["image"].to_numpy(), labels, strict=True))
+
+    def _export(self, format: str, path: Path) -> None:
+        write_labels(self._stored(), path)
+
+    def _sections(self) -> list[Section]:
+        from franchise.images._sections import sections
+
+        return sections(self)
+
+    def _findings(self) -> list[str]:
+        summary = self.tree["summary"]
+        share, names = summary["share"].to_numpy(), summary["image"].to_numpy()
+        users, lines = (share > 0).sum(0), []
+        for k in np.argsort(-share.sum(0), kind="stable")[: min(np.count_nonzero(users), 10)]:
+            most = names[np.argsort(-share[:, k], kind="stable")[: users[k]]].tolist()
+            color = [f"{x:.0f}" for x in summary["color"].to_numpy()[k]]
+            lines.append([str(k), f"{share[:, k].mean():.1%}", *color, list_names(most, 3)])
+        return [
+            f"{count(summary.sizes['region'], 'region')} in {count(len(names), 'image')}, "
+            f"of {count(sum(users > 0), 'segment')}.",
+            f"Two or more images share {np.count_nonzero(users > 1):,} of those. The largest:",
+            align([["segment", "area", "L", "a", "b", "found in"], *lines], ">>>>><"),
+        ]

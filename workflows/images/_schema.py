@@ -1,0 +1,31 @@
+"""Every variable that an images result stores."""
+
+from franchise.mixture._schema import POOLED
+from franchise.mixture._schema import TRACES as MIXTURE_TRACES
+from franchise.pipeline.results import Variable
+
+TRACES = MIXTURE_TRACES | {
+    "lp": Variable("", "log density of the colors given their segments", "nats")
+}
+
+COMPONENTS = POOLED
+
+# Each image's stretch of the flat arrays follows the one before.
+DATA = {
+    "image": Variable("image", "image's name"),
+    "size": Variable("image side", "its height and width", "pixel"),
+    "working_size": Variable("image side", "those at which it was cut", "pixel"),
+    "picture_bytes": Variable("image", "length of its picture"),
+    "picture": Variable("byte", "JPEG pictures at the working size"),
+}
+
+SUMMARY = {
+    "image": DATA["image"],
+    "segment": Variable("segment", "shared segment, largest first"),
+    "channel": Variable("channel", "CIELAB channel"),
+    "color": Variable("segment channel", "mean color"),
+    "share": Variable("image segment", "share of the image's pixels"),
+    "n_regions": Variable("image", "number of connected regions"),
+    "region_segment": Variable("region", "each image's regions' segments"),
+    "pixel_region": Variable("pixel", "each image's regions, row by row at the working size"),
+}
