@@ -34,15 +34,20 @@ main()
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    yield kills(scratch)
     table, result = scratch / "train.parquet", scratch / "fit.nc"
     split_pdb30()[0].drop(columns="omega").to_parquet(table, row_group_size=500_000)
     ours, threads = (m.fit("ramachandran", table, result, "--chains=1", *f) for f in (LOCAL, []))
-    yield m.time_row("pdb30, one chain on two workers", ours.seconds, threads.seconds, "threads")
+    with start(read_profile(find_profile("local"), 2)) as lease:
+        lease.client.wait_for_workers(2, timeout=60)
+        address = f"--cluster={lease.client.scheduler.address}"
+        running = m.fit("ramachandran", table, result, "--chains=1", address)
+    for name, run in (("running workers", running), ("workers that it starts", ours)):
+        yield m.time_row(f"pdb30, one chain on two {name}", run.seconds, threads.seconds, "threads")
     yield from checkpoints(table, scratch)
     yield many_rounds(scratch)
     yield many_workers(table)
     yield much_data(table, scratch)
+    yield kills(scratch)
 
 
 def kills(scratch: Path) -> Row:

@@ -1,6 +1,5 @@
 """The driver's view of one chain: the tasks that start, advance, save and finish it."""
 
-import operator
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -65,9 +64,9 @@ class Run:
         """Submit a block of sweeps toward the goal. The handle gives the status after them."""
         if len(self.crews) == 1:
             return self._at_home(_advance_alone, self.crews[0], self.sweeps, goal, self.seconds)
-        orders = self._at_home(Chain.orders, self.cuts)
+        orders = self._at_home(Chain.orders, self.cuts[1:])
         for round_ in range(self._round, min(self.sweeps + self.block, goal) * self.rounds):
-            orders = self._at_home(_update, round_, self.cuts, *self._send(Crew.sweep, orders))
+            orders = self._at_home(_update, round_, self.cuts[1:], *self._send(Crew.sweep, orders))
         return self._at_home(_status, orders)
 
     def note(self, sweeps: int, seconds: float) -> None:
@@ -84,19 +83,19 @@ class Run:
         return held | {None: (self.home, self._at_home(Chain.saved, self._round))}
 
     def finish(self) -> Handle:
-        orders = self._at_home(Chain.orders, self.cuts)
+        orders = self._at_home(Chain.orders, self.cuts[1:])
         return self._at_home(_outcome, self._round, *self._send(Crew.finish, orders))
 
     def _at_home(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self.pool.submit(self.home, function, self.chain, *arguments)
 
     def _send(self, method: Callable[..., Any], orders: Handle) -> list[Handle]:
-        """One task for each crew. Its orders are cut out at home, so that only they travel."""
-        submit = self.pool.submit
-        return [
-            submit(worker, method, crew, submit(self.home, operator.getitem, orders, index))
-            for index, (worker, crew) in enumerate(zip(self.workers, self.crews, strict=True))
-        ]
+        """One task for each crew. Those away from home are sent only their own `orders`."""
+        submit, away = self.pool.submit, range(len(self.crews) - 1)
+        pieces = [submit(self.home, _piece, orders, i) for i in away] if away[1:] else [orders]
+        others = zip(self.workers[1:], self.crews[1:], pieces, strict=False)
+        sent = [submit(worker, _obey, method, crew, piece) for worker, crew, piece in others]
+        return [self._at_home(_obey_at_home, method, self.crews[0], *pieces), *sent]
 
 
 def _muster(
@@ -114,6 +113,19 @@ def _advance_alone(chain: Chain, crew: Crew, sweeps: int, goal: int, seconds: fl
         if chain.round % rounds == 0 and time.monotonic() > deadline:
             break
     return chain.status()
+
+
+def _piece(orders: list[Orders], index: int) -> list[Orders]:
+    return [orders[index]]
+
+
+def _obey(method: Callable[..., Any], crew: Crew, orders: list[Orders]) -> Any:
+    return method(crew, *orders)
+
+
+def _obey_at_home(chain: Chain, method: Callable[..., Any], crew: Crew, *_after: object) -> Any:
+    """After the others' orders are cut, or they would wait for this crew's work."""
+    return method(crew, *chain.orders([crew.numbers]))
 
 
 def _update(chain: Chain, round_: int, cuts: list[range], *reports: Report) -> list[Orders]:

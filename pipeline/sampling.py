@@ -106,7 +106,8 @@ class _Sampler:
         """Give each chain an equal run of workers, or one worker when chains outnumber them."""
         pool, each = self.pool, self._layout()[1]
         data: dict[tuple[int, int], Handle] = {}  # chains on one worker share its copy
-        seconds = min(BLOCK_SECONDS, self.checkpoint.interval) if self.checkpoint else BLOCK_SECONDS
+        seconds = BLOCK_SECONDS * (4 if pool.pinned else 1)  # a cluster idles between blocks
+        seconds = min(seconds, self.checkpoint.interval) if self.checkpoint else seconds
         runs = []
         for index, stream in enumerate(self._wave()):
             model, shards = self.parts[stream.part]

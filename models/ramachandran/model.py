@@ -43,7 +43,7 @@ class Census(NamedTuple):
 
 class State(NamedTuple):
     dishes: Dishes
-    images: Images
+    view: "View"  # of every residue type; shards share its arrays, so that each is sent once
     hierarchy: Any  # a `JointState` or a `NestedState`
     seated: np.ndarray  # (residue, dish): counts at the last seating
     log_likelihood: float  # of the state before this one, which that seating used
@@ -52,6 +52,10 @@ class State(NamedTuple):
 class View(NamedTuple):
     images: Images
     weights: dict[int, Weights]  # one residue type's rows of each
+
+    @classmethod
+    def of(cls, dishes: Dishes, weights: Weights) -> "View":
+        return cls(torus.unwrap(dishes), dict(enumerate(map(Weights, *weights))))
 
 
 class Ramachandran:
@@ -80,12 +84,10 @@ class Ramachandran:
         residues, neighbors, _ = self.triplets.shape
         hierarchy = self.hierarchy.start(residues, neighbors, self.capacity)
         seated = np.zeros((residues, self.capacity), np.int64)
-        return State(dishes, torus.unwrap(dishes), hierarchy, seated, 0.0)
+        return State(dishes, View.of(dishes, hierarchy.weights), hierarchy, seated, 0.0)
 
     def share(self, state: State, shard: int) -> View:
-        residue, left, right = state.hierarchy.weights
-        weights = {c: Weights(residue[c], left[c], right[c]) for c in self.residues[shard]}
-        return View(state.images, weights)
+        return state.view._replace(weights={c: state.view.weights[c] for c in self.residues[shard]})
 
     def sweep(
         self, rng: Generator, shard: Shard, local: None, view: View
@@ -108,7 +110,8 @@ class Ramachandran:
         moments = np.sum([part.moments for part in seated.values()], 0)
         dishes = torus.draw_dishes(rng, state.dishes, moments, self.scale)
         hierarchy = self.hierarchy.update(rng, state.hierarchy, counts)
-        return State(dishes, torus.unwrap(dishes), hierarchy, left.sum(1), log_likelihood)
+        view = View.of(dishes, hierarchy.weights)
+        return State(dishes, view, hierarchy, left.sum(1), log_likelihood)
 
     def sizes(self, state: State) -> np.ndarray:
         return state.seated.sum(0)

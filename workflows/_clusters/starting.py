@@ -1,6 +1,7 @@
 """Starting a cluster for as long as it is needed, or connecting to one."""
 
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -9,10 +10,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask.config
 import platformdirs
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
@@ -27,6 +29,8 @@ from franchise.pipeline.files import writing
 from franchise.pipeline.pools import log
 
 CONNECT_SECONDS = 15
+# Dask's profiler takes time from short rounds. Its records, and those of messages, grow for hours.
+LEAN = {"distributed.worker.profile.enabled": False, "distributed.admin.low-level-log-length": 10}
 RESTART_SECONDS = 2  # at least, between starts of a local worker
 
 
@@ -41,7 +45,10 @@ def borrow(client: Client | Lease) -> Lease:
 @contextmanager
 def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
+        with dask.config.set(LEAN):
+            client = Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False, security=security
+            )
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise InputError(
             f"{address}: no Dask scheduler answered there within {CONNECT_SECONDS} s ({error})"
@@ -50,8 +57,11 @@ def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
         yield borrow(client)
 
 
-def start(profile: Profile) -> AbstractContextManager[Lease]:
-    return {"local": _local, "kubernetes": _on_kubernetes}.get(profile.scheduler, _queued)(profile)
+@contextmanager
+def start(profile: Profile) -> Iterator[Lease]:
+    begin = {"local": _local, "kubernetes": _on_kubernetes}.get(profile.scheduler, _queued)
+    with dask.config.set(LEAN), begin(profile) as lease:
+        yield lease
 
 
 @contextmanager
@@ -84,9 +94,10 @@ class _Processes:
             if len(self.living) < self.size and time.monotonic() > self.started + RESTART_SECONDS:
                 self.started = time.monotonic()
                 silent: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+                env = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
                 for _ in range(self.size - len(self.living)):
                     self.living.append(
-                        subprocess.Popen(self.command, start_new_session=True, **silent)
+                        subprocess.Popen(self.command, env=env, start_new_session=True, **silent)
                     )
 
     def end(self) -> None:

@@ -6,9 +6,9 @@ import pytest
 from franchise.models import hierarchy
 from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration
-from franchise.models.ramachandran import joint, nested, torus
+from franchise.models.ramachandran import joint, nested
 from franchise.models.ramachandran.joint import Joint, JointState, Side, Top
-from franchise.models.ramachandran.model import Census, Ramachandran, State
+from franchise.models.ramachandran.model import Census, Ramachandran, State, View
 from franchise.models.ramachandran.nested import Nested, NestedState
 from franchise.models.ramachandran.tiles import Residues, cut_tiles
 from franchise.models.ramachandran.weights import Counts, Weights
@@ -121,7 +121,8 @@ def test_the_geweke_test_catches_a_wrong_table_count(name, module, monkeypatch):
 def test_the_whole_sampler_passes_a_geweke_test(shard_count):
     def prior(rng):
         dishes = reference.prior_dishes(rng, DISHES, SCALE)
-        return State(dishes, torus.unwrap(dishes), joint_prior(rng), None, 0.0)
+        levels = joint_prior(rng)
+        return State(dishes, View.of(dishes, levels.weights), levels, None, 0.0)
 
     def step(rng, state):
         weights = reference.triplet_weights(state.hierarchy.weights, ROWS)
