@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-slurm bench
+.PHONY: demo test test-slurm test-tools bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,16 +12,17 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test: $(BIN)/uv
-	$(INSTALL) -e ".[test]"
+test: test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-test-slurm: $(BIN)/uv
+test-slurm: test-tools
+	tests/with-slurm $(BIN)/pytest -p no:cacheprovider tests/workflows/batch/test_slurm.py
+
+test-tools: $(BIN)/uv
 	$(INSTALL) -e ".[test]"
-	tests/with-slurm $(BIN)/pytest tests/workflows/batch/test_slurm.py
 
 # `make bench JOBS=ramachandran` measures one job. It rewrites the tables in the docs.
 bench: $(BIN)/uv

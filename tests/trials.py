@@ -43,7 +43,7 @@ def wait_until(condition, seconds=120):
 
 
 def snapshots(output):
-    return list(Path(f"{output}.checkpoint").glob("*/[0-9]*"))
+    return list(Path(f"{output}.checkpoint").glob("[0-9]*/[0-9]*"))
 
 
 def kill_trial(job, output, victim, moment):

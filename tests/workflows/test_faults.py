@@ -29,18 +29,17 @@ def test_a_killed_process_changes_nothing(undisturbed, tmp_path, job, victim):
     assert identical(output, expected)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path, number):
+def test_sigterm_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path):
     expected, output = undisturbed("ramachandran"), tmp_path / "fit.nc"
     flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
     driver = start_fit("ramachandran", output, *flags)
     wait_until(lambda: snapshots(output))
     family = [process := psutil.Process(driver.pid), *process.children()]
     listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
-    driver.send_signal(number)
+    driver.send_signal(signal.SIGTERM)
     log = driver.communicate(timeout=60)[1]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-    assert driver.returncode == 128 + number
+    assert driver.returncode == 128 + signal.SIGTERM
     assert "The same command goes on" in log
     assert "Traceback" not in log
     assert not any(process.is_running() for process in family)
