@@ -96,7 +96,8 @@ class Prior(NamedTuple):
         shape = 1 + len(covariance) * self.degrees / 2
         rate = 1 + np.linalg.inv(covariance).diagonal(0, 1, 2).sum(0) / 2
         above = special.gammaincc(shape, rate * LEAST_SCALE) * (1 - rng.random(len(rate)))
-        scale = np.where(above > 0, special.gammainccinv(shape, above) / rate, LEAST_SCALE)
+        far = LEAST_SCALE + rng.standard_exponential(len(rate)) / (rate - (shape - 1) / LEAST_SCALE)
+        scale = np.where(above > 0, special.gammainccinv(shape, above) / rate, far)  # on underflow
         return self._replace(scale=scale)
 
 

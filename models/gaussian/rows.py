@@ -179,17 +179,22 @@ def moments_of(values: np.ndarray, seats: np.ndarray, capacity: int) -> np.ndarr
 
 @kernel
 def _moments(values: np.ndarray, seats: np.ndarray, capacity: int) -> np.ndarray:
+    """Summed about each dish's first row: over many tied values, rounding would swamp the prior."""
     size = values.shape[1] + 1
     sums, vector = np.zeros((capacity, size, size + WIDTH)), np.ones(size + WIDTH)
+    origin = np.zeros((capacity, size))
     for row, k in enumerate(seats):
         if k >= 0:
             for i in range(1, size):
-                vector[i] = values[row, i - 1]
+                if not sums[k, 0, 0]:
+                    origin[k, i] = values[row, i - 1]
+                vector[i] = values[row, i - 1] - origin[k, i]
             for j in range(0, size, WIDTH):
                 lanes = load(vector, (j,))
                 for i in range(j, size):
                     store(sums, (k, i, j), load(sums, (k, i, j)) + lanes * vector[i])
     moments = np.empty((capacity, size, size))
     for k, i, j in np.ndindex(moments.shape):
-        moments[k, i, j] = sums[k, max(i, j), min(i, j)]
+        shift = origin[k, i] * (sums[k, j, 0] + sums[k, 0, 0] * origin[k, j])
+        moments[k, i, j] = sums[k, max(i, j), min(i, j)] + shift + origin[k, j] * sums[k, i, 0]
     return moments

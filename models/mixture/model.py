@@ -72,6 +72,7 @@ class Mixture:
     spans: list[range]  # each shard's groups
     size: int  # of the data
     examples: np.ndarray  # some complete rows, to start from
+    thins: bool = False  # by TUNING_ROWS; under five tuning sweeps, that would reach a draw
 
     rounds = 1
 
@@ -91,7 +92,7 @@ class Mixture:
         weights, span, menu = state.franchise.weights, self.spans[shard], state.menu
         log_weights = np.log(np.take(weights[span.start : span.stop], menu.slots, 1))
         rows = next((rows for end, rows in TUNING_ROWS if 0 <= state.tuned < end), self.size)
-        return View(menu, log_weights, max(self.size // rows, 1))
+        return View(menu, log_weights, max(self.size // rows, 1) if self.thins else 1)
 
     def sweep(self, rng: Generator, shard: Shard, local: None, view: View) -> tuple[None, Tally]:
         seats, values, log_likelihood = seating.seat(

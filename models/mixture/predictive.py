@@ -73,6 +73,7 @@ class Draw(NamedTuple):
         under the weights that its other rows suggest.
         """
         found, new = self.log_densities(rows), groups >= self.count.shape[1]
+        found[:, self.mass == 0] = -np.inf  # no slot was empty
         top = found.max(1)
         fits = np.exp(np.maximum(found - top[:, None], -60, out=found), out=found)
         weights = self.weights().astype(np.float32)[np.where(new, -1, groups)]

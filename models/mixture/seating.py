@@ -171,13 +171,19 @@ def _choose_slowly(
     rest = 0.0
     for k in range(likely, len(scores)):
         rest += np.exp2(scores[k, row] - bound)
-    first, top, mass = likely if rng.random() < rest else 0, -np.inf, 0.0
+    first = likely if rng.random() < rest else 0
+    log_mass, target, k = _total(scores, row, first), rng.random(), first
+    while k < len(scores) - 1 and target >= np.exp2(scores[k, row] - log_mass):
+        target, k = target - np.exp2(scores[k, row] - log_mass), k + 1
+    return k, (_total(scores, row, 0) if first else log_mass) / BITS
+
+
+@inline
+def _total(scores: np.ndarray, row: int, first: int) -> float:
+    """In bits, of a row's scores from `first` on."""
+    top, mass = scores[first, row], 0.0
     for k in range(first, len(scores)):
         top = max(top, scores[k, row])
     for k in range(first, len(scores)):
-        scores[k, row] = np.exp2(scores[k, row] - top)
-        mass += scores[k, row]
-    target, k = rng.random() * mass, first
-    while k < len(scores) - 1 and target >= scores[k, row]:
-        target, k = target - scores[k, row], k + 1
-    return k, top / BITS + math.log(mass)
+        mass += np.exp2(scores[k, row] - top)
+    return top + math.log2(mass)

@@ -69,14 +69,19 @@ class Problem:
         self.parts = [self._part()]
 
     def _part(self) -> Part:
-        order, options = np.argsort(self.groups, kind="stable"), self.options
+        """Rows are shuffled within groups, so that no shard's quota holds back a small cluster."""
+        order, options = np.random.default_rng(0).permutation(len(self.groups)), self.options
+        order = order[np.argsort(self.groups[order], kind="stable")]
         runs = [order[cut] for cut in even_cuts(len(order), options["shards"])]
         shards = [Shard.of(i, self.values[run], self.groups[run]) for i, run in enumerate(runs)]
         spans = [range(self.groups[run[0]], self.groups[run[-1]] + 1) for run in runs]
         alpha = Concentration(rate=0.1, fixed=options["alpha"]) if options["group"] else None
         hierarchy = Hierarchy(alpha, Concentration(rate=1.0, fixed=options["gamma"]))
         examples = np.nan_to_num(thin(self.values, 5 * EXAMPLES)).astype(float)
-        return Part(Mixture(hierarchy, options["capacity"], spans, len(order), examples), shards)
+        thins = options["tune"] >= 5
+        return Part(
+            Mixture(hierarchy, options["capacity"], spans, len(order), examples, thins), shards
+        )
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
         records = [outcome.record for outcome in next(outcomes)]

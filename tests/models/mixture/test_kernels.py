@@ -43,6 +43,13 @@ def test_moments_are_sums_of_outer_products():
         assert np.allclose(found, rows.T @ rows)
 
 
+def test_many_tied_rows_leave_the_scale_positive():
+    prior = Prior.usual(2, 1e-6)
+    for row in np.random.default_rng(0).normal(size=(6, 2)):
+        moments = moments_of(np.tile(row, (500_000, 1)), np.zeros(500_000), 1)
+        assert np.linalg.eigvalsh(prior.given(moments).scale).min() == pytest.approx(1e-6, rel=0.01)
+
+
 @pytest.mark.parametrize("likely", [1, 3, 5])
 @pytest.mark.parametrize("row", [[0.3, -1, 0.5], [0.3, np.nan, 0.5]])
 def test_seats_are_exact_however_many_dishes_are_only_bounded(likely, row):
