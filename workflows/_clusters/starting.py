@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -77,9 +77,22 @@ def _local(profile: Profile) -> Iterator[Lease]:
         try:
             workers.revive()
             with Client(cluster, set_as_default=False) as client:
-                yield Lease(client, size, revive=workers.revive)
+                yield _lease(client, size, workers.revive)
         finally:
             workers.end()
+
+
+def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
+    """Of a scheduler in this process, which would keep a note of every task for good."""
+    scheduler = client.cluster.scheduler  # type: ignore[union-attr]
+
+    def tend() -> None:
+        revive()
+        for span in list(scheduler.extensions["spans"].spans.values()):
+            if span.metadata:
+                span.metadata["collections"].clear()
+
+    return Lease(client, size, revive=tend)
 
 
 class _Processes:
@@ -145,7 +158,7 @@ def _queued(profile: Profile) -> Iterator[Lease]:
             raise InputError(f"{profile.path}: a worker's job was refused: {cause}") from error
         cluster.scale(size)
         with Client(cluster, set_as_default=False) as client:
-            yield Lease(client, size, revive=lambda: cluster.scale(size))
+            yield _lease(client, size, lambda: cluster.scale(size))
 
 
 def _new_keys(folder: Path) -> Security:
