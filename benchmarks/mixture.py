@@ -21,8 +21,9 @@ DATA = m.SHARED / "data" / "mixtures"
 
 _BGM = """
 import sys, pandas, sklearn.mixture
-model = sklearn.mixture.BayesianGaussianMixture(n_components=40, random_state=0)
-print(model.fit(pandas.read_parquet(sys.argv[1])).n_iter_)
+model = sklearn.mixture.BayesianGaussianMixture(n_components=40, max_iter=30, random_state=0)
+model.fit(pandas.read_parquet(sys.argv[1]))
+print(f"{model.n_iter_} steps, {'done' if model.converged_ else 'not done'},")
 """
 
 
@@ -100,5 +101,5 @@ def million(scratch: Path) -> Iterator[Row]:
         "A million rows of 20 clusters", f"{found.sizes['cluster']} found, ARI {agreement:.3f}"
     )
     peer = m.run(sys.executable, "-W", "ignore", "-c", _BGM, table)
-    yield m.time_row("Its wall time", ours.seconds, peer.seconds, f"BGM, {peer.output} steps,")
+    yield m.time_row("Its wall time", ours.seconds, peer.seconds, f"BGM, {peer.output}")
     yield m.memory_row("Its peak memory", ours.gigabytes, peer.gigabytes, "BGM")

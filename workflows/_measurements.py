@@ -11,6 +11,8 @@ from franchise._tables import Table, read_table
 from franchise._tables.cells import key
 from franchise.pipeline.errors import InputError, warn
 
+_WITH_UNIT = r"[$€£¥] ?[-\d.,]+|[-\d.,]+ ?[%€°]C?|[-\d.,]+ \D{1,6}|\d*[.,]\d+\D{1,4}"
+
 MOST_COLUMNS = 1_000
 FEW_ROWS = 20_000  # from which a column's step and its dependence on the others are judged
 
@@ -134,6 +136,12 @@ def _numeric(table: Table, taken: Sequence[str]) -> list[str]:
     left = [name for name in names if key(name) not in ("", "unnamed: 0", *map(key, taken))]
     if not (found := list(filter(table.looks_numeric, left))):
         raise InputError(f"{table.name}: has no numeric column to fit")
+    for name in (name for name in left if name not in found):
+        cells = table.labels(name).categories[:100]
+        if cells.str.fullmatch(_WITH_UNIT).mean() > 0.5:
+            warn(
+                f"{table.name}: left out the column '{name}', which has units, as in {cells[-1]!r}"
+            )
     return found
 
 

@@ -84,7 +84,7 @@ def _local(profile: Profile) -> Iterator[Lease]:
 
 def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
     """Of a scheduler in this process, which would keep a note of every task for good."""
-    scheduler = client.cluster.scheduler  # type: ignore[union-attr]
+    scheduler = client.cluster.scheduler
 
     def tend() -> None:
         revive()

@@ -16,7 +16,7 @@ from franchise.pipeline.errors import InputError
 NUMBER = r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+−]?[0-9]+)?"
 _NUMBER = re.compile(NUMBER)
 _MAYBE_THOUSANDS = r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_GROUPED = r"[-+−]?[0-9]{1,3}([., '][0-9]{3})+([.,][0-9]+)?"
+_GROUPED = r"[-+−]?[0-9]{1,3}([., '’\xa0\x{202f}][0-9]{3})+([.,][0-9]+)?"
 _MISSING = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".", "-", "–", "—", "?"]
 
 

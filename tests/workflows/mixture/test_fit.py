@@ -115,10 +115,10 @@ def test_awkward_tables_give_finite_results(penguins, change):
 
 
 def test_constant_and_collinear_columns_are_named_and_left_out(penguins):
-    table = penguins.assign(year=2008, kg=penguins["body_mass_g"] / 1000)
+    table = penguins.assign(year=2008, kg=penguins["body_mass_g"] / 1000, tag="3.5 mm")
     with pytest.warns(franchise.InputWarning) as caught:
         found = franchise.mixture.fit(table, **QUICK)
-    assert ["'year'" in str(caught[0].message), "'kg'" in str(caught[1].message)] == [True, True]
+    assert [str(warning.message).split("'")[1] for warning in caught] == ["tag", "year", "kg"]
     assert np.array_equal(clusters(found), clusters(franchise.mixture.fit(penguins, **QUICK)))
 
 
@@ -126,6 +126,7 @@ def test_constant_and_collinear_columns_are_named_and_left_out(penguins):
     ("text", "flags", "words"),
     [
         ("x,y\n1,2\n3,oops\n5,6\n", [], ["line 3", "'y'", "oops"]),
+        ("x;y\n1;3\u202f750,0\n2;3\xa0800,5\n", [], ["line 2", "'y'"]),
         ("x,y\na,b\nc,d\n", [], ["no numeric column"]),
         ("x,y\n1,2\n", ["--columns", "x,z"], ["'z'"]),
         ("x,g\n1,a\n2,\n", ["--group", "g"], ["line 3", "'g'"]),
@@ -133,7 +134,7 @@ def test_constant_and_collinear_columns_are_named_and_left_out(penguins):
     ],
 )
 def test_bad_input_is_named(cli, text, flags, words):
-    Path("t.csv").write_text(text)
+    Path("t.csv").write_text(text, "utf-8")
     assert cli("fit", "mixture", "t.csv", *flags, "-o", "fit.nc").refused(*words)
 
 
