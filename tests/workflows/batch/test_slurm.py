@@ -1,11 +1,13 @@
 """Against the real Slurm that `make test-slurm` starts."""
 
+import asyncio
 import os
+import ssl
 import subprocess
 
 import psutil
 import pytest
-from distributed import Client, Security
+from distributed import rpc
 
 import franchise
 from franchise._clusters.profile import read_profile
@@ -17,6 +19,17 @@ pytestmark = pytest.mark.skipif("TEST_SLURM" not in os.environ, reason="run `mak
 
 def queue(*flags):
     return subprocess.check_output(["squeue", "-h", "-o", "%i", *flags], text=True).split()
+
+
+def ask(address, context, seconds):
+    """Not through a `Client`: one that failed to start blocks whichever thread collects it."""
+
+    async def identity():
+        arguments = {"ssl_context": context}
+        async with rpc(address, connection_args=arguments, timeout=seconds) as scheduler:
+            return await scheduler.identity()
+
+    return asyncio.run(identity())
 
 
 @pytest.fixture
@@ -81,10 +94,13 @@ def test_only_a_client_with_the_certificate_is_let_in(profile):
         family = psutil.Process(), psutil.Process(worker), psutil.Process(worker).parent()
         listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-        trusting = Security(tls_ca_file=lease.client.security.tls_ca_file)
-        for where, security in [(address, trusting), (address.replace("tls", "tcp"), None)]:
-            with pytest.raises((OSError, RuntimeError, TypeError)):
-                Client(where, security=security, timeout=2, set_as_default=False)
+        own = lease.client.security.get_connection_args("client")["ssl_context"]
+        assert ask(address, own, 60)["type"] == "Scheduler"
+        trusting = ssl.create_default_context(cafile=lease.client.security.tls_ca_file)
+        trusting.check_hostname = False
+        for where in (address, address.replace("tls", "tcp")):
+            with pytest.raises(OSError):  # noqa: PT011
+                ask(where, trusting, 2)
 
 
 def test_a_queue_that_does_not_exist_is_named(cli, job, profile):
