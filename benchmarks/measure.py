@@ -1,6 +1,5 @@
 """Timing whole commands, and single sweeps."""
 
-import importlib
 import os
 import statistics
 import subprocess
@@ -10,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from franchise._fitting import Problem
+from franchise._fitting import Problem, prepare
 from franchise._jobs import job_package
 from franchise._options import validate
 from franchise.pipeline.chain import Chain, Crew, Stream
@@ -85,8 +84,7 @@ def median_seconds(call: Callable[[], object], times: int = 9) -> float:
 
 
 def problem(job: str, data: Any, **options: Any) -> Problem:
-    prepare = importlib.import_module(f"franchise.{job}._problem").Problem
-    return prepare(data, validate(job_package(job).Options, options), Stage())
+    return prepare(job, data, validate(job_package(job).Options, options), Stage())
 
 
 def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[Crew]]:

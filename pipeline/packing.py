@@ -4,6 +4,7 @@ The bytes are a Zstandard frame around a NumPy `.npz`, whose checksums show dama
 `layout` is JSON that nests the others, each value as `[kind, ...]` unless JSON has it already.
 """
 
+import importlib
 import io
 import json
 import zipfile
@@ -51,7 +52,7 @@ def unpack(packed: bytes, place: str) -> Any:
         archive = pa.input_stream(pa.py_buffer(packed), compression="zstd").read()
         with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
             return _rebuild(json.loads(arrays["layout"].tobytes()), arrays)
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ImportError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise DamagedError(place) from error
 
 
@@ -89,7 +90,11 @@ def _rebuild(layout: Any, arrays: Any) -> Any:
         case ["dict", keys, values]:
             return dict(zip(each(keys), each(values), strict=True))
         case ["record", name, fields]:
-            known = {_name(kind): kind for kind in tuple.__subclasses__()}  # so nothing is imported
+            if name.startswith("franchise.models."):  # a new worker has not met the model yet
+                importlib.import_module(name.rpartition(".")[0])
+            known = {
+                _name(kind): kind for kind in tuple.__subclasses__()
+            }  # nothing else is imported
             return known[name](**dict(zip(fields, each(fields.values()), strict=True)))
         case [kind, items] if kind in _SEQUENCES:
             return _SEQUENCES[kind](each(items))

@@ -65,6 +65,33 @@ def stack_draws(records: Sequence[Record]) -> dict[str, Any]:
     return {"chain": range(len(records)), "draw": list(records[0].draws), **stacked}
 
 
+def pool_draws(schema: Schema, draws: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Draws of any sizes, end to end.
+
+    A variable whose first dimension is `kept` has one entry a draw. Along any other, `n_` and that
+    dimension's name says how many entries each draw has.
+    """
+    pooled: dict[str, Any] = {}
+    for name in draws[0]:
+        dim, values = schema[name].dims.split()[0], [draw[name] for draw in draws]
+        pooled[name] = np.array(values) if dim == "kept" else np.concatenate(values)
+        if dim != "kept":
+            pooled[f"n_{dim}"] = [len(value) for value in values]
+    return pooled
+
+
+def unpool(group: Any, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Those variables of each draw that `pool_draws` joined."""
+
+    def pieces(variable: Any) -> Any:
+        if (dim := variable.dims[0]) == "kept":
+            return variable.to_numpy()
+        return np.split(variable.to_numpy(), np.cumsum(group[f"n_{dim}"].to_numpy())[:-1])
+
+    columns = [pieces(group[name]) for name in names]
+    return [dict(zip(names, draw, strict=True)) for draw in zip(*columns, strict=True)]
+
+
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".nc", ".zarr"):
         raise InputError(f"{path}: a result's name must end in .nc or .zarr")

@@ -11,7 +11,7 @@ from franchise._lazy import lazy_names
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 
 if TYPE_CHECKING:
-    from franchise import haplotypes, images, mixture, models, ramachandran, topics
+    from franchise import haplotypes, images, mixture, models, ramachandran, timeline, topics
     from franchise._batch.running import run
     from franchise._batch.state import Status, status
     from franchise._batch.submitting import cancel, submit
@@ -36,6 +36,7 @@ __all__ = [
     "run",
     "status",
     "submit",
+    "timeline",
     "topics",
 ]
 

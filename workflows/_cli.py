@@ -12,7 +12,7 @@ import franchise
 from franchise._batch import commands
 from franchise._flags import with_flags
 from franchise._jobs import JOBS, job_package
-from franchise._options import ExportOptions, Placement
+from franchise._options import ExportOptions, PredictOptions, ScoreOptions
 from franchise.pipeline import stopping
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 from franchise.ramachandran import _commands
@@ -71,16 +71,19 @@ def show(result: Result) -> None:
 
 
 @app.command()
-@with_flags(Placement)
+@with_flags(PredictOptions)
 def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> None:
     """Apply a result to data: one row for each item, in the order given."""
-    franchise.load(result)._predict_into(inputs, output, **options)
+    fit = franchise.load(result)
+    fit._predict_into(inputs, output, **fit._accepted(options))
 
 
 @app.command()
-def score(result: Result, inputs: Inputs) -> None:
+@with_flags(ScoreOptions)
+def score(result: Result, inputs: Inputs, **options: Any) -> None:
     """Print the job's measure on held-out data."""
-    typer.echo(f"{franchise.load(result).score(inputs):.6f}")
+    fit = franchise.load(result)
+    typer.echo(f"{fit.score(inputs, **fit._accepted(options)):.6f}")
 
 
 @app.command()

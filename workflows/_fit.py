@@ -14,6 +14,7 @@ from franchise._jobs import JOBS, job_package
 from franchise._options import ExportOptions, Placement, suggest, validate
 from franchise._report.sections import Section
 from franchise._tables import check_table_output, write_table
+from franchise.pipeline.diagnostics import Diagnosis, diagnose
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.files import check_writable, make_folder, replacing
 from franchise.pipeline.results import read_result, write_result
@@ -29,6 +30,8 @@ class Fit(abc.ABC):
     _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
     _item: ClassVar[str]  # what a row of the input is called
     _formats: ClassVar[dict[str, tuple[str, ...]]]  # that `export` writes, with their options
+    _takes_metadata: ClassVar = False  # in `predict` and `score`
+    _limited: ClassVar = "n_components"  # the trace that the capacity limits
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -81,7 +84,10 @@ class Fit(abc.ABC):
         return json.loads(self.tree.attrs["settings"])
 
     def __str__(self) -> str:
-        return _verdict.describe(self.tree, self.settings, self._findings(), self._item)
+        diagnoses = diagnose(self.tree)
+        return _verdict.describe(
+            self.settings, self._findings(), diagnoses, self._advice(diagnoses)
+        )
 
     def __repr__(self) -> str:
         return f"<franchise {self.tree.attrs['job']} fit: {self._findings()[0]}>"
@@ -100,6 +106,15 @@ class Fit(abc.ABC):
 
     def _sections_on(self, data: Any) -> list[Section]:
         raise InputError(f"the report of a {self.tree.attrs['job']} result takes no input")
+
+    def _accepted(self, options: dict[str, Any]) -> dict[str, Any]:
+        """A command's options, as keywords for this job."""
+        if options.get("metadata") is not None and not self._takes_metadata:
+            raise InputError(f"a {self.tree.attrs['job']} result has no use for metadata")
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _advice(self, diagnoses: list[Diagnosis]) -> list[str]:
+        return _verdict.advice(self.tree, self.settings, diagnoses, self._item, self._limited)
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
         check_table_output(output)

@@ -1,7 +1,7 @@
 """The steps of a fit that are the same for every job."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -49,9 +49,12 @@ def make_plan(options: Mapping[str, Any], thin: int, kept: int) -> Plan:
     return Plan(seed, chains, tune, draws, thin, keep=max(kept // chains, 1))
 
 
+def prepare(job: str, data: Any, options: dict[str, Any], stage: Stage) -> Problem:
+    return job_package(f"{job}._problem").Problem(data, options, stage)
+
+
 def run_fit(
     job: str,
-    prepare: Callable[[Any, dict[str, Any], Stage], Problem],
     data: Any,
     output: str | os.PathLike[str] | None,
     client: "Client | None",
@@ -60,7 +63,7 @@ def run_fit(
     options = validate(job_package(job).Options, given)
     path = None if output is None else Path(output)
     with _workplace(path, options, client) as (pool, checkpoint, depot):
-        problem = prepare(data, options, Stage(pool, depot))
+        problem = prepare(job, data, options, Stage(pool, depot))
         attrs = provenance(job, data, problem.content, problem.options)
         if path and not options["overwrite"] and (same := check_replaceable(path, attrs)):
             return same

@@ -38,6 +38,10 @@ class Units(NamedTuple):
         center, spread = np.array(pairs).T
         return cls(center * size, np.where(spread > 1e-14, spread, 1.0) * size)
 
+    @classmethod
+    def stored(cls, group: Any) -> "Units":
+        return cls(*(group[name].to_numpy() for name in cls._fields))
+
     def standardize(self, values: np.ndarray) -> np.ndarray:
         standard = np.empty(values.shape, np.float32)
         for i, column in enumerate(values.T):

@@ -58,6 +58,17 @@ class Conduct(Placement, total=False):
     ]
 
 
+Metadata = Annotated[Source, option("A table with one row for each document.")]
+
+
+class ScoreOptions(TypedDict, total=False):
+    metadata: Metadata
+
+
+class PredictOptions(ScoreOptions, Placement, total=False):
+    pass
+
+
 class ExportOptions(TypedDict, total=False):
     step: Annotated[
         float | None, option("Degrees between the cells of a grid. Default: 10.", ge=1, le=90)

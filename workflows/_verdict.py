@@ -7,19 +7,15 @@ from typing import Any
 
 import xarray as xr
 
-from franchise.pipeline.diagnostics import GOOD_ESS, GOOD_RHAT, Diagnosis, diagnose
+from franchise.pipeline.diagnostics import GOOD_ESS, GOOD_RHAT, Diagnosis
 
 CLOSE_NATS = 0.25  # chains this close gain under 0.03 nats an item from being pooled
 
 
-def describe(tree: xr.DataTree, settings: Mapping[str, Any], findings: list[str], item: str) -> str:
-    diagnoses = diagnose(tree)
-    paragraphs = [
-        *findings,
-        sampling(settings),
-        _table(diagnoses, settings),
-        *advice(tree, settings, diagnoses, item),
-    ]
+def describe(
+    settings: Mapping[str, Any], findings: list[str], diagnoses: list[Diagnosis], advice: list[str]
+) -> str:
+    paragraphs = [*findings, sampling(settings), _table(diagnoses, settings), *advice]
     return "\n\n".join(
         text if "\n" in text else textwrap.fill(text, 88, break_on_hyphens=False)
         for text in paragraphs
@@ -52,12 +48,16 @@ def diagnostic_rows(diagnoses: list[Diagnosis], settings: Mapping[str, Any]) -> 
 
 
 def advice(
-    tree: xr.DataTree, settings: Mapping[str, Any], diagnoses: list[Diagnosis], item: str
+    tree: xr.DataTree,
+    settings: Mapping[str, Any],
+    diagnoses: list[Diagnosis],
+    item: str,
+    limited: str,
 ) -> list[str]:
     spread = float(tree["sample_stats"].attrs.get("chain_spread", math.nan))
     paragraphs = [_on_predictions(spread, item)] if not math.isnan(spread) else []
     paragraphs.append(_on_mixing(settings, diagnoses, spread))
-    if tree["posterior"]["n_components"].mean() >= 0.9 * settings["capacity"]:
+    if tree["posterior"][limited].mean() >= 0.9 * settings["capacity"]:
         paragraphs.append(
             f"The data fills the capacity of {count(settings['capacity'], 'component')}, so their "
             f"number is a limit, not a finding. --capacity {2 * settings['capacity']} would allow "

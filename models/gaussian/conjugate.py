@@ -47,11 +47,7 @@ class Posterior(NamedTuple):
         )
 
     def draw(self, rng: Generator) -> Gaussians:
-        """By Bartlett's decomposition."""
-        columns = np.arange(self.scale_root.shape[-1])
-        factor = np.tril(rng.standard_normal(self.scale_root.shape))
-        factor[:, columns, columns] = np.sqrt(rng.chisquare(self.degrees[:, None] - columns))
-        root = np.linalg.solve(factor, self.scale_root.mT)
+        root = inverse_wishart_root(rng, self.scale_root, self.degrees)
         noise = np.linalg.solve(
             self.precision_root.mT, rng.standard_normal(self.coefficients.shape)
         )
@@ -92,13 +88,24 @@ class Prior(NamedTuple):
 
     def rescaled(self, rng: Generator, moments: np.ndarray) -> "Prior":
         """Draw the scale, by way of the occupied dishes' covariances. Then draw the dishes anew."""
-        covariance = self.given(moments[moments[:, 0, 0] > 0]).draw(rng).covariance
+        return self.scaled_to(rng, self.given(moments[moments[:, 0, 0] > 0]).draw(rng).covariance)
+
+    def scaled_to(self, rng: Generator, covariance: np.ndarray) -> "Prior":
+        """Draw the scale, given some dishes' covariances."""
         shape = 1 + len(covariance) * self.degrees / 2
         rate = 1 + np.linalg.inv(covariance).diagonal(0, 1, 2).sum(0) / 2
         above = special.gammaincc(shape, rate * LEAST_SCALE) * (1 - rng.random(len(rate)))
         far = LEAST_SCALE + rng.standard_exponential(len(rate)) / (rate - (shape - 1) / LEAST_SCALE)
         scale = np.where(above > 0, special.gammainccinv(shape, above) / rate, far)  # on underflow
         return self._replace(scale=scale)
+
+
+def inverse_wishart_root(rng: Generator, scale_root: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Matrices R such that each RᵀR is an inverse-Wishart draw, by Bartlett's decomposition."""
+    columns = np.arange(scale_root.shape[-1])
+    factor = np.tril(rng.standard_normal(scale_root.shape))
+    factor[:, columns, columns] = np.sqrt(rng.chisquare(degrees[:, None] - columns))
+    return np.linalg.solve(factor, scale_root.mT)
 
 
 def log_root(root: np.ndarray) -> np.ndarray:

@@ -137,6 +137,33 @@ def impute(
             values[row, column] = float32(expected + white[0, i] / factors.root[k, i, i])
 
 
+def completed(
+    rng: np.random.Generator, rows: Rows, seats: np.ndarray, mean: np.ndarray, cov: np.ndarray
+) -> np.ndarray:
+    """The values in the input's order, with each empty cell drawn under its row's dish."""
+    values = rows.values
+    if rows.known.min() < values.shape[1]:
+        mean, cov = np.array(mean, float, order="C"), np.array(cov, float, order="C")
+        values = _complete(rng, rows, seats[rows.order].astype(np.int64), mean, cov)
+    ordered = np.empty_like(values)
+    ordered[rows.order] = values
+    return ordered
+
+
+@kernel
+def _complete(
+    rng: np.random.Generator, rows: Rows, seats: np.ndarray, mean: np.ndarray, cov: np.ndarray
+) -> np.ndarray:
+    factors, values, ready = new_factors(*mean.shape), rows.values.copy(), np.full(len(mean), -1)
+    for run, known in enumerate(rows.known):
+        for row in range(rows.edges[run], rows.edges[run + 1] * (known < mean.shape[1])):
+            if ready[seats[row]] != run:
+                factorize(rows, run, mean, cov, seats[row], factors)
+                ready[seats[row]] = run
+            impute(rng, rows, run, factors, seats[row], values, row)
+    return values
+
+
 def distances(
     rows: Rows, mean: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -13,9 +13,9 @@ from numpy.random import Generator
 
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, log_densities, moments_of
+from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Franchise, Hierarchy
 from franchise.models.images.neighbors import Graph, reseat
-from franchise.models.mixture import tuning
 from franchise.models.mixture.predictive import Draw
 
 
@@ -46,7 +46,7 @@ class Segments:
     rounds = 1
 
     def start(self, rng: Generator) -> State:
-        seats = tuning.first_seats(rng, self.examples, max(self.capacity * 3 // 4, 1))
+        seats = first_seats(rng, self.examples, max(self.capacity * 3 // 4, 1))
         moments = moments_of(self.examples, seats, self.capacity)
         franchise = self.hierarchy.start(1, self.capacity)
         return State(

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from franchise.models.draws import new_key
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, moments_of
+from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Franchise, Hierarchy
 from franchise.models.mixture import seating, splitting, tuning
 from franchise.models.mixture.predictive import Draw
@@ -79,9 +80,7 @@ class Mixture:
     def start(self, rng: Generator) -> State:
         rows, columns = self.examples.shape
         count = max(min(self.capacity * 3 // 4, rows // (columns + 4)), 1)
-        moments = moments_of(
-            self.examples, tuning.first_seats(rng, self.examples, count), self.capacity
-        )
+        moments = moments_of(self.examples, first_seats(rng, self.examples, count), self.capacity)
         groups, prior = self.spans[-1].stop, Prior.usual(columns, 0.1)
         counts = np.tile(moments[:, 0, 0].astype(np.int64), (groups, 1))
         franchise = self.hierarchy.start(groups, self.capacity)

@@ -1,13 +1,12 @@
 """What the kept draws say of new rows. Given its seats, a draw is a mixture of Student-t's."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
 from scipy.special import gammaln
 
+from franchise.models.consensus import membership
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, distances
 from franchise.models.mixture.clusters import join
@@ -101,21 +100,13 @@ class Draw(NamedTuple):
 def _infer_weights(fits: np.ndarray, groups: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """(row, component), by collapsed variational steps (CVB0), which leave each row itself out."""
     groups = np.unique(groups, return_inverse=True)[1]
-    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    members = membership(groups)
     weights = np.broadcast_to(mass, fits.shape)
     for _ in range(NEW_GROUP_STEPS):
         chances = fits * weights
         chances /= chances.sum(1, keepdims=True)
         weights = ((members @ chances)[groups] - chances).clip(0) + mass
     return weights / weights.sum(1, keepdims=True)
-
-
-def most_typical(partitions: Sequence[np.ndarray]) -> int:
-    """The partition of some rows that disagrees with the others about the fewest pairs."""
-    member = sparse.hstack([sparse.csr_array(np.eye(p.max() + 1)[p]) for p in partitions], "csr")
-    owner = np.repeat(np.eye(len(partitions)), [p.max() + 1 for p in partitions], 0)
-    together = owner.T @ ((member.T @ member).power(2) @ owner)
-    return int((together.diagonal() - 2 * together.mean(1)).argmin())
 
 
 def match(draw: Draw, consensus: Draw, clusters: np.ndarray) -> np.ndarray:

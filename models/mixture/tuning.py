@@ -1,4 +1,4 @@
-"""A start, and greedy moves for dishes too large for exact ones. None of this samples."""
+"""Greedy moves for dishes too large for exact ones. None of this samples."""
 
 import numpy as np
 from numpy.random import Generator
@@ -6,19 +6,6 @@ from numpy.random import Generator
 from franchise.models.gaussian.conjugate import Prior, log_root
 
 DRAWS = 256  # with which a pair is compared with its union
-
-
-def first_seats(rng: Generator, values: np.ndarray, count: int) -> np.ndarray:
-    """k-means++, and a few of Lloyd's steps."""
-    centers, nearest = list[np.ndarray](), np.full(len(values), 1e30)
-    while len(centers) < count and nearest.any():
-        centers.append(values[rng.choice(len(values), p=nearest / nearest.sum())])
-        nearest = np.minimum(nearest, np.square(values - centers[-1]).sum(1))
-    means = np.array(centers, float)
-    for _ in range(3):
-        seats = (np.square(means).sum(1) - 2 * values @ means.T).argmin(1)
-        means = np.array([values[seats == k].mean(0) for k in np.unique(seats)])
-    return seats
 
 
 def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray) -> list[tuple[int, int]]:

@@ -11,7 +11,16 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from franchise._batch.steps import COMMANDS, Keys, Step, Text, check_keys, make_step, options_of
+from franchise._batch.steps import (
+    COMMANDS,
+    INPUTS,
+    Keys,
+    Step,
+    Text,
+    check_keys,
+    make_step,
+    options_of,
+)
 from franchise._clusters.profile import find_profile, read_profile
 from franchise._options import Conduct, FitOptions, Placement, declared, suggest, validate
 from franchise._structures.options import Filters
@@ -100,7 +109,7 @@ def _templates(steps: list[dict], top: dict[str, Any], grid: Mapping[str, Any]) 
 def _check_grid(grid: Mapping[str, Any], templates: Mapping[str, dict]) -> None:
     """A key is an option, `input`, or a name in an input's path, such as a fold's number."""
     fits = [keys for keys in templates.values() if keys["command"] in GRIDDED]
-    paths = " ".join(text for keys in templates.values() for text in keys["input"] + keys["test"])
+    paths = " ".join(text for keys in templates.values() for key in INPUTS for text in keys[key])
     known = ["input", *(name for keys in fits for name in declared(options_of(keys)))]
     for name, values in grid.items():
         if name not in known + _PLACEHOLDER.findall(paths):

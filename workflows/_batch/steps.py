@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 import franchise
 from franchise._jobs import JOBS, job_package
-from franchise._options import ExportOptions, Placement, declared, suggest, validate
+from franchise._options import ExportOptions, PredictOptions, declared, suggest, validate
 from franchise._structures.options import AnglesOptions
 from franchise.pipeline.errors import InputError
 from franchise.ramachandran._ready import ready_model
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from franchise.pipeline.cluster import Lease
 
 NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
+
+INPUTS = "input", "test", "test_metadata"  # the keys that list files to read
 
 Text = Annotated[str | None, Field(None, min_length=1)]
 Paths = Annotated[
@@ -35,13 +37,14 @@ class Keys(TypedDict, total=False):
     format: Text
     output: Text
     test: Paths
+    test_metadata: Paths
     options: Annotated[dict[str, Any], Field({})]
 
 
 # The keys that each command needs, and those that it may have.
 COMMANDS = {
     "angles": (("input", "output"), ("options",)),
-    "fit": (("job", "input", "output"), ("test", "options")),
+    "fit": (("job", "input", "output"), ("test", "test_metadata", "options")),
     "predict": (("result", "input", "output"), ("options",)),
     "export": (("result", "format", "output"), ("options",)),
     "report": (("result", "output"), ("input",)),
@@ -56,17 +59,26 @@ class Step(NamedTuple):
     format: str | None
     output: Path
     test: list[Path]
+    test_metadata: list[Path]
     options: dict[str, Any]  # those that were given
 
     def needs(self) -> list[Path]:
         sources = [value for value in self.options.values() if isinstance(value, Path)]
-        return [*filter(None, [self.result]), *self.input, *self.test, *sources]
+        return [
+            *filter(None, [self.result]),
+            *self.input,
+            *self.test,
+            *self.test_metadata,
+            *sources,
+        ]
 
 
 def options_of(keys: Mapping[str, Any]) -> type:
     """What declares a step's options."""
     if keys["command"] != "fit":
-        return {"angles": AnglesOptions, "export": ExportOptions}.get(keys["command"], Placement)
+        return {"angles": AnglesOptions, "export": ExportOptions}.get(
+            keys["command"], PredictOptions
+        )
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
     return job_package(keys["job"]).Options
@@ -93,7 +105,7 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
             if not isinstance(value, str):
                 raise InputError(f"option '{name}' is {value!r}: it should be a path")
             options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
-    paths = {key: [find(text) for text in keys[key]] for key in ("input", "test")}
+    paths = {key: [find(text) for text in keys[key]] for key in INPUTS}
     result = keys["result"] and (ready_model(keys["result"]) or find(keys["result"]))
     path = {"result": result, "output": find(keys["output"])}
     step = Step(**{**keys, **paths, **path, "options": options})
@@ -108,13 +120,14 @@ def perform(step: Step, lease: "Lease | None", conduct: Mapping[str, Any]) -> fl
     options = step.options | {name: value for name, value in conduct.items() if name in known}
     if step.job:
         fit = job_package(step.job).fit(step.input, output=step.output, client=lease, **options)
-        return fit.score(step.test) if step.test else None
+        more = fit._accepted({"metadata": step.test_metadata or None})
+        return fit.score(step.test, **more) if step.test else None
     if step.result is None:
         franchise.angles(step.input, output=step.output, client=lease, **options)  # type: ignore[arg-type]
         return None
     fit = franchise.load(step.result)
     if step.command == "predict":
-        fit._predict_into(step.input, step.output, client=lease, **options)
+        fit._predict_into(step.input, step.output, client=lease, **fit._accepted(options))
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from franchise._corpus import numbered, words
 from franchise._corpus.sources import Input, identify, named_texts
-from franchise._tables import read_chunks
+from franchise._tables import Table, read_chunks, read_table
 from franchise._verdict import count
 from franchise.pipeline.errors import InputError, warn
 
@@ -26,6 +27,24 @@ class Corpus(NamedTuple):
     def labels(self) -> np.ndarray:
         return np.array(self.names, object) if self.names else np.arange(self.counts.shape[0])
 
+    def frame(self, options: Mapping[str, Any]) -> pd.DataFrame:
+        """What predictions are added to: the table of texts, or else the documents' names."""
+        if self.source.kind == "table":
+            return read_table(self.source.items, [options["text_column"] or "text"]).frame
+        return pd.DataFrame({"document": self.labels()})
+
+    def content(self) -> tuple[Any, ...]:
+        counts = self.counts
+        return counts.indptr, counts.indices, counts.data, self.vocabulary, self.names
+
+    def stored(self) -> dict[str, Any]:
+        """The variables of `_schemas.WORDS`."""
+        return {"word": self.vocabulary, "counted": self.counted}
+
+    def __str__(self) -> str:
+        (documents, words), tokens = self.counts.shape, self.counts.sum()
+        return f"{count(documents, 'document')}: {count(tokens, 'token')} of {count(words, 'word')}"
+
 
 def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
     """Choose the words, and fill in `options` with the defaults that chose them."""
@@ -38,7 +57,7 @@ def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
         defaults = {"stop_words": "english", "min_df": 1 + (documents >= 100), "max_words": 50_000}
         options |= {name: value for name, value in defaults.items() if options[name] is None}
     if source.kind == "files" and documents == 1:
-        _warn(f"{source.name} is one document; use --lines if each of its lines is one")
+        warn(f"{source.name} is one document; use --lines if each of its lines is one")
     chosen = words.choose_words(corpus.counts, corpus.vocabulary, options, source.name)
     if given or source.kind in ("count files", "bags", "matrix"):
         return _keep(corpus, chosen)
@@ -48,35 +67,32 @@ def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
     )
 
 
-def read_new_corpus(
-    data: Any, vocabulary: list[str], counted: np.ndarray, options: Mapping[str, Any]
-) -> Corpus:
+def read_new_corpus(data: Any, stored: Any, options: Mapping[str, Any]) -> Corpus:
     """New data need not be of the fit's kind, so a text column does not make a file a table."""
     source = identify(data, {**options, "text_column": None})
+    vocabulary, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
     return _keep(_read(source, vocabulary, options), counted)
 
 
-def read_metadata(corpus: Corpus, options: Mapping[str, Any], column: str) -> np.ndarray:
-    """One label for each document, from the metadata or else from the table of texts."""
-    source = options["metadata"]
+def read_metadata(corpus: Corpus, source: Any, column: str) -> Table:
+    """A column with a row for each document, from the metadata or else from the table of texts."""
     if source is None and corpus.source.kind != "table":
         raise InputError(
             f"the column '{column}' needs --metadata, a table with a row for each document"
         )
-    labels, documents = list[str](), corpus.counts.shape[0]
-    for table in read_chunks(corpus.source.items if source is None else source, [column]):
-        if len(labels) + len(table) > documents:
-            place = table.place(documents - len(labels))
-            raise InputError(
-                f"{place}: more rows of metadata than the {count(documents, 'document')}"
-            )
-        labels.extend(table.labels(column))
-    if len(labels) < documents:
+    chunks = read_chunks(corpus.source.items if source is None else source, [column])
+    table, documents = Table.column_of(chunks, column), corpus.counts.shape[0]
+    if len(table) > documents:
         raise InputError(
-            f"{table.place(len(table) - 1)}: the metadata ends after {count(len(labels), 'row')}, "
+            f"{table.place(documents)}: more rows of metadata than the "
+            f"{count(documents, 'document')}"
+        )
+    if len(table) < documents:
+        raise InputError(
+            f"{table.place(len(table) - 1)}: the metadata ends after {count(len(table), 'row')}, "
             f"but there are {count(documents, 'document')}"
         )
-    return np.array(labels, object)
+    return table
 
 
 def _read(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any]) -> Corpus:
@@ -123,7 +139,7 @@ def _keep(corpus: Corpus, counted: np.ndarray) -> Corpus:
     corpus.counts.data *= counted[corpus.counts.indices]
     corpus.counts.eliminate_zeros()
     if len(empty := np.flatnonzero(np.diff(corpus.counts.indptr) == 0)):
-        _warn(
+        warn(
             f"{count(len(empty), 'document')} with no word of the vocabulary will get the prior "
             f"(first: document {corpus.labels()[empty[0]]} of {corpus.source.name})"
         )
@@ -133,7 +149,3 @@ def _keep(corpus: Corpus, counted: np.ndarray) -> Corpus:
 def _excerpt(text: str) -> str:
     start = " ".join(text[: 4 * EXCERPT].replace("\0", " ").split())
     return start if len(start) <= EXCERPT else f"{start[:EXCERPT]}…"
-
-
-def _warn(message: str) -> None:
-    warn(message)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from franchise._options import Source, option
+from franchise._options import Metadata, Source, option
 
 
 class CorpusOptions(TypedDict, total=False):
@@ -30,4 +30,4 @@ class CorpusOptions(TypedDict, total=False):
     max_words: Annotated[
         int | None, option("Keep only the most frequent words. Default for text: 50,000.", ge=1)
     ]
-    metadata: Annotated[Source, option("A table with one row for each document.")]
+    metadata: Metadata

@@ -27,6 +27,23 @@ class Input(NamedTuple):
     name: str
 
 
+def is_corpus(data: Any, options: Mapping[str, Any], column: str) -> bool:
+    """For a job that takes a table too. One whose column `text` holds sentences is a corpus."""
+    if any(options[name] is not None for name in ("text_column", "vocabulary", "metadata")):
+        return True
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(first, str | os.PathLike):
+        if Path(first).is_dir() or numbered.reader_for(Path(first)):
+            return True
+    elif not isinstance(first, pd.DataFrame):
+        return False
+    table = next(read_chunks(first, [column]))
+    texts = table.texts("text")[:100] if "text" in table else []
+    return sum(" " in text.strip() for text in texts) > len(texts) / 2 and not options.get(
+        "columns"
+    )
+
+
 def identify(data: Any, options: Mapping[str, Any]) -> Input:
     if sparse.issparse(data) or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
         return Input("matrix", data, "the matrix")

@@ -27,7 +27,7 @@ def render(fit: "Fit", sections: list[Section]) -> str:
         findings=fit._findings(),
         sections=sections,
         sampling=_verdict.sampling(settings),
-        advice=_verdict.advice(tree, settings, diagnoses, fit._item),
+        advice=fit._advice(diagnoses),
         diagnostics=_verdict.diagnostic_rows(diagnoses, settings),
         traces=Picture("Traces", trace_plots(tree), "One line for each chain, after tuning."),
         settings={name: value for name, value in settings.items() if value is not None},

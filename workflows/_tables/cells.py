@@ -29,6 +29,10 @@ def is_number(cell: str) -> bool:
     return len(cell) < 100 and _NUMBER.fullmatch(cell.strip()) is not None
 
 
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in _MISSING
+
+
 def proves_decimal_comma(cell: str) -> bool:
     return "," in cell and is_number(cell) and not re.fullmatch(_MAYBE_THOUSANDS, cell.strip())
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,7 @@ class Table:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = parts
-        self.name = _list_briefly([part.name for part in parts], 3)
+        self.name = _list_briefly(list(dict.fromkeys(part.name for part in parts)), 3)
 
     def __len__(self) -> int:
         return sum(len(part.frame) for part in self._parts)
@@ -68,6 +68,12 @@ class Table:
     def frame(self) -> pd.DataFrame:
         """Every column under its own header. Only a lone DataFrame keeps its index."""
         return stack([part.frame for part in self._parts])
+
+    @classmethod
+    def column_of(cls, tables: Iterable["Table"], column: str) -> "Table":
+        """One column of some tables, stacked, without holding their others."""
+        parts = (part for table in tables for part in table._parts)
+        return cls([replace(part, frame=part.cells(column).to_frame().copy()) for part in parts])
 
     def place(self, row: int) -> str:
         """Where the row at this position came from, such as `angles.csv, line 12`."""

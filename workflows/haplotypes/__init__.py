@@ -8,6 +8,7 @@ Example: franchise fit haplotypes cohort.vcf.gz --populations populations.tsv -o
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
+from franchise._jobs import fit_job
 from franchise._lazy import lazy_names
 from franchise._options import Alpha, FitOptions, Gamma, Source, option
 
@@ -49,8 +50,4 @@ def fit(
 
     The result is also written to `output`, if given. With a `client`, its cluster does the work.
     """
-    from franchise._fitting import run_fit
-    from franchise.haplotypes._problem import Problem
-    from franchise.haplotypes._result import Fit
-
-    return Fit(run_fit("haplotypes", Problem, data, output, client, options))
+    return fit_job("haplotypes", data, output, client, options)

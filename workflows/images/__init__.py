@@ -8,6 +8,7 @@ Example: franchise fit images photos/ -o segments.nc
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
+from franchise._jobs import fit_job
 from franchise._lazy import lazy_names
 from franchise._options import Alpha, FitOptions, Gamma, option
 
@@ -43,8 +44,4 @@ def fit(
 
     The result is also written to `output`, if given. With a `client`, its cluster does the work.
     """
-    from franchise._fitting import run_fit
-    from franchise.images._problem import Problem
-    from franchise.images._result import Fit
-
-    return Fit(run_fit("images", Problem, data, output, client, options))
+    return fit_job("images", data, output, client, options)

@@ -12,7 +12,6 @@ from franchise._verdict import count
 from franchise.images import _schema
 from franchise.images._labels import Labels, label_all
 from franchise.images._patches import CENTER, SPREAD, read_patches
-from franchise.mixture._evaluate import pool_draws
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
@@ -21,7 +20,7 @@ from franchise.models.mixture.predictive import Draw
 from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
@@ -63,7 +62,10 @@ class Problem:
         labeled = label_all(draws, self.options["strength"], self.images.values(), pool)
         names = {"image": list(self.images)}
         tree = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(_schema.COMPONENTS, pool_draws(draws)),
+            "components": dataset(
+                _schema.COMPONENTS,
+                pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
+            ),
             "constant_data": dataset(_schema.DATA, names | _pictures(labeled)),
             "summary": dataset(_schema.SUMMARY, names | _summarize(draws[0], labeled)),
         }

@@ -16,11 +16,11 @@ from franchise.images import _schema
 from franchise.images._labels import Labels, label_all, write_labels
 from franchise.images._patches import SPREAD, read_patches
 from franchise.images._pixels import list_images, output_names
-from franchise.mixture._evaluate import unpool
 from franchise.models.gaussian.rows import Rows
 from franchise.models.mixture.predictive import Draw
 from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.files import check_writable
+from franchise.pipeline.results import unpool
 from franchise.pipeline.staging import Stage
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Fit(_fit.Fit):
 
     @functools.cached_property
     def _draws(self) -> list[Draw]:
-        return unpool(self.tree["components"].to_dataset())
+        return [Draw(**draw) for draw in unpool(self.tree["components"], Draw._fields)]
 
     def _label(
         self, data: Any, client: "Client | None" = None, **placement: Any

@@ -1,14 +1,11 @@
 """Every variable that an images result stores."""
 
-from franchise.mixture._schema import POOLED
-from franchise.mixture._schema import TRACES as MIXTURE_TRACES
+from franchise._schemas import GAUSSIANS, HDP_TRACES
 from franchise.pipeline.results import Variable
 
-TRACES = MIXTURE_TRACES | {
-    "lp": Variable("", "log density of the colors given their segments", "nats")
-}
+TRACES = HDP_TRACES | {"lp": Variable("", "log density of the colors given their segments", "nats")}
 
-COMPONENTS = POOLED
+COMPONENTS = GAUSSIANS
 
 # Each image's stretch of the flat arrays follows the one before.
 DATA = {

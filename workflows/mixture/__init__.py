@@ -9,6 +9,7 @@ Example: franchise fit mixture penguins.csv -o clusters.nc
 import os
 from typing import TYPE_CHECKING, Any, Unpack
 
+from franchise._jobs import fit_job
 from franchise._lazy import lazy_names
 from franchise._options import Alpha, Columns, FitOptions, Gamma, Group
 
@@ -43,8 +44,4 @@ def fit(
 
     The result is also written to `output`, if given. With a `client`, its cluster does the work.
     """
-    from franchise._fitting import run_fit
-    from franchise.mixture._problem import Problem
-    from franchise.mixture._result import Fit
-
-    return Fit(run_fit("mixture", Problem, data, output, client, options))
+    return fit_job("mixture", data, output, client, options)

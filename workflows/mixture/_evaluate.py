@@ -1,7 +1,7 @@
 """Judging standardized rows by all the kept draws."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -9,6 +9,7 @@ import xarray as xr
 from franchise.models.gaussian.rows import Rows
 from franchise.models.mixture.predictive import Draw
 from franchise.pipeline.pools import Pool, iterate_tasks
+from franchise.pipeline.results import unpool
 
 CHUNK = 16_384  # rows in a task
 
@@ -20,9 +21,9 @@ class Judge(NamedTuple):
 
     @classmethod
     def open(cls, components: xr.Dataset) -> "Judge":
-        cuts = np.cumsum(components["length"].to_numpy())[:-1]
-        clusters = np.split(components["cluster"].to_numpy(), cuts)
-        return cls(unpool(components), clusters, int(components["consensus"].item()))
+        draws = [Draw(**draw) for draw in unpool(components, Draw._fields)]
+        clusters = [draw["cluster"] for draw in unpool(components, ["cluster"])]
+        return cls(draws, clusters, int(components["consensus"].item()))
 
 
 class Verdicts(NamedTuple):
@@ -33,16 +34,6 @@ class Verdicts(NamedTuple):
     cluster: np.ndarray
     certainty: np.ndarray
     chances: np.ndarray  # (row, cluster), or no columns unless asked for
-
-
-def pool_draws(draws: Sequence[Draw]) -> dict[str, Any]:
-    stacked = Draw(*map(np.concatenate, zip(*draws, strict=True)))
-    return stacked._asdict() | {"length": [len(draw.mass) for draw in draws]}
-
-
-def unpool(components: xr.Dataset) -> list[Draw]:
-    cuts = np.cumsum(components["length"].to_numpy())[:-1]
-    return list(map(Draw, *(np.split(components[name].to_numpy(), cuts) for name in Draw._fields)))
 
 
 def evaluate(

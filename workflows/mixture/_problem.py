@@ -15,18 +15,20 @@ from franchise._measurements import (
     steps_of,
     thin,
 )
+from franchise._schemas import GAUSSIANS, HDP_TRACES
 from franchise._verdict import count, list_names
 from franchise.mixture import _schema
-from franchise.mixture._evaluate import Judge, Verdicts, evaluate, pool_draws
+from franchise.mixture._evaluate import Judge, Verdicts, evaluate
+from franchise.models.consensus import most_typical
 from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.mixture.model import Mixture, Shard, count_seats
-from franchise.models.mixture.predictive import Draw, match, most_typical
+from franchise.models.mixture.predictive import Draw, match
 from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
 from franchise.pipeline.staging import Stage
@@ -102,9 +104,10 @@ class Problem:
             "example": examples,
             "value": self.values[examples] * self.units.spread + self.units.center,
         }
-        pooled = pool_draws(draws) | {"cluster": np.concatenate(judge.clusters), "consensus": best}
+        pooled = pool_draws(GAUSSIANS, [draw._asdict() for draw in draws])
+        pooled |= {"cluster": np.concatenate(judge.clusters), "consensus": best}
         summary = self._summarize(judge, verdicts, [len(set(clusters)) for clusters in joined])
-        tree = trace_groups(_schema.TRACES, records) | {
+        tree = trace_groups(HDP_TRACES, records) | {
             "components": dataset(_schema.COMPONENTS, pooled),
             "constant_data": dataset(_schema.DATA, labels | self.units._asdict() | kept),
             "summary": dataset(_schema.SUMMARY, labels | summary),

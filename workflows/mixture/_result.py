@@ -84,7 +84,7 @@ class Fit(_fit.Fit):
 
     @property
     def _units(self) -> Units:
-        return Units(*(self.tree["constant_data"][name].to_numpy() for name in Units._fields))
+        return Units.stored(self.tree["constant_data"])
 
     def _evaluate(
         self, data: Any, pool: Pool, chances: bool = False

@@ -9,6 +9,7 @@ Example: franchise fit ramachandran angles.csv -o rama.nc
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
+from franchise._jobs import fit_job
 from franchise._lazy import lazy_names
 from franchise._options import Alpha, FitOptions, Gamma, option
 from franchise._structures.options import Filters
@@ -47,8 +48,4 @@ def fit(
 
     The result is also written to `output`, if given. With a `client`, its cluster does the work.
     """
-    from franchise._fitting import run_fit
-    from franchise.ramachandran._problem import Problem
-    from franchise.ramachandran._result import Fit
-
-    return Fit(run_fit("ramachandran", Problem, data, output, client, options))
+    return fit_job("ramachandran", data, output, client, options)

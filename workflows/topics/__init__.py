@@ -10,6 +10,7 @@ import os
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from franchise._corpus.options import CorpusOptions
+from franchise._jobs import fit_job
 from franchise._lazy import lazy_names
 from franchise._options import Alpha, FitOptions, Gamma, option
 
@@ -46,8 +47,4 @@ def fit(
 
     The result is also written to `output`, if given. With a `client`, its cluster does the work.
     """
-    from franchise._fitting import run_fit
-    from franchise.topics._problem import Problem
-    from franchise.topics._result import Fit
-
-    return Fit(run_fit("topics", Problem, data, output, client, options))
+    return fit_job("topics", data, output, client, options)

@@ -48,7 +48,10 @@ class Problem:
         if options["metadata"] is not None and not options["group"]:
             raise InputError("--metadata needs --group, to name the column to use")
         self.corpus = corpus = read_training_corpus(data, options)
-        self.groups = read_metadata(corpus, options, options["group"]) if options["group"] else None
+        self.groups = None
+        if column := options["group"]:
+            labels = read_metadata(corpus, options["metadata"], column).labels(column)
+            self.groups = np.array(labels, object)
         counts, self.lengths = corpus.counts, corpus.counts.sum(1)
         tokens = int(self.lengths.sum())
         sweeps = int(np.clip(50 * round(8e5 / tokens), 100, 400))  # more where they are cheap
@@ -62,18 +65,8 @@ class Problem:
         )
         _check_size(counts.shape, options["capacity"], corpus.source.name)
         self.plan = make_plan(options, thin=5, kept=1)
-        self.content = (
-            counts.indptr,
-            counts.indices,
-            counts.data,
-            corpus.vocabulary,
-            corpus.names,
-            self.groups,
-        )
-        self.description = (
-            f"{count(counts.shape[0], 'document')}: {count(tokens, 'token')} "
-            f"of {count(counts.shape[1], 'word')}"
-        )
+        self.content = corpus.content(), self.groups
+        self.description = str(corpus)
         runs = balance(self.lengths + 1, min(options["shards"], counts.shape[1]))
         self.order, edges = word_order(counts.sum(0), len(runs))
         priors = (getattr(Topics, name)._replace(fixed=options[name]) for name in CONCENTRATIONS)
@@ -134,10 +127,8 @@ class Problem:
         excerpts = np.full(len(proportions), "", object)
         for d in np.unique([rank(column, EXAMPLES) for column in proportions.T]):
             excerpts[d] = self._excerpt(d)
-        return {
-            "word": self.corpus.vocabulary,
+        return self.corpus.stored() | {
             "document": self.corpus.labels(),
-            "counted": self.corpus.counted,
             "length": self.lengths,
             "excerpt": excerpts,
             "stop_word": np.array(sorted(read_stop_words(self.options["stop_words"])), str),

@@ -13,7 +13,6 @@ from franchise._corpus.corpus import Corpus, read_new_corpus
 from franchise._options import Placement
 from franchise._placement import open_pool
 from franchise._report.sections import Section
-from franchise._tables import read_table
 from franchise._verdict import align, count
 from franchise.pipeline.errors import InputError
 from franchise.topics import _schema
@@ -60,11 +59,7 @@ class Fit(_fit.Fit):
         )
         with open_pool(placement, client) as pool:
             shares = proportions(topics, corpus.counts, pool)
-        if corpus.source.kind == "table":
-            frame = read_table(corpus.source.items, [self.settings["text_column"] or "text"]).frame
-        else:
-            frame = pd.DataFrame({"document": corpus.labels()})
-        return _fit.with_columns(frame, **topic_columns(shares))
+        return _fit.with_columns(corpus.frame(self.settings), **topic_columns(shares))
 
     def score(self, data: Any) -> float:
         """Completion perplexity: of a random half of each document, given the other half."""
@@ -81,9 +76,7 @@ class Fit(_fit.Fit):
         return self.tree["summary"].to_dataset()
 
     def _read(self, data: Any) -> Corpus:
-        stored = self.tree["constant_data"]
-        words, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
-        return read_new_corpus(data, words, counted, self.settings)
+        return read_new_corpus(data, self.tree["constant_data"], self.settings)
 
     def _best(
         self, table: xr.DataArray, dim: str, name: str, topic: int | None, size: int, **more: Any

@@ -1,5 +1,6 @@
 """Every variable that a topics result stores."""
 
+from franchise._schemas import WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = {
@@ -20,12 +21,12 @@ COMPONENTS = {
 }
 
 _LABELS = {
-    "word": Variable("word", "word"),
+    "word": WORDS["word"],
     "document": Variable("document", "document's file name or number"),
 }
 
 DATA = _LABELS | {
-    "counted": Variable("word", "whether the word's tokens are counted"),
+    **WORDS,
     "length": Variable("document", "number of tokens counted"),
     "excerpt": Variable("document", "start or commonest words, of each topic's best documents"),
     "stop_word": Variable("stop_word", "word that is left out"),

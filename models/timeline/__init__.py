@@ -1,0 +1,1 @@
+"""The recurrent Chinese restaurant process, with dishes that drift."""

@@ -1,0 +1,32 @@
+"""Stored variables that several jobs have."""
+
+from franchise.pipeline.results import Variable
+
+HDP_TRACES = {
+    "lp": Variable("", "log likelihood of the standardized rows", "nats"),
+    "alpha": Variable("", "concentration of groups around the shared weights"),
+    "gamma": Variable("", "concentration of the shared weights"),
+}
+
+# The components of all kept draws, one draw after another, in standardized units.
+GAUSSIANS = {
+    "n_pooled": Variable("kept", "components of the draw; its last stands for those not seen"),
+    "mean": Variable("pooled column", "normal-inverse-Wishart posterior: mean"),
+    "scale": Variable("pooled column other_column", "its scale matrix"),
+    "precision": Variable("pooled", "its pseudo-count for the mean"),
+    "degrees": Variable("pooled", "its degrees of freedom"),
+    "mass": Variable("pooled", "the component's pseudo-count in a group"),
+    "count": Variable("pooled group", "rows seated at the component"),
+}
+
+UNITS = {
+    "column": Variable("column", "column"),
+    "other_column": Variable("other_column", "column"),
+    "center": Variable("column", "mean of the training rows"),
+    "spread": Variable("column", "their standard deviation"),
+}
+
+WORDS = {
+    "word": Variable("word", "word"),
+    "counted": Variable("word", "whether the options let the word count"),
+}

@@ -1,0 +1,132 @@
+"""Setting up the sampler for rows with times, and finding the consensus of its draws."""
+
+import copy
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from franchise._corpus.sources import is_corpus
+from franchise._fitting import make_plan, with_defaults
+from franchise._measurements import thin
+from franchise._verdict import count
+from franchise.models.consensus import most_typical
+from franchise.models.hierarchy import Concentration
+from franchise.models.timeline.lives import Lives
+from franchise.models.timeline.model import Timeline
+from franchise.models.timeline.restaurant import decays
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Stage
+from franchise.timeline import _schema
+from franchise.timeline._clock import Clock
+from franchise.timeline._evaluate import block_of, by_epoch, evaluate, match, partition
+from franchise.timeline._kinds import Documents, Numbers
+
+LONGEST_WINDOW = 400
+COMPARED = 1_000  # rows of each epoch on which draws are compared
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        kind = Documents if is_corpus(data, options, options["time"]) else Numbers
+        self.kind = found = kind(data, options)
+        self.clock, self.epochs = Clock.fitted(found.times, options["time"], options["epoch"])
+        self.rows, sizes = by_epoch(self.epochs), np.bincount(self.epochs)
+        self.starts, window = self.clock.starts(len(sizes)), min(options["window"], len(sizes))
+        self._check_window(window, found.times.name)
+        shards = default_shards(found.costs.sum(), least=2e6)
+        self.options = options = with_defaults(options, shards=shards, **found.defaults(len(sizes)))
+        self.plan = make_plan(options, thin=5, kept=found.kept(len(sizes)))
+        self.content = found.content, self.epochs, self.starts
+        self.description = f"{found.description}, in {count(len(sizes), 'epoch')}"
+
+        cuts = balance(np.bincount(self.epochs, found.costs)[sizes > 0], options["shards"])
+        runs = [np.flatnonzero(sizes)[cut].tolist() for cut in cuts]
+        spans = [range(run[0], run[-1] + 1) for run in runs]
+        gamma = Concentration(rate=1.0, fixed=options["gamma"])
+        decay = decays(window, options["decay"])
+        model = Timeline(found.dishes, sizes, spans, decay, gamma, options["capacity"])
+        blocks = [{t: block_of(found.values[self.rows[t]]) for t in run} for run in runs]
+        self.parts = [Part(model, blocks)]
+
+    def _check_window(self, window: int, name: str) -> None:
+        if window > LONGEST_WINDOW:
+            raise InputError(
+                f"{name}: a window of {window:,} epochs is over the limit of {LONGEST_WINDOW}; "
+                "use a longer --epoch"
+            )
+        filled = np.array(list(self.rows))
+        if window and len(gaps := filled[:-1][np.diff(filled) > window]):
+            warn(
+                f"{name}: every cluster dies in {count(len(gaps), 'gap')} longer than the window "
+                f"(first: after {self.starts[gaps[0]]}); try a longer --epoch or --window"
+            )
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records, kind = [outcome.record for outcome in next(outcomes)], self.kind
+        draws, stored = (
+            [draw for record in records for draw in record.draws.values()],
+            kind.stored(),
+        )
+        forecasts = [kind.forecast(draw, stored) for draw in draws]
+        blocks = {t: block_of(kind.values[thin(rows, COMPARED)]) for t, rows in self.rows.items()}
+        densities, partitions = zip(
+            *(partition(copy.copy(f), blocks) for f in forecasts), strict=True
+        )
+        best = most_typical([thin(np.concatenate(labels), 5 * COMPARED) for labels in partitions])
+        labels = [match(copy.copy(one), blocks, partitions[best]) for one in forecasts]
+        labels[best] = draws[best]["cell_cluster"]
+        cluster, certainty, _ = evaluate(forecasts, labels, kind.values, self.epochs, pool)
+
+        sizes = np.bincount(cluster, minlength=labels[best].max() + 1)
+        rank = np.append(np.where(sizes, np.argsort(np.argsort(-sizes, kind="stable")), -1), -1)
+        labels, summary = [rank[one] for one in labels], self._summarize(rank[cluster])
+        lives = Lives.between(summary["birth"], summary["death"])
+        stages = [
+            _stages(lives, x, draw["cell_epoch"]) for x, draw in zip(labels, draws, strict=True)
+        ]
+        summary |= kind.describe(forecasts, stages, best, summary)
+
+        schema = _schema.CELLS | kind.schema | _schema.LABELS
+        pooled = pool_draws(schema, draws) | {"label": np.concatenate(labels)}
+        tree = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(schema, pooled),
+            "constant_data": dataset(_schema.DATA, stored | {"clock": json.dumps(self.clock)}),
+            "summary": dataset(
+                _schema.SUMMARY, summary | {"row_certainty": certainty.astype("f4")}
+            ),
+        }
+        by_chain = np.logaddexp.reduce(
+            np.reshape(densities, (len(records), -1, len(densities[0]))), 1
+        )
+        tree["sample_stats"].attrs["chain_spread"] = chain_spread(by_chain) / kind.items_per_row
+        return tree
+
+    def _summarize(self, cluster: np.ndarray) -> dict[str, Any]:
+        lives = Lives.of(cluster, self.epochs)
+        stage_cluster, stage_epoch = lives.cells()
+        return {
+            "cluster": range(len(lives.first)),
+            "epoch": self.starts,
+            "size": np.bincount(cluster),
+            "birth": lives.first,
+            "death": lives.last,
+            "stage_cluster": stage_cluster,
+            "stage_epoch": stage_epoch,
+            "stage_size": np.bincount(lives.cell(cluster, self.epochs)),
+            "row_epoch": self.epochs.astype(np.int32),
+            "row_cluster": cluster.astype(np.int32),
+        }
+
+
+def _stages(lives: Lives, labels: np.ndarray, epochs: np.ndarray) -> np.ndarray:
+    alive = (labels >= 0) & (lives.first[labels] <= epochs) & (epochs <= lives.last[labels])
+    return np.where(alive, lives.cell(labels, epochs), -1)

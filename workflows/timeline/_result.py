@@ -1,0 +1,146 @@
+"""A fitted timeline."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+
+from franchise import _fit
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._verdict import align, count
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.results import unpool
+from franchise.timeline import _schema
+from franchise.timeline._clock import Clock
+from franchise.timeline._evaluate import Verdicts, evaluate
+from franchise.timeline._kinds import Documents, NewRows, Numbers
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SHOWN = 15
+
+
+class Fit(_fit.Fit):
+    """Clusters with their lives, numbered from 0 by falling size."""
+
+    _formats: ClassVar = {"csv": ()}
+    _takes_metadata: ClassVar = True
+    _limited: ClassVar = "most_at_once"
+    _needs: ClassVar = {
+        "components": (*_schema.CELLS, "label"),
+        "constant_data": ("clock",),
+        "summary": ("epoch", "size", "birth", "death", "stage_size", "row_cluster"),
+    }
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        metadata: Any = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """The rows, with `cluster`, `certainty` and `log_density`. Later epochs are forecast.
+
+        The cluster is -1 in an epoch where none is alive. A corpus's times may be in `metadata`.
+        """
+        with open_pool(placement, client) as pool:
+            rows, verdicts = self._evaluate(data, metadata, pool)
+        return _fit.with_columns(rows.frame, **verdicts._asdict())
+
+    def score(self, data: Any, *, metadata: Any = None) -> float:
+        """The mean log density of a row, in the input's units, or of a corpus's token."""
+        with open_pool({}) as pool:
+            rows, verdicts = self._evaluate(data, metadata, pool)
+        if not rows.items.any():
+            raise InputError(f"{rows.times.name}: has nothing to score")
+        return float(verdicts.log_density[rows.items > 0].sum() / rows.items.sum())
+
+    def lives(self) -> pd.DataFrame:
+        """Each `cluster`, its `birth` and `death`, its `rows`, and its mean or its `words`."""
+        summary, starts = self.tree["summary"], self.tree["summary"]["epoch"].to_numpy()
+        own = {name: starts[summary[name].to_numpy()] for name in ("birth", "death")}
+        frame = pd.DataFrame({"cluster": summary["cluster"], **own, "rows": summary["size"]})
+        if self._of_documents:
+            return frame.assign(words=self._spell("cluster_word"))
+        sums = pd.DataFrame((summary["mean"] * summary["stage_size"]).to_pandas())
+        sums = sums.groupby(summary["stage_cluster"].to_numpy()).sum()
+        return pd.concat([frame, sums.div(frame["rows"], axis=0)], axis=1)
+
+    def tracks(self) -> pd.DataFrame:
+        """Each `cluster` in each `epoch` of its life: its `rows`, and its mean or its `words`."""
+        summary = self.tree["summary"]
+        epochs = summary["epoch"].to_numpy()[summary["stage_epoch"].to_numpy()]
+        frame = pd.DataFrame(
+            {"cluster": summary["stage_cluster"], "epoch": epochs, "rows": summary["stage_size"]}
+        )
+        if self._of_documents:
+            return frame.assign(words=self._spell("top_word"))
+        return pd.concat([frame, summary["mean"].to_pandas()], axis=1)
+
+    @property
+    def _of_documents(self) -> bool:
+        return "background" in self.tree["constant_data"]
+
+    @property
+    def _item(self) -> str:  # type: ignore[override]
+        return "token" if self._of_documents else "row"
+
+    def _spell(self, name: str, most: int = 10) -> list[str]:
+        words = self.tree["constant_data"]["word"].to_numpy()
+        return [" ".join(words[row[:most]]) for row in self.tree["summary"][name].to_numpy()]
+
+    def _evaluate(self, data: Any, metadata: Any, pool: Pool) -> tuple[NewRows, Verdicts]:
+        kind, stored = Documents if self._of_documents else Numbers, self.tree["constant_data"]
+        rows = kind.read_new(data, metadata, stored, self.settings)
+        epochs = Clock(*json.loads(stored["clock"].item())).epochs(
+            rows.times, self.settings["time"]
+        )
+        draws = unpool(self.tree["components"], list(map(str, self.tree["components"].data_vars)))
+        forecasts, labels = [kind.forecast(d, stored) for d in draws], [d["label"] for d in draws]
+        found = evaluate(forecasts, labels, rows.values, epochs, pool)
+        return rows, found._replace(log_density=found.log_density + rows.offset)
+
+    def _findings(self) -> list[str]:
+        summary, lives = self.tree["summary"], self.lives()
+        starts, noun = summary["epoch"].to_numpy(), "document" if self._of_documents else "row"
+        alive = np.bincount(summary["stage_epoch"], minlength=len(starts))
+        if self._of_documents:
+            lives["words"] = self._spell("cluster_word", 6)
+        shown = lives.iloc[:SHOWN, :9]
+        rows = [
+            [f"{x:.4g}" if i > 3 and type(x) is float else str(x) for i, x in enumerate(row)]
+            for row in shown.itertuples(False)
+        ]
+        sides = ">>>><" if self._of_documents else ">" * shown.shape[1]
+        born, dead = (summary["birth"] > 0).sum(), (summary["death"] < len(starts) - 1).sum()
+        return [
+            f"{count(len(lives), 'cluster')} among {count(lives.iloc[:, 3].sum(), noun)}, in "
+            f"{count(len(starts), 'epoch')} from {starts[0]} to {starts[-1]}.",
+            f"From {alive.min()} to {alive.max()} are alive at a time. {int(born)} are born after "
+            f"the first epoch, and {int(dead)} have their last {noun} before the last. The "
+            f"{'largest ones' if len(lives) > SHOWN else 'clusters'}:",
+            align([list(shown.columns), *rows], sides),
+        ]
+
+    def _sections(self) -> list[Section]:
+        from franchise.timeline._sections import sections
+
+        return sections(self)
+
+    def _export(self, format: str, path: Path) -> None:
+        summary = self.tree["summary"]
+        rows = {
+            name: summary[f"row_{name}"].to_numpy() for name in ("epoch", "cluster", "certainty")
+        }
+        rows["epoch"] = summary["epoch"].to_numpy()[rows["epoch"]]
+        tables = {"tracks": self.tracks(), "clusters": self.lives()}
+        _fit.write_tables(
+            tables | {"rows": pd.DataFrame(rows).rename_axis("row").reset_index()}, path
+        )
