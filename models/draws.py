@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
+from scipy import special
 
 from franchise.models.jit import inline, int64, kernel
 
@@ -62,6 +63,22 @@ def dirichlet(rng: Generator, shape: ArrayLike) -> np.ndarray:
     logs = log_gamma(rng, shape)
     weights = np.exp(logs - logs.max(-1, keepdims=True))
     return np.maximum(weights / weights.sum(-1, keepdims=True), TINY)
+
+
+def gamma_between(
+    rng: Generator, shape: float, rate: ArrayLike, low: float = 0.0, high: float = math.inf
+) -> np.ndarray:
+    """Gamma draws that are at least `low`, or else at most `high`."""
+    rate, chance = np.asarray(rate), 1 - rng.random(np.shape(rate))
+    bound, tail, inverse = (
+        (low, special.gammaincc, special.gammainccinv)
+        if low
+        else (high, special.gammainc, special.gammaincinv)
+    )
+    share = tail(shape, rate * bound) * chance
+    # Where that underflows, the density falls exponentially from the bound.
+    far = bound + rng.standard_exponential(rate.shape) / (rate - (shape - 1) / bound)
+    return np.where(share > 0, inverse(shape, share) / rate, far)
 
 
 def slice_positive(rng: Generator, log_density: Callable[[float], float], value: float) -> float:

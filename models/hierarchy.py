@@ -16,7 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from franchise.models.draws import dirichlet, log_beta_draw, slice_positive
+from franchise.models.draws import dirichlet, log_beta_draw, log_gamma, slice_positive
 from franchise.models.jit import inline, kernel
 
 
@@ -59,6 +59,12 @@ def exposure(rng: Generator, concentration: float, customers: int) -> float:
 @kernel
 def _total_exposure(rng: Generator, concentration: float, customers: np.ndarray) -> float:
     return sum([exposure(rng, concentration, size) for size in customers], 0.0)
+
+
+def exposures(rng: Generator, concentration: np.ndarray, customers: np.ndarray) -> np.ndarray:
+    """`exposure` for restaurants that each have their own concentration."""
+    log_odds = log_gamma(rng, np.maximum(customers, 1)) - log_gamma(rng, concentration)
+    return np.logaddexp(0, log_odds) * (customers > 0)
 
 
 @inline

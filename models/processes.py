@@ -20,7 +20,7 @@ def stick_breaking(concentration: float, size: int, *, seed: Seed = None) -> np.
 
     Each weight is a Beta(1, concentration) share of what those before it left.
     """
-    _check(concentration, size)
+    check(concentration, size)
     log_kept = -np.random.default_rng(seed).standard_exponential(size) / concentration
     return -np.expm1(log_kept) * np.exp(np.cumsum(log_kept) - log_kept)
 
@@ -31,7 +31,7 @@ def chinese_restaurant(concentration: float, customers: int, *, seed: Seed = Non
     Customer i opens one with probability concentration / (concentration + i), and otherwise
     joins an earlier customer chosen at random.
     """
-    _check(concentration, customers)
+    check(concentration, customers)
     arrival = np.arange(customers)
     choice = np.random.default_rng(seed).random(customers) * (concentration + arrival)
     opens = choice >= arrival
@@ -55,8 +55,8 @@ def chinese_restaurant_franchise(
     return Franchise(tables, [menu[first + at] for first, at in zip(firsts, tables, strict=False)])
 
 
-def _check(concentration: float, size: int) -> None:
+def check(concentration: float, size: int, name: str = "concentration") -> None:
     if not 0 < concentration < np.inf:
-        raise ValueError(f"a concentration must be positive and finite, not {concentration}")
+        raise ValueError(f"a {name} must be positive and finite, not {concentration}")
     if size < 0:
         raise ValueError(f"a size cannot be negative, but is {size}")

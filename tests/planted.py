@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 
 def tracks(seed, rows=15):
@@ -26,3 +27,47 @@ def life_errors(table, summary):
         found = summary.isel(cluster=rows["cluster"].mode()[0])
         yield abs(int(found["birth"]) - rows["time"].min())
         yield abs(int(found["death"]) - rows["time"].max())
+
+
+def sticky_path(rng, states, length, stay):
+    jumps = np.where(rng.random(length) < stay, 0, rng.integers(1, states, length))
+    return jumps.cumsum() % states
+
+
+def gaussian_chain(states, length, seed=0):
+    """States on a jittered grid, four standard deviations apart."""
+    rng = np.random.default_rng(seed)
+    path, grid = sticky_path(rng, states, length, 0.95), np.divmod(np.arange(states), 6)
+    means = 4 * np.column_stack(grid) + rng.normal(0, 0.2, (states, 2))
+    return path, means[path] + rng.normal(size=(length, 2))
+
+
+def switching_dynamics(length, seed=0):
+    """Three rotations, under noise of four times the size of a step's."""
+    rng = np.random.default_rng(seed)
+    path, hidden = sticky_path(rng, 3, length, 0.99), rng.normal(size=(length, 2)) @ [1, 1j]
+    for t, turn in enumerate(0.98 * np.exp(1j * np.array([0.15, -0.15, 0.5]))[path[1:]], 1):
+        hidden[t] += turn * hidden[t - 1]
+    return path, np.column_stack([hidden.real, hidden.imag]) + rng.normal(0, 4, (length, 2))
+
+
+def hamming(truth, found):
+    """After the best one-to-one matching."""
+    counts = pd.crosstab(np.asarray(truth), np.asarray(found)).to_numpy()
+    return 1 - counts[linear_sum_assignment(-counts)].sum() / counts.sum()
+
+
+def patterns(seed, rows=100, real=False):
+    """The four 6 × 6 pictures of Griffiths and Ghahramani's test, each in half the rows."""
+    rng, found = np.random.default_rng(seed), np.zeros((4, 2, 3, 2, 3))
+    for k, shape in enumerate(["010111010", "111101111", "100110111", "111010010"]):
+        found[k, k // 2, :, k % 2] = np.reshape(list(map(int, shape)), (3, 3))
+    found = found.reshape(4, 36)
+    weights = (rng.random((rows, 4)) < 0.5) * (rng.normal(0, 2, (rows, 4)) if real else 1)
+    return found, weights @ found + rng.normal(0, 0.5, (rows, 36))
+
+
+def pattern_match(truth, found):
+    """The worst planted pattern's best cosine with a found one."""
+    truth, found = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (truth, np.asarray(found)))
+    return np.abs(truth @ found.T).max(1).min()

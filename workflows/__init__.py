@@ -11,7 +11,19 @@ from franchise._lazy import lazy_names
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 
 if TYPE_CHECKING:
-    from franchise import haplotypes, images, mixture, models, ramachandran, timeline, topics
+    from franchise import (
+        classes,
+        features,
+        grammar,
+        haplotypes,
+        hmm,
+        images,
+        mixture,
+        models,
+        ramachandran,
+        timeline,
+        topics,
+    )
     from franchise._batch.running import run
     from franchise._batch.state import Status, status
     from franchise._batch.submitting import cancel, submit
@@ -27,7 +39,11 @@ __all__ = [
     "Status",
     "angles",
     "cancel",
+    "classes",
+    "features",
+    "grammar",
     "haplotypes",
+    "hmm",
     "images",
     "load",
     "mixture",

@@ -1,5 +1,6 @@
 """The files of a folder that is given as input."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,13 @@ def files_in(folder: Path, kind: str, wanted: Callable[[Path], bool] = bool) -> 
     if others := [file for file in files if not wanted(file) and file.name[0] != "_"]:
         warn(f"{folder}: left out what are not {kind}: {len(others):,}, such as {others[0].name}")
     return found
+
+
+def names_a_file(item: object) -> bool:
+    """A single word with a suffix is taken for a path even if it is missing, to say so."""
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    return os.path.exists(item) or (len(item.split()) == 1 and bool(Path(item).suffix))  # noqa: PTH110
 
 
 def _counting_order(path: Path) -> list[object]:

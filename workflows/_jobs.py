@@ -4,7 +4,18 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-JOBS = ("ramachandran", "topics", "haplotypes", "mixture", "images", "timeline")
+JOBS = (
+    "ramachandran",
+    "topics",
+    "haplotypes",
+    "mixture",
+    "images",
+    "timeline",
+    "hmm",
+    "grammar",
+    "features",
+    "classes",
+)
 
 
 def job_package(name: str) -> ModuleType:

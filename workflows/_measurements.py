@@ -57,6 +57,14 @@ def read_measurements(
     data: Any, columns: str | Sequence[str] | None, others: Sequence[str | None] = ()
 ) -> Measurements:
     """By default, the numeric columns that are not among the `others` that the job needs."""
+    table, names = read_columns(data, columns, others)
+    return numbers_of(table, names or choose_columns(table, others))
+
+
+def read_columns(
+    data: Any, columns: str | Sequence[str] | None, others: Sequence[str | None] = ()
+) -> tuple[Table, list[str]]:
+    """A table, and the named columns as its header spells them."""
     named = _split(columns) if isinstance(columns, str) else list(columns or [])
     taken = [name for name in others if name]
     table = read_table(_as_frame(data, named), [*named, *taken])
@@ -65,7 +73,10 @@ def read_measurements(
             f"the column '{clash.pop()}' is named by both --columns and another option"
         )
     headers = {key(name): str(name).strip() for name in reversed(table.frame.columns)}
-    names = [headers[key(name)] for name in named] or _numeric(table, taken)
+    return table, [headers[key(name)] for name in named]
+
+
+def numbers_of(table: Table, names: list[str]) -> Measurements:
     if len(names) > MOST_COLUMNS:
         raise InputError(
             f"{table.name}: has {len(names):,} columns to fit; the most is {MOST_COLUMNS:,}"
@@ -113,6 +124,18 @@ def read_groups(table: Table, column: str | None) -> tuple[list[str], np.ndarray
     return list(names), codes.astype(np.int64)
 
 
+def number_groups(table: Table, column: str | None, fitted: pd.Index) -> np.ndarray:
+    """Each new row's. New groups come after a fit's own, and -1 is none."""
+    if not (column and column in table):
+        if column:
+            warn(f"{table.name}: has no column '{column}', so all groups' weights are pooled")
+        return np.full(len(table), -1)
+    labels = table.labels(column)
+    known = fitted.get_indexer(labels.categories)
+    numbers = np.where(known >= 0, known, len(fitted) + np.arange(len(known)))
+    return np.where(labels.categories == "", -1, numbers)[labels.codes]
+
+
 def _split(columns: str) -> list[str]:
     names = [name.strip() for name in next(csv.reader([columns], skipinitialspace=True), [])]
     if not all(names) or not names or len(set(map(key, names))) < len(names):
@@ -134,13 +157,14 @@ def _as_frame(data: Any, names: Sequence[str]) -> Any:
     return frame.set_axis(names, axis=1) if len(names) == frame.shape[1] else frame.add_prefix("x")
 
 
-def _numeric(table: Table, taken: Sequence[str]) -> list[str]:
+def choose_columns(table: Table, others: Sequence[str | None], numeric: bool = True) -> list[str]:
     """A column without a name is an index."""
     names = [str(name).strip() for name in table.frame.columns]
-    left = [name for name in names if key(name) not in ("", "unnamed: 0", *map(key, taken))]
-    if not (found := list(filter(table.looks_numeric, left))):
-        raise InputError(f"{table.name}: has no numeric column to fit")
-    for name in (name for name in left if name not in found):
+    taken = "", "unnamed: 0", *(key(name) for name in others if name)
+    left = [name for name in names if key(name) not in taken]
+    if not (found := list(filter(table.looks_numeric, left)) if numeric else left):
+        raise InputError(f"{table.name}: has no {'numeric' if numeric else 'other'} column to fit")
+    for name in sorted(set(left) - set(found), key=left.index):
         cells = table.labels(name).categories[:100]
         if cells.str.fullmatch(_WITH_UNIT).mean() > 0.5:
             warn(

@@ -100,7 +100,7 @@ def _as_list(value: Any) -> Any:
 Columns = Annotated[
     str | None,
     BeforeValidator(_as_list),
-    option("Columns to fit, as A,B. Default: the numeric ones that no other option names."),
+    option("Columns to fit, as A,B. Default: all that suit, unless another option names them."),
 ]
 Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[
@@ -110,6 +110,10 @@ Alpha = Annotated[
 Gamma = Annotated[
     float | None,
     option("Fix how readily components are added. Default: learned.", ge=1e-6, le=1e9),
+]
+Mass = Annotated[
+    float | None,
+    option("Fix about how many features a row has. Default: learned.", ge=1e-6, le=1e9),
 ]
 
 

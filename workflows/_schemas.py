@@ -30,3 +30,10 @@ WORDS = {
     "word": Variable("word", "word"),
     "counted": Variable("word", "whether the options let the word count"),
 }
+
+BETA_TRACES = {
+    "lp": Variable("", "log likelihood of the rows, standardized if they are numbers", "nats"),
+    "alpha": Variable("", "concentration of groups around the shared probabilities"),
+    "mass": Variable("", "mass of the beta process"),
+    "concentration": Variable("", "its concentration"),
+}

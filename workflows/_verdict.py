@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from franchise.pipeline.diagnostics import GOOD_ESS, GOOD_RHAT, Diagnosis
@@ -57,7 +58,7 @@ def advice(
     spread = float(tree["sample_stats"].attrs.get("chain_spread", math.nan))
     paragraphs = [_on_predictions(spread, item)] if not math.isnan(spread) else []
     paragraphs.append(_on_mixing(settings, diagnoses, spread))
-    if tree["posterior"][limited].mean() >= 0.9 * settings["capacity"]:
+    if tree["posterior"][limited].mean() >= 0.9 * (settings["capacity"] or math.inf):
         paragraphs.append(
             f"The data fills the capacity of {count(settings['capacity'], 'component')}, so their "
             f"number is a limit, not a finding. --capacity {2 * settings['capacity']} would allow "
@@ -101,6 +102,16 @@ def align(rows: list[list[str]], sides: str) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     formats = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
     return "\n".join(("  " + "  ".join(map(format, row, formats))).rstrip() for row in rows)
+
+
+def tabulate(frame: pd.DataFrame, rows: int = 15, columns: int = 9) -> str:
+    """Lay out a table's first cells, with text to the left."""
+    shown = [cells for _, cells in frame.iloc[:rows, :columns].items()]
+    text = [
+        [str(c.name), *(f"{x:.4g}" if c.dtype.kind == "f" else str(x) for x in c)] for c in shown
+    ]
+    sides = "".join(">" if cells.dtype.kind in "iuf" else "<" for cells in shown)
+    return align(list(map(list, zip(*text, strict=True))), sides)
 
 
 def _number(value: float) -> str:

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
+from franchise.models.draws import gamma_between
+
 LEAST_SCALE = 1e-6  # or tied values would draw it, and the variances, down to 0
 MEAN_PRECISION = 0.05  # for standardized data
 
@@ -94,10 +96,7 @@ class Prior(NamedTuple):
         """Draw the scale, given some dishes' covariances."""
         shape = 1 + len(covariance) * self.degrees / 2
         rate = 1 + np.linalg.inv(covariance).diagonal(0, 1, 2).sum(0) / 2
-        above = special.gammaincc(shape, rate * LEAST_SCALE) * (1 - rng.random(len(rate)))
-        far = LEAST_SCALE + rng.standard_exponential(len(rate)) / (rate - (shape - 1) / LEAST_SCALE)
-        scale = np.where(above > 0, special.gammainccinv(shape, above) / rate, far)  # on underflow
-        return self._replace(scale=scale)
+        return self._replace(scale=gamma_between(rng, shape, rate, low=LEAST_SCALE))
 
 
 def inverse_wishart_root(rng: Generator, scale_root: np.ndarray, degrees: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> "Rows":
         empty = np.isnan(values)
-        order = np.lexsort(np.packbits(empty, 1).T)
+        order = np.lexsort(np.packbits(empty, 1).T) if empty.any() else np.arange(len(values))
         empty = empty[order]
         starts = np.flatnonzero(np.append(True, (empty[1:] != empty[:-1]).any(1)))
         return cls(
@@ -195,7 +195,8 @@ def _distances(rows: Rows, mean: np.ndarray, cov: np.ndarray) -> tuple[np.ndarra
 
 def log_densities(rows: Rows, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     squares, log_peak = distances(rows, mean, covariance)
-    return log_peak - squares / 2
+    squares *= -0.5
+    return np.add(squares, log_peak, out=squares)
 
 
 def moments_of(values: np.ndarray, seats: np.ndarray, capacity: int) -> np.ndarray:

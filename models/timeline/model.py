@@ -16,8 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from franchise.models.draws import log_gamma
-from franchise.models.hierarchy import Concentration
+from franchise.models.hierarchy import Concentration, exposures
 from franchise.models.timeline import restaurant
 from franchise.models.timeline.dishes import Dishes
 from franchise.models.timeline.lives import Lives, Paths, Tables
@@ -249,7 +248,7 @@ class Timeline:
     def _learn(self, rng: Generator, state: State, paths: Paths, tuned: float) -> State:
         law = self.dishes.learn(rng, state.law, paths, state.tables, tuned > (1 + GREEDY) / 2)
         inherited = restaurant.total_pseudo_counts(self.rows, self.decay)[:-1]
-        exposure = _exposure(rng, state.gamma + inherited[self.rows > 0], self.rows[self.rows > 0])
+        exposure = exposures(rng, state.gamma + inherited, self.rows).sum()
         gamma = self.gamma.given(rng, len(paths.shape), exposure)
         return state._replace(gamma=gamma, law=law, paths=paths)
 
@@ -309,12 +308,6 @@ class Timeline:
 
     def finish(self, blocks: Blocks, seats: Seats, view: Any) -> None:
         return None
-
-
-def _exposure(rng: Generator, mass: np.ndarray, rows: np.ndarray) -> float:
-    """The sum of −log Beta(mass, rows) draws."""
-    first, second = log_gamma(rng, mass), log_gamma(rng, rows)
-    return float(np.logaddexp(0, second - first).sum())
 
 
 def _join_tables(parts: list[Tables]) -> Tables:

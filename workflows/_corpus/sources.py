@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._corpus import numbered
-from franchise._folders import files_in
+from franchise._folders import files_in, names_a_file
 from franchise._tables import read_chunks
 from franchise._text import open_text
 from franchise.pipeline.errors import InputError
@@ -68,7 +68,7 @@ def identify(data: Any, options: Mapping[str, Any]) -> Input:
 def _identify_items(first: Any, items: Iterator[Any], options: Mapping[str, Any]) -> Input:
     if isinstance(first, pd.DataFrame):
         return Input("table", list(items), "the DataFrames")
-    if isinstance(first, os.PathLike) or (isinstance(first, str) and _names_a_file(first)):
+    if names_a_file(first):
         return _identify_paths([Path(item) for item in items], options)
     if isinstance(first, str):
         return Input("texts", items, "the texts")
@@ -77,11 +77,6 @@ def _identify_items(first: Any, items: Iterator[Any], options: Mapping[str, Any]
     return Input(
         "tokens" if isinstance(next(iter(first), ""), str) else "bags", items, "the corpus"
     )
-
-
-def _names_a_file(text: str) -> bool:
-    """A single word with a suffix is taken for a path even if it is missing, to say so."""
-    return os.path.exists(text) or (len(text.split()) == 1 and bool(Path(text).suffix))  # noqa: PTH110
 
 
 def _identify_paths(paths: list[Path], options: Mapping[str, Any]) -> Input:

@@ -75,3 +75,22 @@ def stacked_shares(shares: xr.DataArray, noun: str, most: int = 60) -> Figure:
     axes.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="share")
     legend(figure, values.shape[1], noun)
     return figure
+
+
+def heat_map(table: xr.DataArray, unit: str) -> Figure:
+    """With the labels of up to 70 rows and columns, and white at 0."""
+    figure = Figure((10, float(np.clip(0.17 * len(table) + 1.6, 3, 9))), layout="constrained")
+    axes, top = (
+        figure.add_subplot(ylabel=table.dims[0], xlabel=table.dims[1]),
+        np.abs(table).max().item(),
+    )
+    scale: dict[str, Any] = (
+        {"cmap": "RdBu_r", "vmin": -top} if table.min() < 0 else {"cmap": "Reds", "vmin": 0}
+    )
+    image = axes.imshow(table, aspect="auto", interpolation="nearest", vmax=top, **scale)
+    for axis, dim, turn in ((axes.yaxis, table.dims[0], 0), (axes.xaxis, table.dims[1], 90)):
+        if table.sizes[dim] <= 70:
+            names = list(map(label, table[dim].to_numpy()))
+            axis.set_ticks(range(len(names)), names, fontsize=7, rotation=turn)
+    figure.colorbar(image, label=unit)
+    return figure

@@ -7,13 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from franchise import mixture
+from franchise._estimators import seed_of
 from franchise._extras import extra
 from franchise.mixture._evaluate import Verdicts
 from franchise.pipeline.pools import Threads
 
 with extra("sklearn"):
     from sklearn.base import BaseEstimator, DensityMixin
-    from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 
@@ -41,7 +41,7 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         frame, options = self._frame(X, reset=True), self.get_params()
         del options["random_state"]
-        self.result_ = mixture.fit(frame, seed=self._seed(), quiet=True, **options)
+        self.result_ = mixture.fit(frame, seed=seed_of(self.random_state), quiet=True, **options)
         self.labels_ = self.result_.tree["summary"]["row_cluster"].to_numpy().astype(np.intp)
         self.n_clusters_ = self.result_.tree["summary"].sizes["cluster"]
         # Columns that the fit left out follow from the others.
@@ -70,21 +70,13 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """New rows, and their clusters."""
         check_is_fitted(self)
-        rows = self.result_.sample(n_samples, seed=self._seed())
+        rows = self.result_.sample(n_samples, seed=seed_of(self.random_state))
         return rows.assign(cluster=1).to_numpy() @ self._expansion, rows["cluster"].to_numpy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def _seed(self) -> int:
-        state = self.random_state
-        return int(
-            state
-            if isinstance(state, int | np.integer)
-            else check_random_state(state).randint(2**31)
-        )
 
     def _frame(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
         values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from franchise import _fit
-from franchise._measurements import Measurements, Units, read_measurements
+from franchise._measurements import Measurements, Units, number_groups, read_measurements
 from franchise._options import Placement
 from franchise._placement import open_pool
 from franchise._report.sections import Section
 from franchise._verdict import align, count, list_names
 from franchise.mixture import _schema
 from franchise.mixture._evaluate import Judge, Verdicts, evaluate
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 
 if TYPE_CHECKING:
@@ -91,21 +91,10 @@ class Fit(_fit.Fit):
     ) -> tuple[Measurements, Verdicts]:
         found, units = read_measurements(data, self._names), self._units
         standard = units.standardize(found.values)
-        verdicts = evaluate(self._judge, standard, self._number_groups(found), pool, chances)
+        groups = number_groups(found.table, self.settings["group"], self._groups)
+        verdicts = evaluate(self._judge, standard, groups, pool, chances)
         log_density = verdicts.log_density + units.log_jacobian(found.values)
         return found, verdicts._replace(log_density=log_density)
-
-    def _number_groups(self, found: Measurements) -> np.ndarray:
-        """New groups come after the fit's own, and -1 is none."""
-        table, column = found.table, self.settings["group"]
-        if not (column and column in table):
-            if column:
-                warn(f"{table.name}: has no column '{column}', so all groups' weights are pooled")
-            return np.full(len(table), -1)
-        labels = table.labels(column)
-        known = self._groups.get_indexer(labels.categories)
-        numbers = np.where(known >= 0, known, len(self._groups) + np.arange(len(known)))
-        return np.where(labels.categories == "", -1, numbers)[labels.codes]
 
     def _findings(self) -> list[str]:
         summary, names = self.tree["summary"], self._names

@@ -11,7 +11,7 @@ from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
 from franchise._report.sections import Section
-from franchise._verdict import align, count
+from franchise._verdict import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
@@ -113,12 +113,6 @@ class Fit(_fit.Fit):
         alive = np.bincount(summary["stage_epoch"], minlength=len(starts))
         if self._of_documents:
             lives["words"] = self._spell("cluster_word", 6)
-        shown = lives.iloc[:SHOWN, :9]
-        rows = [
-            [f"{x:.4g}" if i > 3 and type(x) is float else str(x) for i, x in enumerate(row)]
-            for row in shown.itertuples(False)
-        ]
-        sides = ">>>><" if self._of_documents else ">" * shown.shape[1]
         born, dead = (summary["birth"] > 0).sum(), (summary["death"] < len(starts) - 1).sum()
         return [
             f"{count(len(lives), 'cluster')} among {count(lives.iloc[:, 3].sum(), noun)}, in "
@@ -126,7 +120,7 @@ class Fit(_fit.Fit):
             f"From {alive.min()} to {alive.max()} are alive at a time. {int(born)} are born after "
             f"the first epoch, and {int(dead)} have their last {noun} before the last. The "
             f"{'largest ones' if len(lives) > SHOWN else 'clusters'}:",
-            align([list(shown.columns), *rows], sides),
+            tabulate(lives, SHOWN),
         ]
 
     def _sections(self) -> list[Section]:

@@ -1,0 +1,65 @@
+"""Draws from the beta process and its hierarchy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from franchise.models.processes import Seed, check, chinese_restaurant
+
+
+def beta_process(mass: float, concentration: float, size: int, *, seed: Seed = None) -> np.ndarray:
+    """The probabilities of the features that the first `size` customers of a buffet try.
+
+    Customer i, from 0, brings Poisson(mass · concentration / (concentration + i)) of them, each
+    Beta(1, concentration + i). The others hold mass · concentration / (concentration + size).
+    """
+    rng = np.random.default_rng(seed)
+    return rng.beta(1, concentration + _founders(rng, mass, concentration, size))
+
+
+def indian_buffet(
+    mass: float, concentration: float, customers: int, *, seed: Seed = None
+) -> np.ndarray:
+    """(customer, feature) booleans, with features in the order in which they are first tried.
+
+    Customer i takes a feature that n others took with probability n / (concentration + i), and
+    has Poisson(mass) features in all.
+    """
+    rng = np.random.default_rng(seed)
+    first, arrival = _founders(rng, mass, concentration, customers), np.arange(customers)[:, None]
+    later = rng.random((customers, len(first))) < rng.beta(1, concentration + first)
+    return (arrival == first) | (later & (arrival > first))
+
+
+def hierarchical_indian_buffet(
+    alpha: float, mass: float, concentration: float, customers: Sequence[int], *, seed: Seed = None
+) -> list[np.ndarray]:
+    """Each group's (customer, feature) booleans, over the features that any group has.
+
+    A group has a feature with probability Beta(α · b, α · (1 − b)), where b is its probability in a
+    beta process. So for each feature a group is a Chinese restaurant, whose tables each say yes
+    with probability b.
+    """
+    rng = np.random.default_rng(seed)
+    check(alpha, min(customers, default=0))
+    # No feature has more tables than there are customers, so that many visit the shared buffet.
+    answers, edges = (
+        indian_buffet(mass, concentration, sum(customers), seed=rng),
+        np.cumsum([0, *customers]),
+    )
+    taken = np.zeros_like(answers)
+    for k in range(answers.shape[1]):
+        for first, size in zip(edges, customers, strict=False):
+            taken[first : first + size, k] = answers[
+                first + chinese_restaurant(alpha, size, seed=rng), k
+            ]
+    taken = taken[:, taken.any(0)]
+    return [taken[first : first + size] for first, size in zip(edges, customers, strict=False)]
+
+
+def _founders(rng: np.random.Generator, mass: float, concentration: float, size: int) -> np.ndarray:
+    """The customer who first tries each feature."""
+    check(mass, size, "mass")
+    check(concentration, size)
+    arrival = np.arange(size)
+    return np.repeat(arrival, rng.poisson(mass * concentration / (concentration + arrival)))

@@ -1,0 +1,1 @@
+"""The HDP-PCFG: a treebank grammar whose symbols split into subsymbols."""

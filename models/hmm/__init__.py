@@ -1,0 +1,1 @@
+"""The sticky HDP hidden Markov model."""

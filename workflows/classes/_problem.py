@@ -1,0 +1,78 @@
+"""Setting up the sampler for labeled rows, and averaging its draws."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._schemas import BETA_TRACES
+from franchise._verdict import count
+from franchise.classes import _schema
+from franchise.classes._read import known_labels, read_training
+from franchise.models.beta import MASS, Presences, masses
+from franchise.models.classes import Classes
+from franchise.models.consensus import membership
+from franchise.models.hierarchy import Concentration
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import default_shards, even_cuts
+from franchise.pipeline.staging import Stage
+
+MOST_CELLS = 2**27  # of classes and features
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        if options["capacity"] is not None:
+            raise InputError("--capacity has no use here: the features are those of the input")
+        rows, self.stored = read_training(data, options)
+        table, features = rows.labeled(), rows.has.shape[1]
+        labels = pd.Series(table.labels(options["label"]), dtype=object)
+        kept = known_labels(labels.to_numpy(), table, options["label"])
+        self.sizes = (
+            labels[kept].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        )
+        if (cells := len(self.sizes) * features) > MOST_CELLS:
+            raise InputError(
+                f"{table.name}: {len(self.sizes):,} classes of {features:,} features are over the "
+                f"limit of {MOST_CELLS:,} together"
+            )
+        members = membership(self.sizes.index.get_indexer(labels[kept])).astype(np.int32)
+        on, unknown = ((members @ x[kept]).toarray() for x in (rows.has, rows.unknown))
+        self.counts = Presences(on, self.sizes.to_numpy(np.int32)[:, None] - on - unknown)
+        sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
+        self.options = options = with_defaults(
+            options, chains=2, tune=100, draws=sweeps, shards=shards
+        )
+        self.plan = make_plan(options, thin=5, kept=40)
+        self.content = self.counts, list(self.sizes.items()), self.stored
+        self.description = f"{count(len(kept), 'row')} of {count(features, 'feature')}"
+        cuts, alpha = even_cuts(features, options["shards"]), Concentration(fixed=options["alpha"])
+        model = Classes(
+            cuts, on.sum(0), self.counts.off.sum(0), alpha, MASS._replace(fixed=options["mass"])
+        )
+        self.parts = [Part(model, [Presences(*(x[:, cut] for x in self.counts)) for cut in cuts])]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records, (on, off) = [outcome.record for outcome in next(outcomes)], self.counts
+        draws = [draw for record in records for draw in record.draws.values()]
+        has, lacks = np.mean([masses(d["log_odds"].astype(float), d["alpha"]) for d in draws], 0)
+        log_odds = np.log(has + on) - np.log(lacks + off)
+        summary = {
+            "class": self.sizes.index.to_numpy(object),
+            "feature": self.stored.get("word") or self.stored["column"],
+            "size": self.sizes.to_numpy(),
+            "shared": has / (has + lacks),
+            "log_odds": log_odds.astype(np.float32),
+        }
+        return trace_groups(BETA_TRACES, records) | {
+            "components": dataset(_schema.COMPONENTS, pool_draws(_schema.COMPONENTS, draws)),
+            "constant_data": dataset(_schema.DATA, self.stored),
+            "summary": dataset(_schema.SUMMARY, summary),
+        }

@@ -1,0 +1,138 @@
+"""A fitted classifier."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from franchise import _fit
+from franchise._options import Placement, suggest
+from franchise._placement import open_pool
+from franchise._report.sections import Card, Cards, Picture, Section
+from franchise._verdict import count, tabulate
+from franchise.classes import _schema
+from franchise.classes._read import Rows, known_labels, read_new
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import map_tasks
+from franchise.pipeline.shards import even_cuts
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CHUNK = 16_384  # rows in a task
+
+
+class Fit(_fit.Fit):
+    """Each class's probability of each feature."""
+
+    _item = "row"
+    _formats: ClassVar = {"csv": ()}
+    _takes_metadata: ClassVar = True
+    _needs: ClassVar = {"constant_data": (), "summary": tuple(_schema.SUMMARY)}
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        metadata: Any = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """The rows, with the `predicted` class and its `probability`."""
+        chances = self._chances(rows := self._read(data, metadata), placement, client)
+        best = self._classes[chances.argmax(1)]
+        return _fit.with_columns(rows.frame(), predicted=best, probability=chances.max(1))
+
+    def probabilities(self, data: Any) -> pd.DataFrame:
+        """Each row's probability of each class."""
+        rows = self._read(data, None)
+        return pd.DataFrame(self._chances(rows), rows.frame().index, self._classes)
+
+    def score(self, data: Any, *, metadata: Any = None) -> float:
+        """The share of the labeled rows whose class is predicted."""
+        rows, column = self._read(data, metadata), self.settings["label"]
+        labels = np.array((table := rows.labeled()).labels(column), object)
+        right = self._classes[self._chances(rows).argmax(1)] == labels
+        return float(right[known_labels(labels, table, column)].mean())
+
+    def top_features(self, label: Any = None, *, count: int = 10) -> pd.DataFrame:
+        """The telling features of one class, or of all: those that add most to its divergence.
+
+        The columns are `class`, `feature`, its `probability` there, and that `elsewhere`.
+        """
+        summary, classes = self.tree["summary"], self._classes
+        if label is not None and str(label) not in classes:
+            raise InputError(f"the fit has no class '{label}'{suggest(str(label), classes)}")
+        own, names = (
+            expit(summary["log_odds"].to_numpy().astype(float)),
+            summary["feature"].to_numpy(),
+        )
+        total, found = own.sum(0) + summary["shared"].to_numpy(), []
+        for k in range(len(classes)) if label is None else np.flatnonzero(classes == str(label)):
+            others = ((total - own[k]) / len(own)).clip(1e-300)
+            best = np.argsort(-own[k] * np.log(own[k] / others), kind="stable")[:count]
+            columns = {
+                "feature": names[best],
+                "probability": own[k, best],
+                "elsewhere": others[best],
+            }
+            found.append(pd.DataFrame({"class": classes[k], **columns}))
+        return pd.concat(found, ignore_index=True)
+
+    @property
+    def _classes(self) -> np.ndarray:
+        return self.tree["summary"]["class"].to_numpy()
+
+    def _read(self, data: Any, metadata: Any) -> Rows:
+        return read_new(data, metadata, self.tree["constant_data"], self.settings)
+
+    def _chances(
+        self, rows: Rows, placement: Any = None, client: "Client | None" = None
+    ) -> np.ndarray:
+        summary, size = self.tree["summary"], rows.has.shape[0]
+        known = summary["log_odds"].to_numpy(), summary["size"].to_numpy()
+        calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
+        with open_pool(placement or {}, client) as pool:
+            return np.concatenate(map_tasks(pool, _classify, known, calls))
+
+    def _telling(self, most: int) -> pd.DataFrame:
+        words = self.top_features(count=most).groupby("class", sort=False)["feature"].agg(" ".join)
+        sizes = self.tree["summary"]["size"].to_numpy()
+        return pd.DataFrame({"class": words.index, "rows": sizes, "telling": words.to_numpy()})
+
+    def _findings(self) -> list[str]:
+        summary, alpha = self.tree["summary"], self.tree["posterior"]["alpha"].mean().item()
+        return [
+            f"{count(summary.sizes['class'], 'label')} among "
+            f"{count(summary['size'].sum().item(), 'row')} "
+            f"of {count(summary.sizes['feature'], 'feature')}.",
+            f"What the classes share counts as {alpha:.3g} rows in each. The largest:",
+            tabulate(self._telling(5)),
+        ]
+
+    def _sections(self) -> list[Section]:
+        from franchise._report.figures import heat_map
+
+        shown = self.tree["summary"].to_dataset()["log_odds"][:30]
+        best = self.top_features(count=max(60 // len(shown), 2))
+        features = best[best["class"].isin(shown["class"].to_numpy())]["feature"].unique()
+        picture = heat_map(expit(shown.sel(feature=list(features))), "probability")
+        cards = [
+            Card(a, count(b, "row"), c, []) for a, b, c in self._telling(15)[:1_000].to_numpy()
+        ]
+        return [Picture("Telling features", picture), Cards("Classes", cards)]
+
+    def _export(self, format: str, path: Path) -> None:
+        every = (
+            expit(self.tree["summary"]["log_odds"]).T.to_pandas().reset_index(allow_duplicates=True)
+        )
+        _fit.write_tables({"features": self.top_features(count=50), "probabilities": every}, path)
+
+
+def _classify(known: Any, has: sparse.csr_array, unknown: sparse.csr_array) -> np.ndarray:
+    log_odds, sizes = known[0].T.astype(float), known[1]
+    lacks = -np.logaddexp(0, log_odds)
+    return softmax(has @ log_odds - unknown @ lacks + lacks.sum(0) + np.log(sizes + 1), 1)

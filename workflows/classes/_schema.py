@@ -1,0 +1,21 @@
+"""Every variable that a classes result stores."""
+
+from franchise._schemas import WORDS
+from franchise.pipeline.results import Variable
+
+COMPONENTS = {
+    "alpha": Variable("kept", "concentration of classes around the shared probabilities"),
+    "log_odds": Variable("kept feature", "log odds of the feature's shared probability"),
+}
+
+DATA = WORDS | {"column": Variable("column", "column")}
+
+SUMMARY = {
+    "class": Variable("class", "class, largest first"),
+    "feature": Variable("feature", "column or word"),
+    "size": Variable("class", "training rows"),
+    "shared": Variable("feature", "posterior mean of the feature's shared probability"),
+    "log_odds": Variable(
+        "class feature", "log odds of its posterior mean probability in the class"
+    ),
+}

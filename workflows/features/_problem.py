@@ -1,0 +1,134 @@
+"""Setting up the sampler for a table, and summarizing its best draw."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._measurements import Units, read_groups, read_measurements, thin
+from franchise._verdict import count, list_names
+from franchise.features import _schema
+from franchise.features._evaluate import evaluate, weights_of
+from franchise.models.beta import MASS
+from franchise.models.consensus import membership
+from franchise.models.features.model import Features, Shard
+from franchise.models.features.starting import LEAST_NOISE, unexplained
+from franchise.models.hierarchy import Concentration
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import default_shards, even_cuts
+from franchise.pipeline.staging import Stage
+
+EXAMPLES, COMPARED = 5_000, 100  # rows to start from, and on which chains are compared
+FLOOR = 0.7  # of the variance that least squares leaves in a column, given the others
+MOST_CAPACITY, MOST_CELLS = 2_048, 2**29  # the second of rows' or groups' features
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        if options["alpha"] is not None and not options["group"]:
+            raise InputError("--alpha ties groups, so it needs --group")
+        table, self.names, values = read_measurements(data, options["columns"], [options["group"]])
+        if np.isnan(values).all():
+            raise InputError(f"{table.name}: {list_names(self.names, 5)} has no numbers")
+        for i in np.flatnonzero(np.isnan(values).all(0)):
+            warn(
+                f"{table.name}: the column '{self.names[i]}' is empty, so it will be filled with 0"
+            )
+        self.units, (self.labels, self.groups) = (
+            _units(values),
+            read_groups(table, options["group"]),
+        )
+        self.values = values = self.units.standardize(values)
+        (rows, columns), cost = values.shape, values.size
+        self.options = options = with_defaults(
+            options,
+            chains=4 if cost < 1e6 else 2,
+            tune=300 if cost < 1e6 else 150,
+            draws=100 if cost < 1e6 else 40,
+            shards=default_shards(cost, least=5e4),
+            capacity=int(np.clip(8 * round(min(columns, rows / 8) / 4), 16, 128)),
+        )
+        if (capacity := options["capacity"]) > MOST_CAPACITY or capacity * rows > MOST_CELLS:
+            raise InputError(f"{table.name}: a capacity of {capacity:,} is too much; lower it")
+        self.plan = make_plan(options, thin=5, kept=32)
+        self.content = values, self.names, self.units, self.groups, self.labels
+        self.description = f"{count(rows, 'row')} of {list_names(self.names)}"
+        examples = thin(values, EXAMPLES).astype(float)
+        model = Features(
+            capacity,
+            np.bincount(self.groups),
+            int(np.count_nonzero(~np.isnan(values))),
+            max(FLOOR * unexplained(examples), LEAST_NOISE),
+            Concentration(rate=0.1, fixed=options["alpha"]) if options["group"] else None,
+            MASS._replace(fixed=options["mass"]),
+            examples,
+        )
+        cuts = even_cuts(rows, options["shards"])
+        self.parts = [Part(model, [Shard(values[cut], self.groups[cut]) for cut in cuts])]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        chains = [list(record.draws.values()) for record in records]
+        draws, rows = (
+            [draw for chain in chains for draw in chain],
+            thin(np.arange(len(self.values)), COMPARED),
+        )
+        densities = np.array(
+            [evaluate(c, self.values[rows], self.groups[rows], pool)[1] for c in chains]
+        )
+        sizes = np.array([draw["strong"].sum() for draw in draws])
+        best = int(
+            np.lexsort(
+                [-densities.sum(1).repeat(len(chains[0])), np.abs(sizes - np.median(sizes))]
+            )[0]
+        )
+        labels = {"column": self.names, "group": self.labels}
+        tree = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(
+                _schema.COMPONENTS, pool_draws(_schema.COMPONENTS, draws) | {"best": best}
+            ),
+            "constant_data": dataset(_schema.DATA, labels | self.units._asdict()),
+            "summary": dataset(_schema.SUMMARY, labels | self._summarize(draws[best], pool)),
+        }
+        tree["sample_stats"].attrs["chain_spread"] = chain_spread(densities) / len(self.names)
+        return tree
+
+    def _summarize(self, draw: Mapping[str, Any], pool: Pool) -> dict[str, Any]:
+        """A feature's weights are scaled to a root mean square of 1, and a sum above 0."""
+        weights = weights_of(draw, self.values, self.groups, pool)
+        sizes, squares = np.count_nonzero(weights, 0), np.square(weights).sum(0, float)
+        energy = squares * np.square(draw["patterns"]).sum(1) * draw["strong"]
+        slots = np.argsort(-energy, kind="stable")[: np.count_nonzero(energy)]
+        unit = np.copysign(np.sqrt(squares[slots] / sizes[slots]), weights.sum(0)[slots])
+        counts = membership(self.groups) @ (weights[:, slots] != 0)
+        return {
+            "feature": range(len(slots)),
+            "slot": slots,
+            "unit": unit,
+            "pattern": draw["patterns"][slots] * unit[:, None] * self.units.spread,
+            "size": sizes[slots],
+            "probability": counts / np.bincount(self.groups)[:, None],
+            "noise": draw["noise"] ** 0.5 * self.units.spread,
+            "row_weight": (weights[:, slots] / unit).astype(np.float32) + 0,
+        }
+
+
+def _units(values: np.ndarray) -> Units:
+    """Features add to 0, or in a column that never comes near 0, to its median.
+
+    Columns share one scale if most have about the same range, as pixels do.
+    """
+    values = np.where(np.isnan(values).all(0), 0, values)
+    low, high = np.nanmin(values, 0), np.nanmax(values, 0)
+    far = np.maximum(low, -high) > (high - low) / 4
+    spread = Units.of(values).spread
+    if np.median(high - low) > (high - low).max() / 3:
+        spread[:] = np.sqrt(np.mean((spread * (high > low) / spread.max()) ** 2)) * spread.max()
+    return Units(np.where(far, np.nanmedian(values, 0), 0), spread)

@@ -1,0 +1,128 @@
+"""A fitted feature model."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+
+from franchise import _fit
+from franchise._measurements import Measurements, Units, number_groups, read_measurements
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._tables.cells import key
+from franchise._verdict import count, tabulate
+from franchise.features import _schema
+from franchise.features._evaluate import Draw, evaluate, weights_of
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.results import unpool
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class Fit(_fit.Fit):
+    """Features, numbered from 0 by how much they explain."""
+
+    _item = "cell"
+    _formats: ClassVar = {"csv": ()}
+    _needs: ClassVar = {
+        "components": tuple(_schema.COMPONENTS),
+        "constant_data": ("column", "group", "center", "spread"),
+        "summary": ("slot", "unit", "pattern", "size", "probability", "noise", "row_weight"),
+    }
+
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> pd.DataFrame:
+        """The table with its empty cells filled, and each row's weights: `feature_0` and on."""
+        (table, names, values), standard, groups = self._read(data)
+        summary, (center, spread) = self.tree["summary"], self._units
+        frame, empty = table.frame.copy(), np.isnan(values)
+        with open_pool(placement, client) as pool:
+            weights = weights_of(
+                self._draws[self.tree["components"]["best"].item()], standard, groups, pool
+            )
+            if (rows := empty.any(1)).any():
+                filled = evaluate(self._draws, standard[rows], groups[rows], pool).filled
+                values[empty] = (filled * spread + center)[empty[rows]]
+        places = {key(name): place for place, name in enumerate(frame.columns)}
+        for i in np.flatnonzero(empty.any(0)):
+            frame.isetitem(places[key(names[i])], values[:, i])
+        weights = weights[:, summary["slot"].to_numpy()] / summary["unit"].to_numpy() + 0
+        return _fit.with_columns(frame, **_feature_columns(weights.astype(np.float32)))
+
+    def score(self, data: Any) -> float:
+        """The mean log density of the rows that have any number, in the input's units."""
+        (table, _, values), standard, groups = self._read(data)
+        if not (rows := ~np.isnan(values).all(1)).any():
+            raise InputError(f"{table.name}: has no numbers to score")
+        with open_pool({}) as pool:
+            found = evaluate(self._draws, standard[rows], groups[rows], pool).log_density
+        return float(np.mean(found + self._units.log_jacobian(values[rows])))
+
+    @functools.cached_property
+    def _draws(self) -> list[Draw]:
+        return list(unpool(self.tree["components"], [n for n in _schema.COMPONENTS if n != "best"]))
+
+    @property
+    def _units(self) -> Units:
+        return Units.stored(self.tree["constant_data"])
+
+    def _read(self, data: Any) -> tuple[Measurements, np.ndarray, np.ndarray]:
+        stored = self.tree["constant_data"]
+        found, known = (
+            read_measurements(data, stored["column"].to_numpy().tolist()),
+            stored["group"].to_index(),
+        )
+        groups = number_groups(found.table, self.settings["group"], known)
+        return (
+            found,
+            self._units.standardize(found.values),
+            np.where(groups < 0, len(known), groups.clip(0, len(known))),
+        )
+
+    def _findings(self) -> list[str]:
+        summary = self.tree["summary"]
+        pattern, names = summary["pattern"].to_numpy(), summary["column"].to_numpy()
+        order = np.argsort(-np.abs(pattern / self._units.spread), 1, kind="stable")[:, :4]
+        largest = [
+            ", ".join(f"{names[i]} {own[i]:+.3g}" for i in at)
+            for own, at in zip(pattern, order, strict=True)
+        ]
+        rows, sizes = summary.sizes["row"], summary["size"].to_numpy()
+        table = pd.DataFrame(
+            {"feature": range(len(sizes)), "rows": sizes, "largest entries": largest}
+        )
+        return [
+            f"{count(len(sizes), 'feature')} in {count(rows, 'row')} of "
+            f"{count(len(names), 'column')}.",
+            f"A row has {sizes.sum() / rows:.3g} of them on average. The noise has "
+            f"{(summary['noise'] / self._units.spread).mean().item():.2g} of the columns' spread.",
+            *[tabulate(table)] * bool(len(table)),
+        ]
+
+    def _sections(self) -> list[Section]:
+        from franchise.features._sections import sections
+
+        return sections(self.tree["summary"].to_dataset(), self._units.spread)
+
+    def _export(self, format: str, path: Path) -> None:
+        summary = self.tree["summary"].to_dataset()
+        rows = pd.DataFrame(
+            _feature_columns(summary["row_weight"].to_numpy()), summary["row"].to_numpy()
+        )
+        tables = {
+            "features": pd.DataFrame(summary["pattern"].to_pandas()).reset_index(
+                allow_duplicates=True
+            ),
+            "rows": rows.rename_axis("row").reset_index(),
+            "groups": summary["probability"].to_pandas().add_prefix("feature_").reset_index(),
+        }
+        _fit.write_tables(tables, path)
+
+
+def _feature_columns(weights: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"feature_{k}": column for k, column in enumerate(weights.T)}

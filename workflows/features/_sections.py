@@ -1,0 +1,54 @@
+"""The pictures of a feature model's report."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from franchise._measurements import thin
+from franchise._report.figures import heat_map
+from franchise._report.sections import Picture, Section
+
+SHOWN = 48
+
+
+def sections(summary: xr.Dataset, spread: np.ndarray) -> list[Section]:
+    if not summary.sizes["feature"]:
+        return []
+    summary = summary.isel(feature=slice(SHOWN))
+    patterns, weights = summary["pattern"] / spread, thin(summary["row_weight"].to_numpy(), 400)
+    rows = xr.DataArray(weights[np.lexsort((weights != 0).T[::-1])], dims=("row", "feature"))
+    side = math.isqrt(len(spread))
+    square = side > 3 and side**2 == len(spread)
+    found: list[Section] = [
+        Picture(
+            "Features",
+            _tiles(patterns.to_numpy().reshape(-1, side, side))
+            if square
+            else heat_map(patterns, "spreads"),
+            "Red adds and blue takes away." + " The columns are laid out as a square." * square,
+        ),
+        Picture(
+            "Who has them", heat_map(rows.T, "weight"), "Up to 400 rows, sorted by their features."
+        ),
+    ]
+    if summary.sizes["group"] > 1:
+        found.append(
+            Picture("By group", heat_map(summary["probability"][:60], "share of the rows"))
+        )
+    return found
+
+
+def _tiles(patterns: np.ndarray) -> Figure:
+    across = min(len(patterns), 12)
+    down = -(-len(patterns) // across)
+    figure = Figure((10, min(10 / across, 2) * 1.15 * down), layout="constrained")
+    for k, pattern in enumerate(patterns):
+        axes, top = (
+            figure.add_subplot(down, across, k + 1, xticks=[], yticks=[]),
+            np.abs(pattern).max(),
+        )
+        axes.imshow(pattern, "RdBu_r", vmin=-top, vmax=top)
+        axes.set_title(str(k), fontsize=8, pad=2)
+    return figure

@@ -1,0 +1,103 @@
+"""Setting up the sampler for a treebank, and describing its subsymbols."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._verdict import count
+from franchise.grammar import _schema
+from franchise.grammar._treebank import Treebank
+from franchise.grammar._trees import read_trees
+from franchise.models.grammar.layout import NOTHING, ROOT, Layout, unravel
+from franchise.models.grammar.model import Refinement
+from franchise.models.hierarchy import Concentration
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Stage
+
+MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        bank = Treebank(read_trees(data))
+        (forest, self.heads), self.rules = bank.forest(options["head_words"]), bank.rules
+        self.tagged, (symbols, parts, _, times) = bank.tagged, bank.rules
+        shards = default_shards(len(forest.rule), least=20_000)
+        self.options = options = with_defaults(
+            options, chains=4, tune=160, draws=10, shards=shards, capacity=16
+        )
+        uses = np.bincount(parts[:, 0], times, len(symbols))
+        free = np.clip(
+            2 ** np.floor(np.log2(uses.clip(1) ** 0.5 / 2)), 1, options["capacity"]
+        ).astype(int)
+        free[[NOTHING, ROOT]], heads = 1, np.array(list(map(len, self.heads)))
+        if len(symbols) > MOST_SYMBOLS or Layout.of(parts, heads + free).cells[-1] > MOST_CELLS:
+            raise InputError(
+                f"the trees have {len(symbols):,} labels and {len(parts):,} rules; the limits are "
+                f"{MOST_SYMBOLS:,} labels, and {MOST_CELLS:,} refined rules at the --capacity"
+            )
+        self.plan = make_plan(options, thin=5, kept=8)
+        self.content = forest, self.rules, sorted(self.tagged.items())
+        self.description = (
+            f"{count(len(forest.edges) - 1, 'tree')} of {count(self.tagged.total(), 'word')}"
+        )
+        model = Refinement(parts, heads, free, Concentration(rate=0.1, fixed=options["gamma"]))
+        self.parts = [
+            Part(
+                model,
+                [forest.part(cut) for cut in balance(np.diff(forest.edges), options["shards"])],
+            )
+        ]
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        draws = [draw for record in records for draw in record.draws.values()]
+        pooled = pool_draws(_schema.COMPONENTS, draws)
+        pooled |= {
+            name: pooled[name].astype(np.float32) for name in ("pair_weights", "rule_weights")
+        }
+        numbers = {label: number for number, label in enumerate(self.rules.symbol)}
+        tagged = {
+            "tagged_word": [word for word, _ in self.tagged],
+            "tagged_tag": [numbers[tag] for _, tag in self.tagged],
+            "tagged_count": list(self.tagged.values()),
+        }
+        return trace_groups(_schema.TRACES, records) | {
+            "components": dataset(_schema.COMPONENTS, pooled),
+            "constant_data": dataset(_schema.DATA, self.rules._asdict() | tagged),
+            "summary": dataset(_schema.SUMMARY, self._summarize(draws[0])),
+        }
+
+    def _summarize(self, draw: Mapping[str, Any]) -> dict[str, Any]:
+        labels, parts, text, _ = self.rules
+        layout = Layout.of(parts, draw["sizes"])
+        (rule, parent), (symbol, own) = layout.row_parents(), unravel(layout.subsymbols)
+        spelled = np.array(
+            [
+                t if b == NOTHING else f"{labels[b]} {labels[c]}".strip()
+                for t, (_, b, c) in zip(text, parts, strict=True)
+            ],
+            object,
+        )
+        rows = pd.DataFrame({"parent": parent, "text": spelled[rule]})
+        rows["times"] = np.bincount(layout.split(draw["cell"])[0], draw["times"], len(rows))
+        rows = rows.query("times > 0").sort_values("times", ascending=False, kind="stable")
+        examples = rows.groupby("parent").head(6).groupby("parent")["text"].agg(" | ".join)
+        used = np.argsort(-draw["uses"], kind="stable")[: np.count_nonzero(draw["uses"])]
+        used = used[symbol[used] != ROOT]
+        return {
+            "subsymbol": [f"{labels[symbol[i]]}^{own[i]}" for i in used],
+            "label": [labels[symbol[i]] for i in used],
+            "size": draw["uses"][used].astype(int),
+            "head_word": ["".join(self.heads[symbol[i]][own[i] : own[i] + 1]) for i in used],
+            "examples": examples[used].tolist(),
+        }

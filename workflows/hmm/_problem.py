@@ -1,0 +1,155 @@
+"""Setting up the sampler for sequences, and summarizing its best draw."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise._fitting import make_plan, with_defaults
+from franchise._measurements import thin
+from franchise._verdict import count, list_names
+from franchise.hmm import _schema
+from franchise.hmm._read import read_training, symbol_edges
+from franchise.models.hierarchy import Concentration
+from franchise.models.hmm.dynamics import Dynamics
+from franchise.models.hmm.emissions import Categorical, Emission, Gaussian, Steps
+from franchise.models.hmm.model import Markov, cut_shards
+from franchise.models.hmm.predictive import Machine
+from franchise.models.hmm.transitions import Sticky
+from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.shards import default_shards
+from franchise.pipeline.staging import Stage
+
+SHOWN = 3_000  # steps that pictures show, and on which chains are compared
+RUNS, RUN = 200, 100  # of steps, to start from
+MOST_CELLS = 2**26  # of all the states' parameters
+
+
+class Problem:
+    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        (table, self.steps, self.order, _), self.stored = read_training(data, options)
+        (length, columns), kind = self.steps.values.shape, options["emission"]
+        width = 1 if kind == "categorical" else columns * (1 + (kind != "gaussian"))
+        cost = length * (width + 6) ** 2
+        sweeps = 300 if cost < 1e7 else 100
+        self.options = options = with_defaults(
+            options,
+            chains=4 if cost < 1e7 and kind != "categorical" else 2,
+            tune=sweeps * (3 if kind == "categorical" else 1),
+            draws=sweeps if cost < 1e7 else 40,
+            shards=default_shards(cost, least=1e6, most=4_096),
+            capacity=int(
+                np.clip(8 * round(length**0.5 / 6), 16, 128 if kind == "categorical" else 64)
+            ),
+        )
+        capacity = options["capacity"]
+        if capacity * max(len(self.stored.get("symbol", [])), width**2, capacity) > MOST_CELLS:
+            raise InputError(f"{table.name}: is too wide for a capacity of {capacity:,}; lower it")
+        self.plan = make_plan(options, thin=5, kept=int(np.clip(2e8 / cost, 8, 40)))
+        self.content = self.steps, self.order, self.stored
+        self.description = (
+            f"{count(length, 'step')} of {list_names(self.stored['column'])}, in "
+            f"{count(self.steps.begins.sum(), 'sequence')}, as {kind}"
+        )
+        shards, seam = cut_shards(self.steps, options["shards"])
+        sticky = Sticky(
+            Concentration(rate=0.01, fixed=options["alpha"]),
+            Concentration(rate=0.1, fixed=options["gamma"]),
+            options["stickiness"],
+        )
+        model = Markov(self._emission(kind), sticky, capacity, len(shards), seam, self._examples())
+        self.parts = [Part(model, shards)]
+
+    def _emission(self, kind: str) -> Emission:
+        if kind != "categorical":
+            return Gaussian() if kind == "gaussian" else Dynamics(noisy=kind == "state-space")
+        values, edges = self.steps.values, symbol_edges(self.stored)
+        counts = np.bincount(values[values >= 0], minlength=edges[-1]) + 0.5
+        return Categorical(
+            counts / np.repeat(np.add.reduceat(counts, edges[:-1]), np.diff(edges)), edges
+        )
+
+    def _examples(self) -> Steps:
+        length = len(self.order)
+        rows = (thin(np.arange(0, length, RUN), RUNS)[:, None] + np.arange(RUN)).ravel()
+        values, begins = self.steps.part(rows := rows[rows < length])
+        return Steps(values, begins | (np.diff(rows, prepend=-2) > 1))
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+        records = [outcome.record for outcome in next(outcomes)]
+        machines = [Machine(draw) for record in records for draw in record.draws.values()]
+        best = int(np.argmax([machine.draw["log_evidence"] for machine in machines]))
+        while True:  # a state that wins no step is left out
+            path, certainty = machines[best].decode(self.steps)
+            sizes = np.bincount(path, minlength=machines[best].size)
+            rank = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+            machines[best] = machines[best].only(rank)
+            if sizes.all():
+                break
+        summary = self._summarize(machines[best], np.argsort(rank)[path], certainty)
+        shown = self.steps.part(slice(SHOWN))
+        examples = {
+            "example": self.order[:SHOWN],
+            "value": self._in_units(shown.values),
+            "begins": shown.begins,
+        }
+        pooled = pool_draws(_schema.COMPONENTS, [machine.draw for machine in machines])
+        tree = trace_groups(_schema.TRACES, records) | {
+            "components": dataset(_schema.COMPONENTS, pooled | {"best": best}),
+            "constant_data": dataset(_schema.DATA, self.stored | examples),
+            "summary": dataset(_schema.SUMMARY, summary),
+        }
+        lasts = machines[:: len(machines) // len(records)]
+        tree["sample_stats"].attrs["chain_spread"] = chain_spread(
+            np.array([machine.log_densities(shown) for machine in lasts])
+        )
+        return tree
+
+    def _in_units(self, values: np.ndarray) -> np.ndarray:
+        return values * self.stored.get("spread", 1) + self.stored.get("center", 0)
+
+    def _summarize(
+        self, machine: Machine, path: np.ndarray, certainty: np.ndarray
+    ) -> dict[str, Any]:
+        rows, states = np.argsort(self.order), range(machine.size)
+        with np.errstate(divide="ignore"):
+            dwell = 1 / (1 - machine.transition.diagonal())
+        summary = {
+            "state": states,
+            "next_state": states,
+            "size": np.bincount(path),
+            "visits": np.bincount(path[self.steps.begins | (path != np.roll(path, 1))]),
+            "dwell": dwell,
+            "initial": machine.draw["initial"],
+            "transition": machine.transition,
+            "row_state": path[rows].astype(np.int16),
+            "row_certainty": certainty[rows],
+        }
+        if machine.symbolic:
+            return summary | {
+                "symbol": self.stored["symbol"],
+                "probability": machine.draw["probability"],
+            }
+        center, spread, names = (self.stored[name] for name in ("center", "spread", "column"))
+        summary |= {
+            "column": names,
+            "other_column": names,
+            "mean": self._in_units(pd.DataFrame(self.steps.values).groupby(path).mean().to_numpy()),
+            "covariance": machine.dishes.covariance * np.outer(spread, spread),
+        }
+        if machine.dynamic:
+            slope = machine.dishes.coefficients[:, 1:].mT * spread[:, None] / spread
+            summary |= {
+                "slope": slope,
+                "offset": self._in_units(machine.dishes.mean) - slope @ center,
+            }
+        return summary | (
+            {"noise": machine.draw["noise"] * spread**2} if "noise" in machine.draw else {}
+        )

@@ -1,0 +1,142 @@
+"""A fitted hidden Markov model."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from franchise import _fit
+from franchise._options import Placement
+from franchise._placement import open_pool
+from franchise._report.sections import Section
+from franchise._verdict import count, list_names, tabulate
+from franchise.hmm._read import Sequences, read_new, symbol_edges
+from franchise.models.hmm.emissions import Steps
+from franchise.models.hmm.predictive import CHUNK, Machine
+from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import map_tasks
+from franchise.pipeline.results import unpool
+from franchise.pipeline.shards import balance
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class Fit(_fit.Fit):
+    """States, numbered from 0 by falling number of steps."""
+
+    _item = "step"
+    _formats: ClassVar = {"csv": ()}
+    _needs: ClassVar = {
+        "components": ("initial", "transition", "n_pooled", "n_pair", "best"),
+        "constant_data": ("column", "value"),
+        "summary": ("size", "visits", "dwell", "transition", "row_state", "row_certainty"),
+    }
+
+    def predict(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> pd.DataFrame:
+        """The table, with each row's likeliest `state` given its sequence, and its `certainty`."""
+        table, steps, order, _ = self._read(data)
+        edges = np.append(np.flatnonzero(steps.begins), len(order))
+        cuts = balance(np.diff(edges), -(-len(order) // CHUNK))
+        calls = [(steps.part(slice(edges[cut.start], edges[cut.stop])),) for cut in cuts]
+        with open_pool(placement, client) as pool:
+            pieces = zip(*map_tasks(pool, Machine.decode, self._best, calls), strict=True)
+        state, certainty = (np.concatenate(piece)[np.argsort(order)] for piece in pieces)
+        return _fit.with_columns(table.frame, state=state, certainty=certainty)
+
+    def probabilities(self, data: Any) -> pd.DataFrame:
+        """Each row's probability of each state: `state_0` and on."""
+        table, steps, order, _ = self._read(data)
+        found = np.empty((len(order), self._best.size), np.float32)
+        for cut, chances in self._best.posteriors(steps):
+            found[order[cut]] = chances
+        return pd.DataFrame(found, table.frame.index, copy=False).add_prefix("state_")
+
+    def score(self, data: Any) -> float:
+        """The log of each sequence's likelihood averaged over the kept draws, per step."""
+        _, steps, order, log_jacobian = self._read(data)
+        with open_pool({}) as pool:
+            totals = map_tasks(pool, _by_sequence, steps, [(one,) for one in self._machines])
+        return float((logsumexp(totals, 0, 1 / len(totals)).sum() + log_jacobian) / len(order))
+
+    def sample(self, size: int = 1, *, seed: int | None = None) -> pd.DataFrame:
+        """One new sequence of so many steps, with their `state`."""
+        if size < 1:
+            raise InputError(f"a sequence needs at least one step, not {size}")
+        stored, rng = self._stored, np.random.default_rng(seed)
+        path, values = self._best.simulate(rng, size, symbol_edges(stored))
+        values = (
+            stored["symbol"][values]
+            if "symbol" in stored
+            else values * stored["spread"] + stored["center"]
+        )
+        return _fit.with_columns(pd.DataFrame(values, columns=stored["column"]), state=path)
+
+    @functools.cached_property
+    def _machines(self) -> list[Machine]:
+        group = self.tree["components"]
+        return list(map(Machine, unpool(group, [str(n) for n in group.data_vars if n != "best"])))
+
+    @property
+    def _best(self) -> Machine:
+        return self._machines[self.tree["components"]["best"].item()]
+
+    @property
+    def _stored(self) -> dict[str, np.ndarray]:
+        return {str(k): v.to_numpy() for k, v in self.tree["constant_data"].variables.items()}
+
+    def _read(self, data: Any) -> Sequences:
+        return read_new(data, self._stored, self.settings["sequence"])
+
+    def _states(self) -> pd.DataFrame:
+        summary = self.tree["summary"].to_dataset()
+        own = summary[["size", "visits", "dwell"]].to_dataframe().rename(columns={"size": "steps"})
+        if "mean" in summary:
+            return pd.concat([own, summary["mean"].to_pandas()], axis=1).reset_index(
+                allow_duplicates=True
+            )
+        likeliest = np.argsort(-(chances := summary["probability"].to_numpy()), 1, kind="stable")[
+            :, :6
+        ]
+        symbols = summary["symbol"].to_numpy()
+        spelled = [
+            " ".join(symbols[row[own[row] > 0.03]])
+            for row, own in zip(likeliest, chances, strict=True)
+        ]
+        return own.assign(symbols=spelled).reset_index()
+
+    def _findings(self) -> list[str]:
+        states, certainty = self._states(), self.tree["summary"]["row_certainty"]
+        steps, visits = states.iloc[:, 1:3].sum()
+        return [
+            f"{count(len(states), 'state')} in {count(steps, 'step')} of "
+            f"{list_names(self._stored['column'].tolist())}, with {self.settings['emission']} "
+            f"emissions.",
+            f"A visit lasts {steps / visits:.3g} steps on average, and a step's state has a mean "
+            f"certainty of {float(certainty.mean()):.2f}. The most visited:",
+            tabulate(states),
+        ]
+
+    def _sections(self) -> list[Section]:
+        from franchise.hmm._sections import sections
+
+        return sections(self.tree)
+
+    def _export(self, format: str, path: Path) -> None:
+        summary = self.tree["summary"].to_dataset()
+        rows = {name: summary[f"row_{name}"].to_numpy() for name in ("state", "certainty")}
+        tables = {
+            "states": self._states(),
+            "transitions": summary["transition"].to_pandas().add_prefix("to_").reset_index(),
+            "rows": pd.DataFrame(rows).rename_axis("row").reset_index(),
+        }
+        _fit.write_tables(tables, path)
+
+
+def _by_sequence(steps: Steps, machine: Machine) -> np.ndarray:
+    return np.add.reduceat(machine.log_densities(steps), np.flatnonzero(steps.begins))
