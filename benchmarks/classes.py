@@ -37,7 +37,9 @@ def soybean() -> Iterator[tuple]:
     table = pd.read_csv(m.SHARED / "data" / "features" / "soybean_binary.csv")
     values, labels = sparse.csr_array(table.iloc[:, 1:].to_numpy()), table["Class"].to_numpy(object)
     fold = table.groupby("Class").cumcount().to_numpy() % 5
-    return ((values, labels, np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(5))
+    return (
+        (values, labels, np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(5)
+    )
 
 
 def newsgroups() -> Iterator[tuple]:
@@ -45,7 +47,9 @@ def newsgroups() -> Iterator[tuple]:
     counts, labels = reader_for(path)(path, None), pd.read_csv(NEWS / "metadata.csv.gz")["label"]
     for rng in map(np.random.default_rng, range(10)):
         train, test = [], []
-        for name, size in zip(rng.permutation(np.unique(labels)), np.linspace(100, 2, 20), strict=True):
+        for name, size in zip(
+            rng.permutation(np.unique(labels)), np.linspace(100, 2, 20), strict=True
+        ):
             rows = rng.choice(np.flatnonzero(labels == name), round(size), replace=False)
             test, train = [*test, *rows[: round(0.4 * size)]], [*train, *rows[round(0.4 * size) :]]
         yield counts, labels.to_numpy(object), train, test
@@ -60,4 +64,6 @@ def compare(values: sparse.csr_array, labels: np.ndarray, train: list, test: lis
         GridSearchCV(MultinomialNB(), SMOOTHING, cv=folds),
         GridSearchCV(logistic, {"logisticregression__C": [10, 300, 10_000]}, cv=folds),
     ]
-    return np.array([x.fit(values[train], labels[train]).predict(values[test]) == labels[test] for x in models])
+    return np.array(
+        [x.fit(values[train], labels[train]).predict(values[test]) == labels[test] for x in models]
+    )

@@ -69,5 +69,7 @@ def patterns(seed, rows=100, real=False):
 
 def pattern_match(truth, found):
     """The worst planted pattern's best cosine with a found one."""
-    truth, found = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (truth, np.asarray(found)))
+    truth, found = (
+        x / np.linalg.norm(x, axis=1, keepdims=True) for x in (truth, np.asarray(found))
+    )
     return np.abs(truth @ found.T).max(1).min()

@@ -39,7 +39,9 @@ class Dynamics(Gaussian):
         columns, pairs = hidden.shape[1], _pairs(hidden)
         precision = np.append(MEAN_PRECISION, np.full(columns, SLOPE_PRECISION))
         prior = Prior.usual(columns, 0.1)._replace(precision=precision)
-        pooled = prior._replace(scale=prior.scale / 100).given(moments_of(pairs, -1 * examples.begins, 1))
+        pooled = prior._replace(scale=prior.scale / 100).given(
+            moments_of(pairs, -1 * examples.begins, 1)
+        )
         prior = prior._replace(scale=BREADTH * pooled.expected().covariance[0].diagonal())
         run = np.arange(len(hidden)) // (RUN + 2 * columns)
         moments = moments_of(pairs, np.where(examples.begins, -1, run), run[-1] + 1)
@@ -80,7 +82,10 @@ class Dynamics(Gaussian):
         return totals, np.array([seen[counted].sum(0), squares])
 
     def update(self, rng: Generator, dishes: Dishes, totals: np.ndarray, misses: Any) -> Dishes:
-        dishes, (count, squares) = dishes._replace(drawn=dishes.prior.given(totals).draw(rng)), misses
+        dishes, (count, squares) = (
+            dishes._replace(drawn=dishes.prior.given(totals).draw(rng)),
+            misses,
+        )
         noise = (NOISE_SCALE + squares / 2) / rng.gamma(NOISE_SHAPE + count / 2)
         return dishes._replace(noise=noise) if self.noisy else dishes
 

@@ -13,7 +13,7 @@ from franchise._verdict import count
 from franchise.classes import _schema
 from franchise.classes._read import known_labels, read_training
 from franchise.models.beta import MASS, Presences, masses
-from franchise.models.classes import Classes
+from franchise.models.classes import Classes, tilt_of
 from franchise.models.consensus import membership
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError
@@ -43,7 +43,11 @@ class Problem:
                 f"{table.name}: {len(self.sizes):,} classes of {features:,} features are over the "
                 f"limit of {MOST_CELLS:,} together"
             )
-        members = membership(self.sizes.index.get_indexer(labels[kept])).astype(np.int32)
+        numbers = self.sizes.index.get_indexer(labels[kept])
+        members, self.tilt = (
+            membership(numbers).astype(np.int32),
+            tilt_of(rows.has.sum(1)[kept], numbers),
+        )
         on, unknown = ((members @ x[kept]).toarray() for x in (rows.has, rows.unknown))
         self.counts = Presences(on, self.sizes.to_numpy(np.int32)[:, None] - on - unknown)
         sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
@@ -51,7 +55,7 @@ class Problem:
             options, chains=2, tune=100, draws=sweeps, shards=shards
         )
         self.plan = make_plan(options, thin=5, kept=40)
-        self.content = self.counts, list(self.sizes.items()), self.stored
+        self.content = self.counts, self.tilt, list(self.sizes.items()), self.stored
         self.description = f"{count(len(kept), 'row')} of {count(features, 'feature')}"
         cuts, alpha = even_cuts(features, options["shards"]), Concentration(fixed=options["alpha"])
         model = Classes(
@@ -68,6 +72,7 @@ class Problem:
             "class": self.sizes.index.to_numpy(object),
             "feature": self.stored.get("word") or self.stored["column"],
             "size": self.sizes.to_numpy(),
+            "tilt": self.tilt,
             "shared": has / (has + lacks),
             "log_odds": log_odds.astype(np.float32),
         }

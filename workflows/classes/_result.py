@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from franchise import _fit
 from franchise._options import Placement, suggest
@@ -15,6 +14,7 @@ from franchise._report.sections import Card, Cards, Picture, Section
 from franchise._verdict import count, tabulate
 from franchise.classes import _schema
 from franchise.classes._read import Rows, known_labels, read_new
+from franchise.models.classes import Classifier
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import map_tasks
 from franchise.pipeline.shards import even_cuts
@@ -93,10 +93,10 @@ class Fit(_fit.Fit):
         self, rows: Rows, placement: Any = None, client: "Client | None" = None
     ) -> np.ndarray:
         summary, size = self.tree["summary"], rows.has.shape[0]
-        known = summary["log_odds"].to_numpy(), summary["size"].to_numpy()
+        known = Classifier(*(summary[name].to_numpy() for name in Classifier._fields))
         calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
         with open_pool(placement or {}, client) as pool:
-            return np.concatenate(map_tasks(pool, _classify, known, calls))
+            return np.concatenate(map_tasks(pool, Classifier.chances, known, calls))
 
     def _telling(self, most: int) -> pd.DataFrame:
         words = self.top_features(count=most).groupby("class", sort=False)["feature"].agg(" ".join)
@@ -130,9 +130,3 @@ class Fit(_fit.Fit):
             expit(self.tree["summary"]["log_odds"]).T.to_pandas().reset_index(allow_duplicates=True)
         )
         _fit.write_tables({"features": self.top_features(count=50), "probabilities": every}, path)
-
-
-def _classify(known: Any, has: sparse.csr_array, unknown: sparse.csr_array) -> np.ndarray:
-    log_odds, sizes = known[0].T.astype(float), known[1]
-    lacks = -np.logaddexp(0, log_odds)
-    return softmax(has @ log_odds - unknown @ lacks + lacks.sum(0) + np.log(sizes + 1), 1)

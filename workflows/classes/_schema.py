@@ -14,6 +14,7 @@ SUMMARY = {
     "class": Variable("class", "class, largest first"),
     "feature": Variable("feature", "column or word"),
     "size": Variable("class", "training rows"),
+    "tilt": Variable("", "standard deviation of a row's own shift of all its log odds"),
     "shared": Variable("feature", "posterior mean of the feature's shared probability"),
     "log_odds": Variable(
         "class feature", "log odds of its posterior mean probability in the class"
