@@ -29,12 +29,14 @@ class Model(Protocol[Data_contra, Local, Shared]):
     @property
     def rounds(self) -> int:
         """Rounds in a full sweep. A model with several keeps its place in the shared state."""
+        return 1
 
     def start(self, rng: Generator) -> Shared:
         """The first shared state of a chain."""
 
     def share(self, shared: Shared, shard: int) -> Any:
         """What one shard needs of the shared state this round. Only this travels."""
+        return shared
 
     def sweep(
         self, rng: Generator, data: Data_contra, local: Local | None, view: Any
@@ -57,6 +59,7 @@ class Model(Protocol[Data_contra, Local, Shared]):
 
     def describe(self, shared: Shared) -> Mapping[str, Any]:
         """Arrays to average over draws, dense or sparse, with components on the first axis."""
+        return {}
 
     def finish(self, data: Data_contra, local: Local, view: Any) -> Any:
         """A shard's output for its own rows, after the last sweep."""

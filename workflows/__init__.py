@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from franchise._batch.running import run
     from franchise._batch.state import Status, status
     from franchise._batch.submitting import cancel, submit
+    from franchise._custom import sample
     from franchise._fit import Fit, load
     from franchise._structures.angles import angles
+    from franchise.pipeline.protocol import Model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Fit",
     "InputError",
     "InputWarning",
+    "Model",
     "Status",
     "angles",
     "cancel",
@@ -50,6 +53,7 @@ __all__ = [
     "models",
     "ramachandran",
     "run",
+    "sample",
     "status",
     "submit",
     "timeline",
@@ -59,6 +63,8 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     angles="_structures.angles",
+    Model="pipeline.protocol",
+    sample="_custom",
     Fit="_fit",
     load="_fit",
     run="_batch.running",

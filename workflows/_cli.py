@@ -10,7 +10,7 @@ import typer
 
 import franchise
 from franchise._batch import commands
-from franchise._flags import with_flags
+from franchise._flags import Output, with_flags
 from franchise._jobs import JOBS, job_package
 from franchise._options import ExportOptions, PredictOptions, ScoreOptions
 from franchise.pipeline import stopping
@@ -31,7 +31,6 @@ Result = Annotated[
     Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote, pdb30 or pdb30-loops.")
 ]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="The data.")]
-Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
 
 def _add_fit_command(job: str) -> None:
@@ -66,14 +65,20 @@ def _common(
 
 @app.command()
 def show(result: Result) -> None:
-    """Say what was found, and whether to trust it."""
+    """Say what was found, and whether to trust it.
+
+    Example: franchise show fit.nc
+    """
     typer.echo(franchise.load(result))
 
 
 @app.command()
 @with_flags(PredictOptions)
 def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> None:
-    """Apply a result to data: one row for each item, in the order given."""
+    """Apply a result to data: one row for each item, in the order given.
+
+    Example: franchise predict fit.nc new.csv -o predictions.csv
+    """
     fit = franchise.load(result)
     fit._predict_into(inputs, output, **fit._accepted(options))
 
@@ -81,7 +86,10 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
 @app.command()
 @with_flags(ScoreOptions)
 def score(result: Result, inputs: Inputs, **options: Any) -> None:
-    """Print the job's measure on held-out data."""
+    """Print the job's measure on held-out data.
+
+    Example: franchise score fit.nc test.csv
+    """
     fit = franchise.load(result)
     typer.echo(f"{fit.score(inputs, **fit._accepted(options)):.6f}")
 
@@ -94,7 +102,10 @@ def export(
     output: Output,
     **options: Any,
 ) -> None:
-    """Write a result in another tool's format."""
+    """Write a result in another tool's format.
+
+    Example: franchise export fit.nc --format csv -o tables
+    """
     franchise.load(result).export(format, output, **options)
 
 
@@ -106,7 +117,10 @@ def report(
         list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Residues to draw as well.")
     ] = None,
 ) -> None:
-    """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+    """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
+
+    Example: franchise report fit.nc -o fit.html
+    """
     franchise.load(result).report(output, inputs or None)
 
 

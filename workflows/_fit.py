@@ -1,6 +1,7 @@
 """A finished fit, and what can be done with that of any job."""
 
 import abc
+import html
 import json
 import os
 from pathlib import Path
@@ -91,6 +92,9 @@ class Fit(abc.ABC):
 
     def __repr__(self) -> str:
         return f"<franchise {self.tree.attrs['job']} fit: {self._findings()[0]}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>{self.tree._repr_html_()}"
 
     @abc.abstractmethod
     def _findings(self) -> list[str]:

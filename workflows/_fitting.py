@@ -62,7 +62,7 @@ def run_fit(
 ) -> xr.DataTree:
     options = validate(job_package(job).Options, given)
     path = None if output is None else Path(output)
-    with _workplace(path, options, client) as (pool, checkpoint, depot):
+    with workplace(path, options, client) as (pool, checkpoint, depot):
         problem = prepare(job, data, options, Stage(pool, depot))
         attrs = provenance(job, data, problem.content, problem.options)
         if path and not options["overwrite"] and (same := check_replaceable(path, attrs)):
@@ -79,11 +79,11 @@ def run_fit(
 
 
 @contextmanager
-def _workplace(
+def workplace(
     path: Path | None, options: Mapping[str, Any], client: "Client | None"
 ) -> Iterator[tuple[Pool, Checkpoint | None, Depot]]:
     with ExitStack() as stack:
-        enter, seconds = stack.enter_context, options["checkpoint_seconds"]
+        enter, seconds = stack.enter_context, options.get("checkpoint_seconds")
         checkpoint = enter(_resuming.hold(path, seconds)) if path else None
         pool = enter(open_pool({name: options[name] for name in Placement.__annotations__}, client))
         if pool.pinned:

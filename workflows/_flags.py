@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from franchise._options import declared
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
 
 def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -75,13 +75,16 @@ class ExportOptions(TypedDict, total=False):
     ]
 
 
-class FitOptions(Conduct, total=False):
-    """What every fit takes. A job supplies the defaults that are None here."""
-
+class Sampling(TypedDict, total=False):
     seed: Annotated[int, option("Same input, settings and seed, same result.", 0, ge=0, lt=2**63)]
     chains: Annotated[int | None, option("Independent runs of the sampler.", ge=1, le=1_000)]
     tune: Annotated[int | None, option("Sweeps to discard first, in each chain.", ge=0)]
     draws: Annotated[int | None, option("Sweeps to learn from, in each chain.", ge=1)]
+
+
+class FitOptions(Conduct, Sampling, total=False):
+    """What every fit takes. A job supplies the defaults that are None here."""
+
     shards: Annotated[
         int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
     ]

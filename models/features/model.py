@@ -41,6 +41,7 @@ class Tally(NamedTuple):
     sums: np.ndarray  # (feature,): of the weights
     counts: np.ndarray  # (group, feature): rows that have it
     misfit: float  # the squared residuals of the cells that are not empty
+    imputed: float  # and of the others
     leftovers: list[np.ndarray]  # some rows' residuals, while growing
 
 
@@ -115,9 +116,10 @@ class Features:
         misfit = choose(
             new_key(rng), 1, values, groups, view.group_odds, buffet, heats, weights
         ).misfit
-        if (empty := np.isnan(values)).any():
+        empty = np.isnan(values)
+        if len(misses := rng.normal(0, buffet.noise**0.5, np.count_nonzero(empty))):
             values = np.where(empty, weights @ buffet.patterns, values)
-            values[empty] += rng.normal(0, buffet.noise**0.5, np.count_nonzero(empty))
+            values[empty] += misses
         chosen = rng.integers(len(values), size=8 * view.growing)
         leftovers = values[chosen] - weights[chosen] @ buffet.patterns
         counts = membership(groups, len(self.group_sizes)) @ (weights != 0)
@@ -128,6 +130,7 @@ class Features:
             exact.sum(0),
             counts.astype(np.int64),
             misfit.sum(),
+            float(misses @ misses),
             [leftovers],
         )
 
@@ -136,17 +139,18 @@ class Features:
         energy = tally.gram.diagonal() * np.square(old.patterns).sum(1) / old.noise
         strong = energy > MARGIN * (sizes**0.5 + old.patterns.shape[1] ** 0.5) ** 2
         cleared = ~strong & (0 < tuned < PRUNING and state.sweeps % REST == 0)
-        kept, rate = ~cleared, NOISE[1] + tally.misfit / 2
-        noise = 1 / float(gamma_between(rng, NOISE[0] + self.cells / 2, rate, high=1 / self.floor))
+        kept, cells = ~cleared, self.group_sizes.sum() * old.patterns.shape[1]
+        rate = NOISE[1] + (tally.misfit + tally.imputed) / 2
+        noise = 1 / float(gamma_between(rng, NOISE[0] + cells / 2, rate, high=1 / self.floor))
         buffet = Buffet(
             _draw_patterns(
-                rng, tally.gram * np.outer(kept, kept), tally.cross * kept[:, None], old.noise
+                rng, tally.gram * np.outer(kept, kept), tally.cross * kept[:, None], noise
             ),
             *_draw_weight_laws(rng, sizes * kept, tally.sums * kept, tally.gram.diagonal() * kept),
-            old.noise,
+            noise,
         )
         state = self._draw_odds(rng, state, tally.counts * kept)._replace(
-            buffet=buffet._replace(noise=noise),
+            buffet=buffet,
             strong=strong,
             cleared=cleared,
             sweeps=state.sweeps + 1,

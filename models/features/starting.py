@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-ICA_STEPS = 100
+ICA_STEPS, FILLING_STEPS = 100, 12
 LEAST_NOISE = 1e-6
 
 
@@ -28,17 +28,15 @@ def first_patterns(rng: Generator, values: np.ndarray, most: int) -> tuple[np.nd
     Rows choose their features independently, so these are the features if they are few. Gibbs steps
     alone would keep whatever blend of them they met first.
     """
-    rows, columns = values.shape
-    variances, axes = (x[..., ::-1] for x in np.linalg.eigh(covariance_of(values)))
-    edge, rank = (1 + (columns / rows) ** 0.5) ** 2, 0
-    while rank < min(most, columns - 1, rows - 1) and variances[rank] > 1.1 * edge * max(
-        variances[rank:].mean(), LEAST_NOISE
-    ):
-        rank += 1
-    noise, center = max(variances[rank:].mean(), LEAST_NOISE), np.nan_to_num(values).mean(0)
-    loadings = (axes[:, :rank] * variances[:rank] ** 0.5).T
-    filled = np.where(np.isnan(values), center, values) - center
-    white, turn = filled @ np.linalg.pinv(loadings), rng.standard_normal((rank, rank))
+    empty, rows = np.isnan(values), len(values)
+    values = np.where(empty, np.nansum(values, 0) / (~empty).sum(0).clip(1), values)
+    for _ in range(FILLING_STEPS if empty.any() else 1):  # stochastic EM
+        center = values.mean(0)
+        loadings, noise = _principal(values - center, most)
+        white = (values - center) @ np.linalg.pinv(loadings)
+        values[empty] = rng.normal((center + white @ loadings)[empty], noise**0.5)
+    rank = len(loadings)
+    turn = rng.standard_normal((rank, rank))
     for _ in range(ICA_STEPS if rank else 0):  # symmetric FastICA
         left, _, right = np.linalg.svd(turn)
         bent = np.tanh(white @ (turn := left @ right).T)
@@ -46,4 +44,14 @@ def first_patterns(rng: Generator, values: np.ndarray, most: int) -> tuple[np.nd
     left, _, right = np.linalg.svd(turn)
     patterns = left @ right @ loadings
     outside = center - center @ np.linalg.pinv(patterns) @ patterns
-    return np.vstack([patterns, outside])[:most], float(noise)
+    return np.vstack([patterns, outside])[:most], noise
+
+
+def _principal(centered: np.ndarray, most: int) -> tuple[np.ndarray, float]:
+    """The components above the largest variance that noise would have (Marchenko and Pastur)."""
+    rows, columns = centered.shape
+    variances, axes = (x[..., ::-1] for x in np.linalg.eigh(centered.T @ centered / rows))
+    rest = (np.cumsum(variances[::-1]) / np.arange(1, columns + 1))[::-1].clip(LEAST_NOISE)
+    above = variances > 1.1 * (1 + (columns / rows) ** 0.5) ** 2 * rest
+    rank = min(int(above.argmin()), most, rows - 1)
+    return (axes[:, :rank] * variances[:rank] ** 0.5).T, float(rest[rank])

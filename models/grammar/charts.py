@@ -66,10 +66,7 @@ def parse(
         edges, scores = _prune(plain, coarse, least), 0.0
         if not len(edges):
             return None
-        items, numbers = np.unique(np.append(edges[:, 1:], 0), return_inverse=True)
-        edges[:, 1:] = numbers[:-1].reshape(-1, 3)
-        word, symbol = np.divmod(items, coarse.shape[1])
-        word //= 2 * (len(coarse) + 1)
+        edges, word, symbol = renumber(edges, *coarse.shape)
         for number, (grammar, own) in enumerate(zip(grammars, fine, strict=True)):
             chances = _posteriors(*grammar, edges, word, symbol, own)
             if not number:
@@ -78,9 +75,16 @@ def parse(
                     chances[chances > least * FINE / COARSE],
                 )
             scores += np.log(np.maximum(chances, 1e-300))
-        if len(edges) and len(best := _best(edges, np.array(scores), len(items))):
+        if len(edges) and len(best := _best(edges, np.array(scores), len(word))):
             return np.where(edges[best, 0] == WORD, WORD - symbol[edges[best, 1]], edges[best, 0])
     return None
+
+
+def renumber(edges: np.ndarray, length: int, symbols: int) -> tuple[np.ndarray, ...]:
+    """With only the items that they have, and each one's first word and symbol."""
+    items, numbers = np.unique(np.append(edges[:, 1:], 0), return_inverse=True)
+    edges[:, 1:] = numbers[:-1].reshape(-1, 3)
+    return edges, items // (2 * (length + 1) * symbols), items % symbols
 
 
 @kernel

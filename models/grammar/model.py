@@ -1,7 +1,8 @@
 """Refining a treebank's grammar. Given the weights of `rules`, trees are independent.
 
 Each node of a tree has a hidden subsymbol, unless its head word owns one. A symbol's head words
-have its first subsymbols. Tuning doubles the others in stages, and follows the weights' means.
+have its first subsymbols. Tuning doubles the others in stages, joins those that it need not have
+split, and follows the weights' means.
 """
 
 import math
@@ -14,11 +15,13 @@ from numpy.random import Generator
 from franchise.models.draws import new_key, uniform
 from franchise.models.grammar import rules
 from franchise.models.grammar.layout import Layout, unravel
+from franchise.models.grammar.merging import merge
 from franchise.models.grammar.rules import Counts, Priors
 from franchise.models.hierarchy import Concentration
 from franchise.models.jit import float32, inline, int64, kernel
 
-GROWING, FOLLOWING = 0.8, 0.97  # of tuning
+GROWING, MERGES, FOLLOWING = 0.72, (0.8, 0.83, 0.86, 0.89), 0.97  # of tuning
+UNEVEN = 0.5  # how much rules differ in their first shares of a split
 FREE = -1
 NEGLIGIBLE = 1e-10  # of an inside score, beside its node's others
 
@@ -44,6 +47,7 @@ class State(NamedTuple):
     means: Priors
     counts: Counts
     log_likelihood: float = 0.0
+    merges: int = 0  # of MERGES, those that have been made
 
 
 @dataclass(frozen=True)
@@ -76,14 +80,13 @@ class Refinement:
             priors = Priors.even(layout, priors.gamma)._replace(
                 rule_weights=priors.rule_weights, alpha=priors.alpha
             )
+        merges = sum(moment <= tuned for moment in MERGES)
+        if merges > state.merges and tuned < 1:
+            cells = merge(layout, self.heads, Counts.of(cells))
         priors, means = rules.update(rng, layout, priors, counts := Counts.of(cells), self.gamma)
-        if tuned < FOLLOWING:
-            return State(
-                layout, rules.weigh(None, layout, means, counts), means, means, counts, tally[1]
-            )
-        return State(
-            layout, rules.weigh(rng, layout, priors, counts), priors, means, counts, tally[1]
-        )
+        source, priors = (None, means) if tuned < FOLLOWING else (rng, priors)
+        weights = rules.weigh(source, layout, priors, counts)
+        return State(layout, weights, priors, means, counts, tally[1], merges)
 
     def _split(
         self, rng: Generator, old: Layout, cells: np.ndarray, free: np.ndarray
@@ -123,9 +126,6 @@ class Refinement:
 
     def finish(self, forest: Forest, local: None, view: Any) -> None:
         return None
-
-
-UNEVEN = 0.5
 
 
 @kernel

@@ -31,7 +31,10 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     **placement: Any,
 ) -> None:
-    """Do what is left of a job file, here. Exits with 1 if a step fails."""
+    """Do what is left of a job file, here. Exits with 1 if a step fails.
+
+    Example: franchise run job.toml --dry-run
+    """
     from franchise._batch import running
 
     if dry_run:
@@ -52,7 +55,10 @@ def submit(
     overwrite: Overwrite = False,
     **placement: Any,
 ) -> None:
-    """Hand a job file to a scheduler, and print its id."""
+    """Hand a job file to a scheduler, and print its id.
+
+    Example: franchise submit job.toml --cluster slurm.toml
+    """
     from franchise._batch import running, submitting
 
     placement = given(Placement, placement)
@@ -71,7 +77,10 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
     wait: Wait = False,
 ) -> None:
-    """Say how far a job file has got. Exits with 0 if done, 1 if failed, and 3 otherwise."""
+    """Say how far a job file has got. Exits with 0 if done, 1 if failed, and 3 otherwise.
+
+    Example: franchise status job.toml
+    """
     found = franchise.status(job_file, wait=wait)
     steps = [step._asdict() for step in found.steps]
     typer.echo(json.dumps(found._asdict() | {"steps": steps}, indent=2) if as_json else found)
@@ -80,7 +89,10 @@ def status(
 
 @app.command()
 def cancel(job_file: JobPath) -> None:
-    """Have a job save its fits and end."""
+    """Have a job save its fits and end.
+
+    Example: franchise cancel job.toml
+    """
     stopped = franchise.cancel(job_file)
     typer.echo("Cancelled." if stopped else "It was neither queued nor running.", err=True)
 
@@ -95,7 +107,10 @@ def profile(
         Path | None, typer.Option("--output", "-o", help="Default: NAME.toml.")
     ] = None,
 ) -> None:
-    """Copy out a cluster profile, to edit and to give as --cluster."""
+    """Copy out a cluster profile, to edit and to give as --cluster.
+
+    Example: franchise profile slurm
+    """
     from franchise._clusters.profile import copy_profile
 
     typer.echo(f"Wrote {copy_profile(name, output)}.", err=True)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import franchise
-from franchise._flags import with_flags
+from franchise._flags import Output, with_flags
 from franchise._structures.options import AnglesOptions
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.files import replacing
@@ -15,8 +15,6 @@ from franchise.pipeline.files import replacing
 PICTURES = ".png", ".svg", ".pdf"
 
 app = typer.Typer()
-
-Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
 
 @app.command()

@@ -65,37 +65,43 @@ CAPACITY, EDGES, DISTANCE = 3, np.array([0, 2, 3, 5]), np.array([0.3, 1.0])
 WIDE, REACH, SAMPLES = Concentration(6.0, 2.0), (8.0, 6.0), 4
 
 
-def geweke_error(shards, populations, steps=3000):
-    sampler = Haplotypes(
+def sampler_of(populations):
+    return Haplotypes(
         None, EDGES, DISTANCE, populations, CAPACITY, WIDE, WIDE, MUTATION, MISREADING, REACH
     )
-    population, phased = np.arange(SAMPLES) % populations, np.arange(SAMPLES) == 2
 
-    def prior(rng):
-        alpha, gamma = rng.gamma(WIDE.shape, 1 / WIDE.rate, 2)
-        sticks = dirichlet(rng, np.full(CAPACITY, gamma / CAPACITY))
-        weights = dirichlet(rng, [alpha * sticks] * 2) if populations > 1 else sticks[None]
-        frequency, mu = rng.beta(0.5, 0.5, 5), rng.beta(*MUTATION, CAPACITY)
-        epsilon, reach = rng.beta(*MISREADING), rng.gamma(REACH[0], 1 / REACH[1])
-        rates, alleles = rng.exponential(1 / reach, 2), rng.random((5, 3)) < frequency[:, None]
-        jump = np.r_[1, 1 - np.exp(-rates * DISTANCE)]
-        founders = Founders(alleles, mu * (1 - epsilon) + epsilon * (1 - mu), weights, jump)
-        return State(founders, frequency, mu, epsilon, rates, reach, sticks, alpha, gamma, None)
 
-    def genotypes(rng, founders):
-        """One sample is haploid, one is in phase, and some alleles are hidden."""
-        ends = founders.weights.cumsum(1)[population, None, None, :-1]
-        path = (ends < rng.random((SAMPLES, 3, 2, 1))).sum(-1)
-        for block in (1, 2):
-            stays = rng.random((SAMPLES, 2)) > founders.jump[block]
-            path[:, block][stays] = path[:, block - 1][stays]
-        path = np.repeat(path, np.diff(EDGES), 1)
-        flips = rng.random(path.shape) < founders.mismatch[path]
-        reads = (founders.alleles[np.arange(5)[:, None], path] ^ flips).astype(np.int8)
-        reads[rng.random(reads.shape) < 0.1] = MISSING
-        reads[:2] = np.sort(reads[:2], 2)
-        reads[3, :, 1] = ABSENT
-        return Calls(reads, population, phased)
+def prior(rng, populations):
+    alpha, gamma = rng.gamma(WIDE.shape, 1 / WIDE.rate, 2)
+    sticks = dirichlet(rng, np.full(CAPACITY, gamma / CAPACITY))
+    weights = dirichlet(rng, [alpha * sticks] * 2) if populations > 1 else sticks[None]
+    frequency, mu = rng.beta(0.5, 0.5, 5), rng.beta(*MUTATION, CAPACITY)
+    epsilon, reach = rng.beta(*MISREADING), rng.gamma(REACH[0], 1 / REACH[1])
+    rates, alleles = rng.exponential(1 / reach, 2), rng.random((5, 3)) < frequency[:, None]
+    jump = np.r_[1, 1 - np.exp(-rates * DISTANCE)]
+    founders = Founders(alleles, mu * (1 - epsilon) + epsilon * (1 - mu), weights, jump)
+    return State(founders, frequency, mu, epsilon, rates, reach, sticks, alpha, gamma, None)
+
+
+def genotypes(rng, founders):
+    """One sample is haploid, one is in phase, and some alleles are hidden."""
+    population, phased = np.arange(SAMPLES) % len(founders.weights), np.arange(SAMPLES) == 2
+    ends = founders.weights.cumsum(1)[population, None, None, :-1]
+    path = (ends < rng.random((SAMPLES, 3, 2, 1))).sum(-1)
+    for block in (1, 2):
+        stays = rng.random((SAMPLES, 2)) > founders.jump[block]
+        path[:, block][stays] = path[:, block - 1][stays]
+    path = np.repeat(path, np.diff(EDGES), 1)
+    flips = rng.random(path.shape) < founders.mismatch[path]
+    reads = (founders.alleles[np.arange(5)[:, None], path] ^ flips).astype(np.int8)
+    reads[rng.random(reads.shape) < 0.1] = MISSING
+    reads[:2] = np.sort(reads[:2], 2)
+    reads[3, :, 1] = ABSENT
+    return Calls(reads, population, phased)
+
+
+def geweke_error(shards, populations, steps=3000):
+    sampler = sampler_of(populations)
 
     def step(rng, state):
         pieces = split(genotypes(rng, state.founders), shards)
@@ -118,7 +124,7 @@ def geweke_error(shards, populations, steps=3000):
             *shares,
         ]
 
-    return geweke(prior, step, measure, steps)
+    return geweke(lambda rng: prior(rng, populations), step, measure, steps)
 
 
 @pytest.mark.parametrize(("shards", "populations"), [(1, 1), (1, 2), (3, 2)])

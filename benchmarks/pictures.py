@@ -1,0 +1,33 @@
+"""The manual's pictures, from default fits of the examples."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import franchise
+from benchmarks.measure import ROOT
+from franchise._report.sections import Picture
+
+# Each job's example, its options, and which picture of its report to keep.
+EXAMPLES = {
+    "topics": ("speeches.csv.gz", {"group": "president"}, 1),
+    "haplotypes": ("genotypes.vcf.gz", {"populations": ROOT / "examples" / "populations.tsv"}, 0),
+    "hmm": ("seattle_weather.csv", {"columns": "temp_max,temp_min,wind"}, 0),
+    "grammar": ("trees.txt.gz", {}, 0),
+    "features": ("digits.csv", {"group": "digit"}, 0),
+    "classes": ("speeches.csv.gz", {"label": "president"}, 0),
+}
+
+
+def draw(job: str, folder: Path) -> None:
+    data, options, number = EXAMPLES[job]
+    fit = getattr(franchise, job).fit(ROOT / "examples" / data, quiet=True, **options)
+    pictures = [section for section in fit._sections() if isinstance(section, Picture)]
+    pictures[number].figure.savefig(folder / f"{job}.png", dpi=90)
+    print(fit)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", franchise.InputWarning)
+    for name in sys.argv[1:] or EXAMPLES:
+        draw(name, ROOT / "docs" / "images")

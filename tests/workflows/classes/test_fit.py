@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.naive_bayes import BernoulliNB
+from sklearn.utils.estimator_checks import check_estimator
+
+import franchise
+
+QUICK = {"chains": 1, "tune": 50, "draws": 20, "quiet": True}
+
+
+def planted(sizes, seed):
+    rng, labels = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    shared = rng.beta(0.3, 5, 300).clip(1e-4)
+    own = rng.beta(20 * shared, 20 * (1 - shared), (len(sizes), 300))
+    values = np.random.default_rng(seed).random((len(labels), 300)) < own[labels]
+    return pd.DataFrame(values.astype(int)).add_prefix("f").assign(label=labels)
+
+
+def test_small_classes_gain_and_the_amount_is_learned():
+    train, test = planted([60, 40, 20, 8, 4, 1], 1), planted([50] * 6, 2)
+    fit = franchise.classes.fit(train, **QUICK | {"tune": 100})
+    assert 14 < fit.tree["posterior"]["alpha"].mean() < 28
+    peers = (BernoulliNB(alpha=a).fit(train.iloc[:, :-1], train["label"]) for a in (0.01, 0.1, 1))
+    assert fit.score(test) > max(peer.score(test.iloc[:, :-1], test["label"]) for peer in peers)
+    best = fit.top_features(0, count=3)
+    assert (best["probability"] > 1.3 * best["elsewhere"]).all()
+
+
+def test_spellings_empty_cells_and_a_cluster_change_nothing(client):
+    table = planted([9, 5, 1], 1).iloc[:, -21:]
+    table = table.assign(f290=np.nan, f291=table["f291"].mask(table.index < 3))
+    spelled = table.assign(f280=table["f280"] == 1, f281=np.where(table["f281"], " Yes", "no"))
+    spelled = pd.concat([spelled, spelled[:1].assign(label="")])
+    here = franchise.classes.fit(table, shards=3, **QUICK)
+    with pytest.warns(franchise.InputWarning, match="1 row with no label"):
+        there = franchise.classes.fit(spelled, shards=3, client=client, **QUICK)
+    assert here.tree.identical(there.tree)
+    assert here.predict(table).equals(there.predict(table, client=client))
+    blank = here.probabilities(table[:1] * np.nan).to_numpy()
+    assert blank[0] == pytest.approx(np.array([10, 6, 2]) / 18)
+
+
+def test_a_corpus_is_classified_with_its_metadata(cli):
+    Path("docs.txt").write_text("wave tide sail\nbarn plow soil\ntide boat\nsoil seed\n")
+    Path("meta.csv").write_text("kind\n007\nNA\n007\nNA\n")
+    flags = "--lines", "--metadata", "meta.csv", "--label", "kind", "--draws=20"
+    assert cli("fit", "classes", "docs.txt", *flags, "-o", "fit.nc").status == 0
+    assert cli("score", "fit.nc", "docs.txt", "--metadata", "meta.csv").out == "1.000000\n"
+    assert list(franchise.load("fit.nc").predict(["a boat", "the plow"])["predicted"]) == [
+        "007",
+        "NA",
+    ]
+
+
+def test_another_value_is_named_with_its_cell(cli):
+    Path("t.csv").write_text("label,a,b\nx,0,1\ny,1,2\n")
+    assert cli("fit", "classes", "t.csv", "-o", "fit.nc").refused("t.csv, line 3", "'b'", "'2'")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_estimator_passes_scikit_learns_checks():
+    check_estimator(franchise.classes.BetaProcessClassifier(chains=1, tune=2, draws=1))
