@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-slurm test-tools bench
+.PHONY: demo test test-slurm test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,13 +12,21 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test: test-tools
+test test-slurm: export OPENBLAS_NUM_THREADS = 1
+
+test: lint kernels
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+lint: test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-test-slurm: test-tools
+# Or every process that the tests start would compile the main job's at the same time.
+kernels: test-tools
+	$(BIN)/pytest -q -p no:cacheprovider tests/test_docs.py -k README
+
+test-slurm: kernels
 	tests/with-slurm $(BIN)/pytest -p no:cacheprovider tests/workflows/batch/test_slurm.py
 
 test-tools: $(BIN)/uv

@@ -35,7 +35,7 @@ def test_a_pages_commands_run(page, cli, examples, monkeypatch):
             ran = cli(*shlex.split(line, comments=True))
             assert ran.status == 0, ran.err
     if page.stem == "extending":
-        assert names["shares"].to_numpy() == pytest.approx(np.arange(4) / 3, abs=0.07)
+        assert names["shares"] == pytest.approx(np.arange(4) / 3, abs=0.07)
 
 
 def test_links_and_pictures_exist():

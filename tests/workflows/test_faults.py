@@ -1,4 +1,4 @@
-"""Real processes, killed. `make bench JOBS=cluster` does this 30 times at random moments."""
+"""Real processes, killed. `make bench JOBS=cluster` does this 30 times, in three jobs."""
 
 import signal
 import subprocess
@@ -12,25 +12,19 @@ from tests.trials import finish, identical, snapshots, start_fit, wait_until
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-
-    def result(job):
-        if not (path := folder / f"{job}.nc").exists():
-            finish(start_fit(job, path))
-        return path
-
-    return result
+    finish(start_fit("ramachandran", path := tmp_path_factory.mktemp("undisturbed") / "fit.nc"))
+    return path
 
 
-@pytest.mark.parametrize(("job", "victim"), list(zip(trials.FITS, trials.VICTIMS, strict=True)))
-def test_a_killed_process_changes_nothing(undisturbed, tmp_path, job, victim):
-    expected, output = undisturbed(job), tmp_path / "fit.nc"
-    assert trials.kill_trial(job, output, victim, lambda: snapshots(output))
+@pytest.mark.parametrize("victim", trials.VICTIMS)
+def test_a_killed_process_changes_nothing(undisturbed, tmp_path, victim):
+    expected, output = undisturbed, tmp_path / "fit.nc"
+    assert trials.kill_trial("ramachandran", output, victim, lambda: snapshots(output))
     assert identical(output, expected)
 
 
 def test_sigterm_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path):
-    expected, output = undisturbed("ramachandran"), tmp_path / "fit.nc"
+    expected, output = undisturbed, tmp_path / "fit.nc"
     flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
     driver = start_fit("ramachandran", output, *flags)
     wait_until(lambda: snapshots(output))

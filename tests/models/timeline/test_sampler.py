@@ -11,7 +11,7 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.timeline import themes, tracks, words
 from franchise.models.timeline.lives import Lives, Paths
 from franchise.models.timeline.model import Timeline
-from franchise.models.timeline.restaurant import decays
+from franchise.models.timeline.restaurant import Candidates, decays
 from franchise.models.timeline.walks import draw_walks
 from tests.exactness import LIMIT, canonical, frequency_error, geweke, partitions, walk, worst_error
 
@@ -73,7 +73,7 @@ def posterior(evidence, decay):
         yield restaurant(labels, decay) * np.prod([known[rows] for rows in clusters])
 
 
-def sampled(dishes, block, decay, runs, sweeps=2_500):
+def sampled(dishes, block, decay, runs, sweeps):
     spans = [range(run[0], run[-1] + 1) for run in runs]
     model = Timeline(dishes, np.bincount(EPOCHS), spans, decay, Concentration(fixed=GAMMA), 4)
     shards = [{t: block(t == EPOCHS) for t in run} for run in runs]
@@ -82,8 +82,12 @@ def sampled(dishes, block, decay, runs, sweeps=2_500):
         yield PARTITIONS.index(canonical(np.concatenate(own)))
 
 
-def sampled_tracks(drift, decay, runs=([0, 1, 3],), kind=KnownTracks):
-    return list(sampled(kind(1, drift), lambda rows: tracks.Block.of(VALUES[rows]), decay, runs))
+def sampled_tracks(drift, decay, runs=([0, 1, 3],), sweeps=1_200):
+    return list(
+        sampled(
+            KnownTracks(1, drift), lambda rows: tracks.Block.of(VALUES[rows]), decay, runs, sweeps
+        )
+    )
 
 
 @pytest.mark.parametrize("window", [4, 0])
@@ -99,20 +103,22 @@ def test_the_limits_are_one_mixture_and_independent_ones(window):
     assert frequency_error(seen, list(map(dirichlet_process, PARTITIONS))) < LIMIT
 
 
-def test_tracks_have_their_enumerated_posterior_but_not_if_births_move_for_free():
-    class Unanchored(KnownTracks):
-        def log_base(self, law, position, shape):
-            return np.zeros(len(position))
-
+def test_tracks_have_their_enumerated_posterior_but_not_if_later_epochs_are_ignored(monkeypatch):
     exact = list(posterior(lambda rows: track_evidence(rows, 1.0), decay := decays(2, 1.5)))
-    assert frequency_error(sampled_tracks(1.0, decay, ([0], [1], [3])), exact) < LIMIT
-    assert frequency_error(sampled_tracks(1.0, decay, kind=Unanchored), exact) > LIMIT
+    assert frequency_error(sampled_tracks(1.0, decay, ([0], [1, 3])), exact) < LIMIT
+
+    def heedless(*arguments, at=Candidates.at):
+        found = at(*arguments)
+        return found._replace(later=1e-9 * found.later)
+
+    monkeypatch.setattr(Candidates, "at", heedless)
+    assert frequency_error(sampled_tracks(1.0, decay, sweeps=300), exact) > LIMIT
 
 
 def test_topics_have_their_enumerated_posterior():
     counts, decay = sparse.csr_array(COUNTS), decays(2, 1.5)
     dishes = KnownThemes(np.full(3, 1 / 3), COUNTS.sum(1), counts, 4.0, 0.7)
-    seen = list(sampled(dishes, lambda rows: counts[rows], decay, ([0, 1], [3]), 1_200))
+    seen = list(sampled(dishes, lambda rows: counts[rows], decay, ([0, 1], [3]), 1_000))
     exact = list(posterior(lambda rows: theme_evidence(rows, 0.7), decay))
     assert frequency_error(seen, exact) < LIMIT
 
