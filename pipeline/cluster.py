@@ -7,6 +7,7 @@ for a pinned task. So every wait watches the workers, and a loss is raised for t
 import asyncio
 import concurrent.futures
 import contextlib
+import importlib
 import itertools
 import time
 import uuid
@@ -188,6 +189,7 @@ def _identifier() -> Callable[[], str]:
 
 
 def _keep_one_blas_thread() -> None:
+    importlib.import_module("scipy.linalg")  # which brings a BLAS of its own
     one_blas_thread()
 
 

@@ -21,7 +21,7 @@ from scipy.ndimage import uniform_filter1d
 from franchise.models.gaussian.conjugate import MEAN_PRECISION, Gaussians, Prior, log_root
 from franchise.models.gaussian.rows import LOG_TURN, moments_of
 from franchise.models.gaussian.starting import first_seats
-from franchise.models.hmm.emissions import Dishes, Gaussian, Steps
+from franchise.models.hmm.emissions import Dishes, Gaussian, Run, Steps
 
 SLOPE_PRECISION, BREADTH = 0.3, 4.0
 NOISE_SHAPE, NOISE_SCALE = 1.0, 0.01
@@ -60,16 +60,8 @@ class Dynamics(Gaussian):
     def weigh(self, dishes: Dishes, steps: Steps, hidden: np.ndarray) -> np.ndarray:
         return step_fits(dishes.drawn, hidden, steps.begins)
 
-    def tally(
-        self,
-        rng: Generator,
-        dishes: Dishes,
-        steps: Steps,
-        hidden: np.ndarray,
-        path: np.ndarray,
-        pinned: list[int],
-        counted: slice,
-    ) -> tuple[np.ndarray, np.ndarray | float]:
+    def tally(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
+        steps, hidden, path, pinned, counted = run
         seen = ~np.isnan(steps.values)
         fixed = seen & (not self.noisy)
         fixed[pinned] = True

@@ -22,6 +22,16 @@ class Steps(NamedTuple):
         return Steps(self.values[cut], self.begins[cut])
 
 
+class Run(NamedTuple):
+    """A shard's steps, with their states."""
+
+    steps: Steps
+    hidden: np.ndarray
+    path: np.ndarray
+    pinned: list[int]  # steps that are held fixed
+    counted: slice  # those that no other shard counts
+
+
 class Dishes(NamedTuple):
     prior: Any
     drawn: Any  # each state's parameters
@@ -42,16 +52,7 @@ class Emission(Protocol):
     def weigh(self, dishes: Dishes, steps: Steps, hidden: np.ndarray) -> np.ndarray:
         """(step, state) log likelihoods in float32."""
 
-    def tally(
-        self,
-        rng: Generator,
-        dishes: Dishes,
-        steps: Steps,
-        hidden: np.ndarray,
-        path: np.ndarray,
-        pinned: list[int],
-        counted: slice,
-    ) -> tuple[np.ndarray, np.ndarray | float]:
+    def tally(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
         """Draw `hidden` in place, except at `pinned`. Give statistics by state, and the noise's."""
 
     def update(self, rng: Generator, dishes: Dishes, totals: np.ndarray, misses: Any) -> Dishes: ...
@@ -83,17 +84,8 @@ class Gaussian:
     def weigh(self, dishes: Dishes, steps: Steps, hidden: np.ndarray) -> np.ndarray:
         return log_densities(Rows.of(steps.values), dishes.drawn.mean, dishes.drawn.covariance)
 
-    def tally(
-        self,
-        rng: Generator,
-        dishes: Dishes,
-        steps: Steps,
-        hidden: np.ndarray,
-        path: np.ndarray,
-        pinned: list[int],
-        counted: slice,
-    ) -> tuple[np.ndarray, np.ndarray | float]:
-        values, path, drawn = steps.values[counted], path[counted], dishes.drawn
+    def tally(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
+        values, path, drawn = run.steps.values[run.counted], run.path[run.counted], dishes.drawn
         if np.isnan(values).any():
             values = completed(rng, Rows.of(values), path, drawn.mean, drawn.covariance)
         return moments_of(values, path, len(drawn.mean)), 0.0
@@ -139,18 +131,9 @@ class Categorical:
     def weigh(self, dishes: Dishes, steps: Steps, hidden: np.ndarray) -> np.ndarray:
         return symbol_fits(dishes.drawn, steps.values)
 
-    def tally(
-        self,
-        rng: Generator,
-        dishes: Dishes,
-        steps: Steps,
-        hidden: np.ndarray,
-        path: np.ndarray,
-        pinned: list[int],
-        counted: slice,
-    ) -> tuple[np.ndarray, np.ndarray | float]:
+    def tally(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
         symbols, size = dishes.drawn.shape
-        cells = path[counted, None] * symbols + steps.values[counted] + 1
+        cells = (run.path[:, None] * symbols + run.steps.values + 1)[run.counted]
         return np.bincount(cells.ravel(), minlength=size * symbols).reshape(size, -1)[:, 1:], 0.0
 
     def update(self, rng: Generator, dishes: Dishes, totals: np.ndarray, misses: Any) -> Dishes:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from franchise.models.draws import new_key
 from franchise.models.hmm import paths
-from franchise.models.hmm.emissions import Dishes, Emission, Steps
+from franchise.models.hmm.emissions import Dishes, Emission, Run, Steps
 from franchise.models.hmm.transitions import Sticky, Transitions
 
 SEAM = 16
@@ -93,7 +93,7 @@ class Markov:
         steps, counted = shard.steps.part(own), slice(0 if first else 1, None)
         path, logs = self._draw_path(rng, view, steps, hidden[own], held)
         totals, misses = self.emission.tally(
-            rng, view.dishes, steps, hidden[own], path, list(held), counted
+            rng, view.dishes, Run(steps, hidden[own], path, list(held), counted)
         )
         whole = Seam(np.zeros(length, np.int64), np.zeros_like(hidden))
         whole.path[own][counted], whole.hidden[own][counted] = path[counted], hidden[own][counted]

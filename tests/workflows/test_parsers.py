@@ -13,8 +13,11 @@ from hypothesis import strategies as st
 from franchise import InputError
 from franchise._corpus.numbered import reader_for
 from franchise._corpus.words import read_vocabulary
+from franchise._structures.culling import read_cull
 from franchise._tables import read_table
 from franchise.grammar._trees import Tree, read_sentences, read_trees
+from franchise.haplotypes._map import centimorgans
+from franchise.haplotypes._populations import read_populations
 from franchise.timeline._clock import Clock
 from franchise.timeline._dates import read_times
 
@@ -52,11 +55,21 @@ def counts(path):
     return reader_for(path)(path, None)
 
 
+MARKERS = pd.DataFrame({"chrom": "1", "position": [3, 9]})
 PARSERS = {
     "t.mrg": (read_trees, ["(", ")", "S", "a", " ", "\n", "-NONE-", "(A b)"]),
     "t.txt": (read_sentences, ["(", ")", "S", "a", " ", "\n", "(A b)"]),
     "t.ldac": (counts, ["1", "2", "0:1", "3:2", ":", "-1", " ", "\n", "x", "9" * 20]),
     "docword.t.txt": (counts, ["1\n", "2\n", "1 1 1\n", "2 ", "0", "-1", "x", "\n", "9" * 20]),
+    "cull.txt": (read_cull, ["1ABC", "A", "_", " ", "\n", "PDBchain", "#", ",", "1.5"]),
+    "t.map": (
+        lambda path: centimorgans(MARKERS, path),
+        ["1", "2", "rs1", " ", "\t", "\n", "0.5", "pos", "cM", "1 a 0.1 5\n"],
+    ),
+    "people.tsv": (
+        lambda path: read_populations(path, ["a"]),
+        ["a", "b", "\t", " ", "\n", "sample", "pop"],
+    ),
     "vocab.txt": (read_vocabulary, ["a", "b", " ", "\n", "\r\n"]),
     "t.csv": (
         lambda path: read_table(path, ["a"]).numbers("a"),

@@ -1,5 +1,6 @@
 """A binary table or a corpus, as the features that each row has."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,8 +16,7 @@ from franchise._tables.cells import is_missing
 from franchise._verdict import count
 from franchise.pipeline.errors import InputError, warn
 
-_SPELLINGS = dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0)
-_SPELLINGS |= dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1)
+_WORDS = {"false": 0, "f": 0, "no": 0, "n": 0, "true": 1, "t": 1, "yes": 1, "y": 1}
 _EMPTY, _OTHER = 2, 3
 
 
@@ -61,11 +61,7 @@ def _of_table(table: Table, names: list[str]) -> Rows:
     cells = np.empty((len(names), len(table)), np.int8)
     for name, column in zip(names, cells, strict=True):
         labels = table.labels(name)
-        meanings = [
-            _EMPTY if is_missing(x) else _SPELLINGS.get(x.lower(), _OTHER)
-            for x in labels.categories
-        ]
-        column[:] = np.array(meanings)[labels.codes]
+        column[:] = np.array(list(map(_meaning, labels.categories)))[labels.codes]
         for row in np.flatnonzero(column == _OTHER)[:1]:
             raise InputError(
                 f"{table.place(row)}, column {name!r}: {labels[row]!r:.40} is not 0/1, true/false "
@@ -78,6 +74,12 @@ def _of_table(table: Table, names: list[str]) -> Rows:
         lambda: table.frame,
         lambda: table,
     )
+
+
+def _meaning(cell: str) -> int:
+    if re.fullmatch(r"[01](\.0*|,0)?([eE][-+]?0+)?", cell):
+        return int(cell[0])
+    return _EMPTY if is_missing(cell) else _WORDS.get(cell.lower(), _OTHER)
 
 
 def known_labels(labels: np.ndarray, table: Table, column: str) -> np.ndarray:

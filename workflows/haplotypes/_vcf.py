@@ -53,11 +53,14 @@ def records(vcf: cyvcf2.VCF, path: Path) -> Iterator[cyvcf2.Variant]:
     place = "the first record"
     try:
         for number, record in enumerate(vcf, 2):
+            if not record.CHROM:  # htslib lets some empty lines through
+                raise ValueError
             place = f"record {number:,}, after {record.CHROM}:{record.POS},"
             yield record
     except Exception as error:
         raise InputError(
-            f"{path}: {place} is malformed or cut short; each needs a column for every sample"
+            f"{path}: {place} is malformed or cut short; each needs a column for every sample, "
+            "and no line may be empty or end in spaces"
         ) from error
 
 

@@ -16,7 +16,7 @@ from franchise._measurements import (
 )
 from franchise._tables import Table
 from franchise.models.hmm.emissions import Steps
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, warn
 
 MOST_SYMBOLS = 100_000
 
@@ -55,10 +55,12 @@ def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[s
 
 
 def read_new(data: Any, stored: Mapping[str, np.ndarray], sequence: str | None) -> Sequences:
-    """Without the column of sequences, all the rows are one."""
     table, names = read_columns(data, stored["column"].tolist())
     values = None if "symbol" in stored else numbers_of(table, names).values
-    return _arrange(table, stored, sequence if sequence and sequence in table else None, values)
+    if sequence and sequence not in table:
+        warn(f"{table.name}: has no column '{sequence}', so its rows are one sequence")
+        sequence = None
+    return _arrange(table, stored, sequence, values)
 
 
 def symbol_edges(stored: Mapping[str, Any]) -> np.ndarray:

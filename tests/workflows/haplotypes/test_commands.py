@@ -143,3 +143,9 @@ def test_real_genotypes_are_phased_about_as_well_as_by_beagle(shared_data, examp
     found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", chains=4, quiet=True)
     truth = read_calls(shared_data / "haplotypes/example/truth.vcf.gz")[..., :2].transpose(1, 0, 2)
     assert switch_error(truth, found.tree["summary"]["haplotype"].to_numpy()) < 0.025
+
+
+def test_an_empty_line_in_a_vcf_is_named(cli, examples):
+    clean = (examples.parent / "tests" / "frozen" / "1" / "genotypes.vcf").read_text()
+    Path("a.vcf").write_text(clean + "\n\n")
+    assert cli("fit", "haplotypes", "a.vcf", "-o", "a.nc").refused("after 1:40", "empty")
