@@ -13,17 +13,18 @@ from benchmarks.measure import Row
 from franchise.grammar._trees import Tree, read_trees
 
 DATA = m.SHARED / "data" / "trees"
+TREEBANKS = "craft", "masc"  # speed is measured on the last
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    for name in ("craft", "masc"):
+    for name in TREEBANKS:
         train, test = DATA / f"{name}_train.trees.gz", read_trees(DATA / f"{name}_test.trees.gz")
         test = [tree for tree in test if len(tree.words()) <= 20][:1_000]
         run, fit = m.fit("grammar", train, scratch / "fit.nc"), franchise.load(scratch / "fit.nc")
         yield Row(f"{name.upper()}, bracket F1", f"{fit.score(map(str, test)):.1f}")
         yield Row("Its fit", f"{run.seconds:.3g} s, {run.gigabytes:.2f} GB")
     sentences, (parser, known) = (
-        [tree.words() for tree in test[::15]],
+        [tree.words() for tree in test[::60]],
         plain_parser(read_trees(train)),
     )
     ours = m.median_seconds(lambda: fit.predict(sentences, workers=1), 3)

@@ -66,7 +66,9 @@ def time_row(measure: str, ours: float, peer: float, name: str) -> Row:
 
 
 def speed_row(measure: str, ours: float, peer: float, name: str) -> Row:
-    return time_row(measure, ours, peer, name)._replace(ratio=f"{peer / ours:.3g}× faster")
+    return time_row(measure, ours, peer, name)._replace(
+        ratio=f"{float(f'{peer / ours:.3g}'):,g}× faster"
+    )
 
 
 def memory_row(measure: str, ours: float, peer: float, name: str) -> Row:

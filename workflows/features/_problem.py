@@ -26,6 +26,7 @@ from franchise.pipeline.shards import default_shards, even_cuts
 from franchise.pipeline.staging import Stage
 
 EXAMPLES, COMPARED = 5_000, 100  # rows to start from, and on which chains are compared
+ALIKE = 0.8  # the cosine of two patterns that are one feature's
 FLOOR = 0.7  # of the variance that least squares leaves in a column, given the others
 MOST_CAPACITY, MOST_CELLS = 2_048, 2**29  # the second of rows' or groups' features
 
@@ -95,12 +96,12 @@ class Problem:
                 _schema.COMPONENTS, pool_draws(_schema.COMPONENTS, draws) | {"best": best}
             ),
             "constant_data": dataset(_schema.DATA, labels | self.units._asdict()),
-            "summary": dataset(_schema.SUMMARY, labels | self._summarize(draws[best], pool)),
+            "summary": dataset(_schema.SUMMARY, labels | self._summarize(draws[best], draws, pool)),
         }
         tree["sample_stats"].attrs["chain_spread"] = chain_spread(densities) / len(self.names)
         return tree
 
-    def _summarize(self, draw: Mapping[str, Any], pool: Pool) -> dict[str, Any]:
+    def _summarize(self, draw: Mapping[str, Any], draws: list[Any], pool: Pool) -> dict[str, Any]:
         """A feature's weights are scaled to a root mean square of 1, and a sum above 0."""
         weights = weights_of(draw, self.values, self.groups, pool)
         sizes, squares = np.count_nonzero(weights, 0), np.square(weights).sum(0, float)
@@ -112,12 +113,28 @@ class Problem:
             "feature": range(len(slots)),
             "slot": slots,
             "unit": unit,
-            "pattern": draw["patterns"][slots] * unit[:, None] * self.units.spread,
+            "pattern": _averaged(draw["patterns"][slots], draws)
+            * unit[:, None]
+            * self.units.spread,
             "size": sizes[slots],
             "probability": counts / np.bincount(self.groups)[:, None],
             "noise": draw["noise"] ** 0.5 * self.units.spread,
             "row_weight": (weights[:, slots] / unit).astype(np.float32) + 0,
         }
+
+
+def _averaged(patterns: np.ndarray, draws: list[Any]) -> np.ndarray:
+    """Each pattern's direction, averaged over the draws that have one like it."""
+
+    def directions(vectors: np.ndarray) -> np.ndarray:
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    total = np.zeros(patterns.shape)
+    for others in (directions(draw["patterns"]) for draw in draws if len(draw["patterns"])):
+        nearest = others[np.abs(patterns @ others.T).argmax(1)]
+        cosine = (directions(patterns) * nearest).sum(1, keepdims=True)
+        total += nearest * np.sign(cosine) * (np.abs(cosine) > ALIKE)
+    return directions(total) * np.linalg.norm(patterns, axis=1, keepdims=True)
 
 
 def _units(values: np.ndarray) -> Units:
