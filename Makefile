@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-slurm test-tools lint kernels bench
+.PHONY: demo test test-slow test-slurm test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,10 +12,13 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test test-slurm: export OPENBLAS_NUM_THREADS = 1
+test test-slow test-slurm: export OPENBLAS_NUM_THREADS = 1
 
 test: lint kernels
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: kernels
+	$(BIN)/pytest -m slow
 
 lint: test-tools
 	$(BIN)/ruff check .

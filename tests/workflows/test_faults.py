@@ -16,7 +16,10 @@ def undisturbed(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("victim", trials.VICTIMS)
+@pytest.mark.parametrize(
+    "victim",
+    [trials.VICTIMS[0], *(pytest.param(v, marks=pytest.mark.slow) for v in trials.VICTIMS[1:])],
+)
 def test_a_killed_process_changes_nothing(undisturbed, tmp_path, victim):
     expected, output = undisturbed, tmp_path / "fit.nc"
     assert trials.kill_trial("ramachandran", output, victim, lambda: snapshots(output))

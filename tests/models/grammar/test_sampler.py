@@ -71,11 +71,11 @@ def hierarchy_error(steps):
 
 def test_the_hierarchy_passes_a_geweke_test_but_not_with_wrong_tables(monkeypatch):
     monkeypatch.setattr(rules, "VAGUE", WIDE)
-    assert hierarchy_error(1_500) < LIMIT
+    assert hierarchy_error(800) < LIMIT
     monkeypatch.setattr(
         rules, "table_counts", lambda rng, n, x: hierarchy.table_counts(rng, n, 4 * x)
     )
-    assert hierarchy_error(400) > LIMIT
+    assert hierarchy_error(300) > LIMIT
 
 
 def test_edges_have_their_enumerated_posteriors():

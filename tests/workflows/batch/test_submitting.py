@@ -35,6 +35,7 @@ def pretend(tmp_path, monkeypatch):
     return install
 
 
+@pytest.mark.slow
 def test_a_local_job_is_cancelled_and_then_finished_before_the_one_after_it(cli, job, alone):
     path = job("draws = 4", "draws = 1000000\ncheckpoint_seconds = 0.1")
     assert cli("submit", path, "--cluster", alone).out.strip().isdecimal()

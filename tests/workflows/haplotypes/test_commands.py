@@ -120,6 +120,7 @@ def test_a_bgzip_file_cut_at_a_block_is_refused(phase, fit):
     assert phase("in.vcf.gz")[0].refused("in.vcf.gz", "cut short")
 
 
+@pytest.mark.slow
 def test_other_spellings_of_a_file_give_the_same_phase(phase, shared_data):
     folder = shared_data / "haplotypes" / "cases"
     clean = phase(folder / "plain.vcf")[1]
@@ -128,6 +129,7 @@ def test_other_spellings_of_a_file_give_the_same_phase(phase, shared_data):
     assert sorted(phase(folder / "unsorted.vcf")[1]) == clean
 
 
+@pytest.mark.slow
 def test_every_public_case_keeps_its_records_or_is_refused(phase, shared_data):
     refused = {}
     for path in sorted(shared_data.glob("haplotypes/[ch]*/*.vcf")):
@@ -139,6 +141,7 @@ def test_every_public_case_keeps_its_records_or_is_refused(phase, shared_data):
     assert refused == {"no_records.vcf": True, "passed_fileformat_header_000.vcf": True}
 
 
+@pytest.mark.slow
 def test_real_genotypes_are_phased_about_as_well_as_by_beagle(shared_data, examples):
     found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", chains=4, quiet=True)
     truth = read_calls(shared_data / "haplotypes/example/truth.vcf.gz")[..., :2].transpose(1, 0, 2)

@@ -22,6 +22,7 @@ def agrees_with_predict(fit, cells, left, residue, right, **more):
     return np.allclose(cells["p"], density / density.sum(), rtol=1e-3, atol=0)
 
 
+@pytest.mark.slow
 def test_the_ndrd_library_has_the_published_layout(cli, result, fit):
     assert cli("export", result, "--format", "ndrd", "-o", "ndrd.txt") == (0, "", "")
     *header, body = Path("ndrd.txt").read_bytes().split(b"\n", 59)

@@ -155,6 +155,7 @@ def test_a_fixed_concentration_is_constant_and_shown_as_fixed(angles):
     assert "fixed" in str(fit)
 
 
+@pytest.mark.slow
 def test_the_default_fit_to_the_loops_meets_its_score(shared_data):
     folder = shared_data / "ramachandran"
     fit = franchise.ramachandran.fit(folder / "loops_train.csv.gz", quiet=True)

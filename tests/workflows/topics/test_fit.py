@@ -24,6 +24,7 @@ def test_five_planted_topics_come_out_as_five(words, documents):
     assert overlap.max(1).min() > 0.85
 
 
+@pytest.mark.slow
 def test_no_topic_swallows_20_newsgroups(shared_data):
     folder = shared_data / "topics" / "20news"
     with pytest.warns(franchise.InputWarning, match="42 documents with no word"):
