@@ -23,10 +23,8 @@ def measure(scratch: Path) -> Iterator[Row]:
         run, fit = m.fit("grammar", train, scratch / "fit.nc"), franchise.load(scratch / "fit.nc")
         yield Row(f"{name.upper()}, bracket F1", f"{fit.score(map(str, test)):.1f}")
         yield Row("Its fit", f"{run.seconds:.3g} s, {run.gigabytes:.2f} GB")
-    sentences, (parser, known) = (
-        [tree.words() for tree in test[::60]],
-        plain_parser(read_trees(train)),
-    )
+    sentences = [tree.words() for tree in test[::60]]
+    parser, known = plain_parser(read_trees(train))
     ours = m.median_seconds(lambda: fit.predict(sentences, workers=1), 3)
     began = time.perf_counter()
     for words in sentences:

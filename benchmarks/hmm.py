@@ -29,11 +29,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row("3 planted dynamics in noise, `state-space`", ours, f"`autoregressive` {peer}")
 
     table = pd.read_csv(DATA / "mocap6.csv")
-    truth, values, sizes = (
-        table["action_name"],
-        table.iloc[:, 3:],
-        table.groupby("seq_id").size().to_numpy(),
-    )
+    truth = table["action_name"]
+    values = table.iloc[:, 3:]
+    sizes = table.groupby("seq_id").size().to_numpy()
     options = {"sequence": "seq_id", "columns": list(values), "emission": "autoregressive"}
     ours = statistics.median(hamming(truth, path_of(table, seed=i, **options)) for i in range(5))
     models = (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import franchise
 from benchmarks.measure import ROOT
+from franchise._jobs import job_package
 from franchise._report.sections import Picture
 
 # Each job's example, its options, and which picture of its report to keep.
@@ -22,7 +23,8 @@ EXAMPLES = {
 def draw(job: str, folder: Path) -> None:
     data, options, number = EXAMPLES[job]
     fit = getattr(franchise, job).fit(ROOT / "examples" / data, quiet=True, **options)
-    pictures = [section for section in fit._sections() if isinstance(section, Picture)]
+    sections = job_package(f"{job}._sections").sections(fit)
+    pictures = [section for section in sections if isinstance(section, Picture)]
     pictures[number].figure.savefig(folder / f"{job}.png", dpi=90)
     print(fit)
 

@@ -56,10 +56,8 @@ def beside_kde(name: str, train: Path, test: Path, result: Path) -> Iterator[Row
 def numpy_sweep(rows: Residues, state: State) -> None:
     """Seat each triplet's rows in float32, at each dish's nearest image alone. It draws no more."""
     rng, (residue, left, right) = np.random.default_rng(0), state.hierarchy.weights
-    mean, precision = (
-        np.float32(state.dishes.mean),
-        np.float32(np.linalg.inv(state.dishes.covariance)),
-    )
+    mean = np.float32(state.dishes.mean)
+    precision = np.float32(np.linalg.inv(state.dishes.covariance))
     (a, b), (_, c) = precision.transpose(1, 2, 0).copy()
     height, turn = np.sqrt(a * c - b * b), np.float32(2 * np.pi)
     groups = pd.DataFrame(dict(zip("lcr", rows[:3], strict=True))).groupby(list("lcr")).indices

@@ -87,10 +87,8 @@ def topics(rng, shards, patch):
     model = Topics(
         np.linspace(0, 4, shards + 1, dtype=int), 12, K, WIDE, WIDE, Concentration(6.0, 12.0)
     )
-    data, truth = (
-        [tokens_of(counts[cut]) for cut in even_cuts(2, shards)],
-        [alpha, gamma, eta, sticks.max(), np.bincount(topic).max()],
-    )
+    data = [tokens_of(counts[cut]) for cut in even_cuts(2, shards)]
+    truth = [alpha, gamma, eta, sticks.max(), np.bincount(topic).max()]
     return (
         truth,
         model,
@@ -103,8 +101,7 @@ def haplotypes(rng, shards, patch):
     def quantities(s):
         weights = s.founders.weights
         return [
-            s.alpha,
-            s.gamma,
+            *s.levels[2:],
             s.reach,
             s.misreading,
             weights[0] @ weights[1],
@@ -124,8 +121,8 @@ def mixture(rng, shards, patch):
 
     def quantities(s):
         return [
-            *s.franchise[2:],
-            s.franchise.stick_weights.max(),
+            *s.levels[2:],
+            s.levels.stick_weights.max(),
             s.prior.scale[0],
             s.counts.sum(0).max(),
         ]
@@ -143,64 +140,28 @@ def images(rng, shards, patch):
     dishes = gaussians(rng, prior)
     colors = np.float32(rng.normal(dishes.mean[seats], dishes.covariance[seats, 0] ** 0.5))
     scenes = [Scene(Rows.of(own), Graph.of(pairs, pulls, 3)) for own in np.split(colors, 2)]
-    model, data = (
-        Segments(Hierarchy(WIDE, WIDE), prior, K, colors),
-        [scenes[c] for c in even_cuts(2, shards)],
-    )
+    model = Segments(Hierarchy(WIDE, WIDE), prior, K, colors)
+    data = [scenes[c] for c in even_cuts(2, shards)]
     truth = [alpha, gamma, sticks.max(), np.bincount(seats).max()]
     return (
         truth,
         model,
         data,
-        lambda s: [*s.franchise[2:], s.franchise.stick_weights.max(), s.counts.sum(0).max()],
+        lambda s: [*s.levels[2:], s.levels.stick_weights.max(), s.counts.sum(0).max()],
     )
 
 
 def timeline(rng, shards, patch, documents):
-    epochs, decay, [gamma], labels = (
-        np.array([0, 0, 1, 1, 2, 2]),
-        decays(1, 2.0),
-        concentrations(rng, 1),
-        [],
-    )
+    epochs = np.array([0, 0, 1, 1, 2, 2])
+    decay = decays(1, 2.0)
+    [gamma] = concentrations(rng, 1)
+    labels = []
     for i, t in enumerate(epochs):
         pulls = np.bincount(labels, np.r_[1, decay, 0][t - epochs[:i]]) if i else []
         labels.append(pick(rng, np.append(pulls, gamma) / (sum(pulls) + gamma)))
     labels = np.array(labels)
     age, size = epochs - epochs[np.unique(labels, return_index=True)[1]][labels], labels.max() + 1
-    if documents:
-        patch.setattr(themes, "VAGUE", WIDE)
-        law = themes.Law((0.01 / rng.gamma(1)) ** 0.5, *concentrations(rng, 2))
-        steps = [
-            np.log(rng.gamma(law.tightness / 3, size=(size, 3))),
-            *rng.normal(0, law.drift, (2, size, 3)),
-        ]
-        own = dirichlet(rng, law.fidelity * softmax(np.cumsum(steps, 0)[age, labels], 1))
-        values = sparse.csr_array(rng.multinomial(5, own))
-        dishes = themes.Themes(np.full(3, 1 / 3), np.full(6, 5), values, 3.0)
-        patch.setattr(
-            themes.Themes,
-            "estimate",
-            lambda self, rng, _, *more, go=themes.Themes.estimate: (
-                law_0 := themes.Law(0.1, 3.0, 3.0),
-                go(self, rng, law_0, *more)[1],
-            ),
-        )
-    else:
-        dishes, drift = (
-            tracks.Tracks(1),
-            stats.invwishart.rvs(3, tracks.DRIFT_SCALE, random_state=rng),
-        )
-        law = tracks.Law(
-            Prior.usual(1, rng.gamma(1)), np.array([[drift**0.5]]), rng.choice(tracks.PERSISTENCES)
-        )
-        born = gaussians(rng, law.prior, size)
-        steps = [born.mean]
-        for t in range(2):
-            steps.append(dishes.step(rng, law, steps[-1], np.full(size, t > 0)))
-        values = np.float32(
-            rng.normal(np.cumsum(steps, 0)[age, labels], born.covariance[labels, 0] ** 0.5)
-        )
+    dishes, law, values = (drift_topics if documents else drift_means)(rng, patch, age, labels)
     runs = [range(3)[cut] for cut in even_cuts(3, shards)]
     data = [
         {t: values[epochs == t] if documents else tracks.Block.of(values[epochs == t]) for t in run}
@@ -216,73 +177,90 @@ def timeline(rng, shards, patch, documents):
     )
 
 
-def hmm(rng, shards, patch, kind):
+def drift_topics(rng, patch, age, labels):
+    def estimate(self, rng, _, *more, own=themes.Themes.estimate):
+        law = themes.Law(0.1, 3.0, 3.0)
+        return law, own(self, rng, law, *more)[1]
+
+    patch.setattr(themes, "VAGUE", WIDE)
+    patch.setattr(themes.Themes, "estimate", estimate)
+    law, size = themes.Law((0.01 / rng.gamma(1)) ** 0.5, *concentrations(rng, 2)), labels.max() + 1
+    born = np.log(rng.gamma(law.tightness / 3, size=(size, 3)))
+    steps = [born, *rng.normal(0, law.drift, (2, size, 3))]
+    own = dirichlet(rng, law.fidelity * softmax(np.cumsum(steps, 0)[age, labels], 1))
+    values = sparse.csr_array(rng.multinomial(5, own))
+    return themes.Themes(np.full(3, 1 / 3), np.full(6, 5), values, 3.0), law, values
+
+
+def drift_means(rng, patch, age, labels):
+    dishes, size = tracks.Tracks(1), labels.max() + 1
+    drift = np.array([[stats.invwishart.rvs(3, tracks.DRIFT_SCALE, random_state=rng) ** 0.5]])
+    law = tracks.Law(Prior.usual(1, rng.gamma(1)), drift, rng.choice(tracks.PERSISTENCES))
+    born = gaussians(rng, law.prior, size)
+    steps = [born.mean]
+    for t in range(2):
+        steps.append(dishes.step(rng, law, steps[-1], np.full(size, t > 0)))
+    values = rng.normal(np.cumsum(steps, 0)[age, labels], born.covariance[labels, 0] ** 0.5)
+    return dishes, law, np.float32(values)
+
+
+def hmm(rng, shards, patch, emit):
+    """`emit` gives an emission, its values, one true quantity, and what finds that in dishes."""
     (alpha, gamma), path = concentrations(rng, 2), [-1]
-    levels = Transitions(
-        np.empty((K + 1, K)), dirichlet(rng, np.full(K, gamma / K)), alpha, gamma, rng.random()
-    )
+    sticks = dirichlet(rng, np.full(K, gamma / K))
+    levels = Transitions(np.empty((K + 1, K)), sticks, alpha, gamma, rng.random())
     weights = dirichlet(rng, levels.mass)
     for _ in range(8):
         path.append(pick(rng, weights[path[-1]]))
     path = np.array(path[1:])
-    if kind == "categorical":
-        emission, [own] = (
-            emissions.Categorical(np.full(3, 1 / 3), np.array([0, 3]), WIDE),
-            concentrations(rng, 1),
-        )
-        values, find = (
-            pick(rng, dirichlet(rng, np.full((K, 3), own / 3))[path])[:, None],
-            lambda d: d.prior,
-        )
-    elif kind == "gaussian":
-        emission, dishes = emissions.Gaussian(), gaussians(rng, Prior.usual(1, own := rng.gamma(1)))
-        values, find = (
-            np.float32(rng.normal(dishes.mean[path], dishes.covariance[path, 0] ** 0.5)),
-            lambda d: d.prior.scale[0],
-        )
-    else:
-        prior, emission = (
-            Prior(np.array([1.0, 4.0]), np.array([2.0]), 6.0),
-            dynamics.Dynamics(kind == "state-space"),
-        )
-        patch.setattr(dynamics, "NOISE_SHAPE", 4.0)
-        patch.setattr(dynamics, "NOISE_SCALE", 1.0)
-        patch.setattr(
-            dynamics.Dynamics,
-            "start",
-            lambda _, rng, *more: emissions.Dishes(prior, gaussians(rng, prior), np.ones(1)),
-        )
-        dishes, noise, hidden = gaussians(rng, prior), emission.noisy / rng.gamma(4), [rng.normal()]
-        for k in path[1:]:
-            hidden.append(
-                rng.normal(
-                    [1, hidden[-1]] @ dishes.coefficients[k, :, 0],
-                    dishes.covariance[k, 0, 0] ** 0.5,
-                )
-            )
-        values = np.float32(rng.normal(hidden, noise**0.5))[:, None]
-        values[5] = np.nan
-        own, find = (
-            (noise, lambda d: d.noise[0])
-            if emission.noisy
-            else (dishes.mean.max(), lambda d: d.drawn.mean.max())
-        )
+    emission, values, own, find = emit(rng, patch, path)
     data, seam = cut_shards(steps := emissions.Steps(values, np.arange(8) == 0), shards)
     model = Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps)
     truth = [*levels[2:], own, np.count_nonzero(np.diff(path) == 0)]
     return truth, model, data, lambda s: [*s.transitions[2:], find(s.dishes), s.counts.trace()]
 
 
+def emit_symbols(rng, patch, path):
+    [eta] = concentrations(rng, 1)
+    values = pick(rng, dirichlet(rng, np.full((K, 3), eta / 3))[path])[:, None]
+    emission = emissions.Categorical(np.full(3, 1 / 3), np.array([0, 3]), WIDE)
+    return emission, values, eta, lambda dishes: dishes.prior
+
+
+def emit_gaussians(rng, patch, path):
+    drawn = gaussians(rng, Prior.usual(1, scale := rng.gamma(1)))
+    values = np.float32(rng.normal(drawn.mean[path], drawn.covariance[path, 0] ** 0.5))
+    return emissions.Gaussian(), values, scale, lambda dishes: dishes.prior.scale[0]
+
+
+def emit_dynamics(rng, patch, path, noisy):
+    prior = Prior(np.array([1.0, 4.0]), np.array([2.0]), 6.0)
+
+    def start(_, rng, *more):
+        return emissions.Dishes(prior, gaussians(rng, prior), np.ones(1))
+
+    patch.setattr(dynamics, "NOISE_SHAPE", 4.0)
+    patch.setattr(dynamics, "NOISE_SCALE", 1.0)
+    patch.setattr(dynamics.Dynamics, "start", start)
+    drawn, noise, hidden = gaussians(rng, prior), noisy / rng.gamma(4), [rng.normal()]
+    for k in path[1:]:
+        expected = [1, hidden[-1]] @ drawn.coefficients[k, :, 0]
+        hidden.append(rng.normal(expected, drawn.covariance[k, 0, 0] ** 0.5))
+    values = np.float32(rng.normal(hidden, noise**0.5))[:, None]
+    values[5] = np.nan
+    if noisy:
+        return dynamics.Dynamics(noisy), values, noise, lambda dishes: dishes.noise[0]
+    return dynamics.Dynamics(noisy), values, drawn.mean.max(), lambda d: d.drawn.mean.max()
+
+
 def grammar(rng, shards, patch):
     """ROOT → A, A → B B | B, and B → one of two words."""
     layout = Layout.of([[1, 2, 0], [2, 3, 3], [2, 3, 0], [3, 0, 0], [3, 0, 0]], [1, 1, 2, 2])
     patch.setattr(rules, "VAGUE", WIDE)
-    priors, every, nodes, edges = (
-        of_grammar.prior(rng, layout),
-        np.arange(layout.cells[-1]),
-        [],
-        [0],
-    )
+    priors = of_grammar.prior(rng, layout)
+    every = np.arange(layout.cells[-1])
+    nodes = []
+    edges = [0]
     weights = rules.weigh(rng, layout, priors, rules.Counts.of(every[:0])).astype(float)
     rule, parts = layout.parts(every)
 
@@ -308,10 +286,8 @@ def grammar(rng, shards, patch):
     for _ in range(6):
         grow(1, 0)
         edges.append(len(nodes))
-    forest, model = (
-        Forest(np.array(edges), *np.array(nodes).T.copy()),
-        Refinement(layout.rules, 0 * layout.sizes, layout.sizes, WIDE),
-    )
+    forest = Forest(np.array(edges), *np.array(nodes).T.copy())
+    model = Refinement(layout.rules, 0 * layout.sizes, layout.sizes, WIDE)
     return (
         quantities(priors),
         model,
@@ -335,13 +311,16 @@ def classes(rng, shards, patch):
     return test_beta.measure(state), *test_beta.simulate(rng, state, shards), test_beta.measure
 
 
+EMITTERS = {
+    "gaussian": emit_gaussians,
+    "categorical": emit_symbols,
+    "autoregressive": functools.partial(emit_dynamics, noisy=False),
+    "state-space": functools.partial(emit_dynamics, noisy=True),
+}
 TOYS = {
     **{f"`{toy.__name__}`": toy for toy in (ramachandran, topics, haplotypes, mixture, images)},
     "`timeline`, tables": functools.partial(timeline, documents=False),
     "`timeline`, documents": functools.partial(timeline, documents=True),
-    **{
-        f"`hmm`, {kind}": functools.partial(hmm, kind=kind)
-        for kind in ("gaussian", "categorical", "autoregressive", "state-space")
-    },
+    **{f"`hmm`, {kind}": functools.partial(hmm, emit=emit) for kind, emit in EMITTERS.items()},
     **{f"`{toy.__name__}`": toy for toy in (grammar, features, classes)},
 }

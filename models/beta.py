@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln, expit, gammaln
 
+from franchise.models.counts import log_rising
 from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration
 
@@ -76,10 +77,8 @@ class Presences(NamedTuple):
         """By feature, with the groups' own probabilities integrated out."""
         (has, lacks), (group, feature) = masses(log_odds, alpha), self.on.nonzero()
         own = gammaln(has[feature] + self.on[group, feature]) - gammaln(has)[feature]
-        totals = gammaln(alpha) - gammaln(
-            alpha + np.arange((sizes := self.on + self.off).max() + 1)
-        )
-        rest = gammaln(lacks + self.off) - gammaln(lacks) + totals[sizes]
+        sizes = self.on + self.off
+        rest = log_rising(lacks, self.off) - log_rising(alpha, np.arange(sizes.max() + 1))[sizes]
         return np.bincount(feature, own, len(has)) + rest.sum(0)
 
     def step(

@@ -43,16 +43,13 @@ def hierarchical_indian_buffet(
     rng = np.random.default_rng(seed)
     check(alpha, min(customers, default=0))
     # No feature has more tables than there are customers, so that many visit the shared buffet.
-    answers, edges = (
-        indian_buffet(mass, concentration, sum(customers), seed=rng),
-        np.cumsum([0, *customers]),
-    )
+    answers = indian_buffet(mass, concentration, sum(customers), seed=rng)
+    edges = np.cumsum([0, *customers])
     taken = np.zeros_like(answers)
     for k in range(answers.shape[1]):
         for first, size in zip(edges, customers, strict=False):
-            taken[first : first + size, k] = answers[
-                first + chinese_restaurant(alpha, size, seed=rng), k
-            ]
+            tables = chinese_restaurant(alpha, size, seed=rng)
+            taken[first : first + size, k] = answers[first + tables, k]
     taken = taken[:, taken.any(0)]
     return [taken[first : first + size] for first, size in zip(edges, customers, strict=False)]
 

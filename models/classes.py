@@ -81,12 +81,6 @@ class Classes:
     def draw(self, state: State) -> dict[str, Any]:
         return {"alpha": state.alpha, "log_odds": state.log_odds.astype(np.float32)}
 
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, counts: Presences, local: None, view: State) -> None:
-        return None
-
 
 class Classifier(NamedTuple):
     """By the posterior means. A row also shifts all its log odds by its own Normal(0, tilt²).

@@ -3,12 +3,18 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import gammaln
 
 from franchise.models.jit import kernel
 
 FACTORS = 12  # that are multiplied between logarithms
+
+
+def log_rising(mass: ArrayLike, counts: ArrayLike) -> np.ndarray:
+    """log(mass · (mass + 1) ⋯ (mass + count − 1))"""
+    return gammaln(np.add(mass, counts)) - gammaln(mass)
 
 
 def log_polya(counts: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
@@ -19,12 +25,12 @@ def log_polya(counts: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
     urns = np.array(np.atleast_2d(mass).T, float, order="C")
     arrays = (np.array(x, np.int64) for x in (counts.indptr, counts.indices, counts.data))
     total, lengths = urns.sum(0), counts.sum(1)[:, None]
-    found = _log_rising(*arrays, urns) - gammaln(total + lengths) + gammaln(total)  # type: ignore[call-arg]
+    found = _sum_log_rising(*arrays, urns) - gammaln(total + lengths) + gammaln(total)  # type: ignore[call-arg]
     return found if mass.ndim > 1 else found[:, 0]
 
 
 @kernel
-def _log_rising(
+def _sum_log_rising(
     edges: np.ndarray, words: np.ndarray, counts: np.ndarray, urns: np.ndarray
 ) -> np.ndarray:
     size = urns.shape[1]

@@ -115,7 +115,7 @@ def draw_stick_weights(
     return dirichlet(rng, gamma / capacity + tables), gamma
 
 
-class Franchise(NamedTuple):
+class Levels(NamedTuple):
     """Every level's weights, for a model that holds them in its shared state."""
 
     weights: np.ndarray  # (group, dish): π
@@ -130,27 +130,25 @@ class Hierarchy(NamedTuple):
     alpha: Concentration | None
     gamma: Concentration
 
-    def start(self, groups: int, capacity: int) -> Franchise:
+    def start(self, groups: int, capacity: int) -> Levels:
         even = np.full((groups, capacity), 1 / capacity)
-        return Franchise(
-            even, even[0], (self.alpha or self.gamma).start(10.0), self.gamma.start(1.0)
-        )
+        return Levels(even, even[0], (self.alpha or self.gamma).start(10.0), self.gamma.start(1.0))
 
-    def update(self, rng: Generator, state: Franchise, counts: np.ndarray) -> Franchise:
+    def update(self, rng: Generator, state: Levels, counts: np.ndarray) -> Levels:
         """Given the (group, dish) counts of customers."""
         if self.alpha is None:
             sticks, gamma = draw_stick_weights(rng, counts[0], state.gamma, self.gamma)
-            return Franchise(sticks[None], sticks, state.alpha, gamma)
+            return Levels(sticks[None], sticks, state.alpha, gamma)
         tables = table_counts(rng, counts, state.alpha * state.stick_weights).sum(0)
         alpha = self.alpha.draw(rng, state.alpha, tables.sum(), counts.sum(1))
         sticks, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
-        return Franchise(dirichlet(rng, alpha * sticks + counts), sticks, alpha, gamma)
+        return Levels(dirichlet(rng, alpha * sticks + counts), sticks, alpha, gamma)
 
-    def mass(self, state: Franchise) -> np.ndarray:
+    def mass(self, state: Levels) -> np.ndarray:
         """Each dish's pseudo-count in a group."""
         if self.alpha is None:
             return np.full_like(state.stick_weights, state.gamma / len(state.stick_weights))
         return state.alpha * state.stick_weights
 
-    def trace(self, state: Franchise) -> dict[str, float]:
+    def trace(self, state: Levels) -> dict[str, float]:
         return {"gamma": state.gamma} | ({"alpha": state.alpha} if self.alpha else {})

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from franchise.pipeline.protocol import Model, Plan
+from franchise.pipeline.protocol import Finishing, Model, Plan
 from franchise.pipeline.record import Record
 from franchise.pipeline.shards import Subtotal, combine, grand_total
 
@@ -79,6 +79,8 @@ class Crew:
 
     def finish(self, orders: Orders) -> list[Any]:
         check_round(self.round, orders.round)
+        if not isinstance(self.model, Finishing):
+            return []
         return list(map(self.model.finish, self.data, self.states, orders.views))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 GOOD_RHAT = 1.05
 GOOD_ESS = 100
@@ -49,6 +50,11 @@ def diagnose(tree: xr.DataTree) -> list[Diagnosis]:
                 rhat = array_stats.rhat(values) if len(values) > 1 else np.nan
         found.append(Diagnosis(name, values.mean(), values.std(), float(rhat), float(ess)))
     return found
+
+
+def pooled_by_chain(log_density: ArrayLike, chains: int) -> np.ndarray:
+    """(chain, item), up to a constant, from (draw, item) log densities, chain after chain."""
+    return np.logaddexp.reduce(np.reshape(log_density, (chains, -1, np.shape(log_density)[1])), 1)
 
 
 def chain_spread(log_density: np.ndarray) -> float:

@@ -90,11 +90,9 @@ def _rebuild(layout: Any, arrays: Any) -> Any:
         case ["dict", keys, values]:
             return dict(zip(each(keys), each(values), strict=True))
         case ["record", name, fields]:
-            if name.startswith("franchise.models."):  # a new worker has not met the model yet
+            if name.startswith("franchise.models."):  # a new worker has not met it; import no other
                 importlib.import_module(name.rpartition(".")[0])
-            known = {
-                _name(kind): kind for kind in tuple.__subclasses__()
-            }  # nothing else is imported
+            known = {_name(kind): kind for kind in tuple.__subclasses__()}
             return known[name](**dict(zip(fields, each(fields.values()), strict=True)))
         case [kind, items] if kind in _SEQUENCES:
             return _SEQUENCES[kind](each(items))

@@ -5,7 +5,7 @@ A full sweep is `rounds` of them.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -57,12 +57,21 @@ class Model(Protocol[Data_contra, Local, Shared]):
     def draw(self, shared: Shared) -> Mapping[str, Any]:
         """All that prediction needs of this state. It must not change afterwards."""
 
-    def describe(self, shared: Shared) -> Mapping[str, Any]:
-        """Arrays to average over draws, dense or sparse, with components on the first axis."""
-        return {}
 
-    def finish(self, data: Data_contra, local: Local, view: Any) -> Any:
-        """A shard's output for its own rows, after the last sweep."""
+@runtime_checkable
+class Averaging(Protocol):
+    """A model whose components last from draw to draw, so that they have means."""
+
+    def describe(self, shared: Any) -> Mapping[str, Any]:
+        """Arrays to average over draws, dense or sparse, with components on the first axis."""
+
+
+@runtime_checkable
+class Finishing(Protocol):
+    """A model whose shards' states say something of their rows."""
+
+    def finish(self, data: Any, local: Any, view: Any) -> Any:
+        """A shard's output, after the last sweep."""
 
 
 class Part(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise.pipeline.protocol import Model, Plan
+from franchise.pipeline.protocol import Averaging, Model, Plan
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Record:
         for name, value in {"n_components": int(occupied.sum()), **model.trace(shared)}.items():
             self.traces.setdefault(name, []).append(np.asarray(value).item())
         self.lasted = occupied if self.lasted is None else self.lasted & occupied
-        if draw % plan.thin == 0:
+        if draw % plan.thin == 0 and isinstance(model, Averaging):
             self._average(model.describe(shared), self.lasted, occupied)
         stride = _stride(draw, plan)
         if draw % stride == 0:

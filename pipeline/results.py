@@ -29,18 +29,45 @@ Schema = Mapping[str, Variable]
 _COMMON = {
     "chain": Variable("chain", "chain"),
     "draw": Variable("draw", "full sweeps since tuning ended"),
-    "n_components": Variable("", "number of occupied components"),
 }
+_TRACES = {"n_components": Variable("", "number of occupied components")}
 
 
-def dataset(schema: Schema, values: Mapping[str, Any], leading: str = "") -> xr.Dataset:
-    """Label values as declared. All but the coordinates get the `leading` dimensions first."""
+class Contents(NamedTuple):
+    """The values of a result. Each mapping is a group, by the names that its schema declares."""
+
+    records: Sequence[Record]  # of the chains, for their traces
+    components: Mapping[str, Any]
+    data: Mapping[str, Any]
+    summary: Mapping[str, Any]
+    chain_spread: float | None = None
+
+
+def by_draw(schema: Schema) -> dict[str, Variable]:
+    """The same variables, for each chain's each kept draw."""
+    return {name: one._replace(dims=f"chain draw {one.dims}") for name, one in schema.items()}
+
+
+def label(schemas: Any, contents: Contents) -> dict[str, xr.Dataset]:
+    """A result's groups. `schemas` has TRACES, COMPONENTS, DATA and SUMMARY."""
+    groups = trace_groups(schemas.TRACES, contents.records)
+    if contents.chain_spread is not None:
+        groups["sample_stats"].attrs["chain_spread"] = contents.chain_spread
+    return groups | {
+        "components": dataset(schemas.COMPONENTS, contents.components),
+        "constant_data": dataset(schemas.DATA, contents.data),
+        "summary": dataset(schemas.SUMMARY, contents.summary),
+    }
+
+
+def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:
+    """Label values as declared."""
     variables = {}
     for name, value in values.items():
         dims, long_name, units, step = {**_COMMON, **schema}[name]
         array = np.asarray(value)
         variables[name] = xr.Variable(
-            [name] if dims == name else f"{leading} {dims}".split(),
+            dims.split(),
             array.astype(object) if array.dtype.kind == "U" else array,
             {"long_name": long_name} | ({"units": units} if units else {}),
             {"dtype": "int16", "scale_factor": np.float32(step), "_FillValue": -32768}
@@ -54,8 +81,13 @@ def trace_groups(schema: Schema, records: Sequence[Record]) -> dict[str, xr.Data
     """The `posterior` and `sample_stats` groups."""
     traces = {name: [record.traces[name] for record in records] for name in records[0].traces}
     index = {"chain": range(len(records)), "draw": range(len(traces["lp"][0]))}
-    every = dataset(schema, index | traces, "chain draw")
+    every = dataset(by_draw({**_TRACES, **schema}), index | traces)
     return {"posterior": every.drop_vars("lp"), "sample_stats": every[["lp"]]}
+
+
+def kept_draws(records: Sequence[Record]) -> list[Mapping[str, Any]]:
+    """Those of each chain in turn."""
+    return [draw for record in records for draw in record.draws.values()]
 
 
 def stack_draws(records: Sequence[Record]) -> dict[str, Any]:

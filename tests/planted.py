@@ -9,10 +9,8 @@ def tracks(seed, rows=15):
     """Two tracks that cross head-on, one that appears, one that vanishes and one that does both."""
     rng, parts = np.random.default_rng(seed), []
     lives = [(0, 24), (0, 24), (8, 24), (0, 14), (5, 17)]
-    starts, speeds = (
-        [(0, 0), (0, 24), (-4, 28), (24, 4), (30, 30)],
-        [(1, 1), (1, -1), (0, -0.7), (-0.6, -0.6), (0, 0)],
-    )
+    starts = [(0, 0), (0, 24), (-4, 28), (24, 4), (30, 30)]
+    speeds = [(1, 1), (1, -1), (0, -0.7), (-0.6, -0.6), (0, 0)]
     for track, ((birth, death), start, speed) in enumerate(zip(lives, starts, speeds, strict=True)):
         steps = speed + rng.normal(0, 0.1, (death + 1, 2))
         time = np.repeat(np.arange(birth, death + 1), rows)

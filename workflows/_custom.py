@@ -11,7 +11,7 @@ from franchise._options import Placement, Sampling, validate
 from franchise._progress import watching
 from franchise.pipeline import sampling
 from franchise.pipeline.protocol import Model, Part, Plan
-from franchise.pipeline.results import Variable, dataset, stack_draws, trace_groups
+from franchise.pipeline.results import Variable, by_draw, dataset, stack_draws, trace_groups
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -45,5 +45,5 @@ def sample(
         for name, values in draws.items()
         if name not in ("chain", "draw")
     }
-    groups = trace_groups(traces, records) | {"components": dataset(kept, draws, "chain draw")}
+    groups = trace_groups(traces, records) | {"components": dataset(by_draw(kept), draws)}
     return xr.DataTree.from_dict(groups)

@@ -77,7 +77,8 @@ class Fit(abc.ABC):
             raise InputError(f"{path}: a report's name must end in .html")
         with replacing(Path(path)) as draft:
             sections = [] if data is None else self._sections_on(data)
-            draft.write_text(render(self, sections + self._sections()), encoding="utf-8")
+            sections += job_package(f"{self.tree.attrs['job']}._sections").sections(self)
+            draft.write_text(render(self, sections), encoding="utf-8")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -99,10 +100,6 @@ class Fit(abc.ABC):
     @abc.abstractmethod
     def _findings(self) -> list[str]:
         """What was found, as paragraphs. One with several lines is laid out already."""
-
-    @abc.abstractmethod
-    def _sections(self) -> list[Section]:
-        """The job's own part of the report."""
 
     @abc.abstractmethod
     def _export(self, format: str, path: Path) -> None:
@@ -135,6 +132,12 @@ def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
         message = f"the input's column '{name}' is kept as '{renamed[name]}'"
         warn(message)
     return pd.concat([frame.rename(columns=renamed), pd.DataFrame(added, frame.index)], axis=1)
+
+
+def row_table(summary: Any, *names: str) -> pd.DataFrame:
+    """What a summary says of each training row, in its variables `row_NAME`."""
+    columns = {name: summary[f"row_{name}"].to_numpy() for name in names}
+    return pd.DataFrame(columns).rename_axis("row").reset_index()
 
 
 def write_tables(frames: dict[str, pd.DataFrame], path: Path) -> None:

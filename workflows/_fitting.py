@@ -17,7 +17,7 @@ from franchise._provenance import check_replaceable, provenance
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.results import write_result
+from franchise.pipeline.results import Contents, label, write_result
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.sampling import sample
 from franchise.pipeline.staging import Depot, Stage
@@ -35,8 +35,8 @@ class Problem(Protocol):
     content: Any  # the data and its labels, to be checksummed
     description: str  # of the input, for the user
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
-        """The groups of the result, from each part's chains."""
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
+        """What the result holds, from each part's chains."""
 
 
 def with_defaults(options: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
@@ -69,9 +69,8 @@ def run_fit(
             return same
         if checkpoint:
             _resuming.claim(checkpoint, attrs, options["overwrite"])
-        tree = xr.DataTree.from_dict(
-            {"/": xr.Dataset(attrs=attrs), **_solve(problem, pool, checkpoint)}
-        )
+        groups = label(job_package(f"{job}._schema"), _solve(problem, pool, checkpoint))
+        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
         if path and checkpoint:
             write_result(tree, path)
             checkpoint.mark(attrs | {"finished": True})
@@ -93,7 +92,7 @@ def workplace(
             yield pool, checkpoint, Depot()
 
 
-def _solve(problem: Problem, pool: Pool, checkpoint: Checkpoint | None) -> dict[str, xr.Dataset]:
+def _solve(problem: Problem, pool: Pool, checkpoint: Checkpoint | None) -> Contents:
     if not (quiet := problem.options["quiet"]):
         saved = checkpoint.furthest() if checkpoint else 0
         resumed = f", from a checkpoint at sweep {saved:,}" if saved else ""

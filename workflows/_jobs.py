@@ -1,4 +1,11 @@
-"""The list of jobs. Each is a subpackage with `Options`, `fit`, `Fit` and `_problem.Problem`."""
+"""The list of jobs. Each is a subpackage in one shape:
+
+__init__    its `Options`, and `fit`
+_problem    a `Problem`, which reads the input, sets up the sampler and collects what it returns
+_schema     every variable that it stores
+_result     its `Fit`, which predicts, scores, exports and says what was found
+_sections   the pictures of its report
+"""
 
 import importlib
 from types import ModuleType

@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_type_hints
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
-from typing_extensions import TypedDict
+from typing_extensions import TypedDict, is_typeddict
 
 from franchise.pipeline.errors import InputError
 
@@ -82,14 +82,14 @@ class Sampling(TypedDict, total=False):
     draws: Annotated[int | None, option("Sweeps to learn from, in each chain.", ge=1)]
 
 
-class FitOptions(Conduct, Sampling, total=False):
+class FitOptions(Sampling, Conduct, total=False):
     """What every fit takes. A job supplies the defaults that are None here."""
 
-    shards: Annotated[
-        int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
-    ]
     capacity: Annotated[
         int | None, option("The most components. Default: by the data's size.", ge=1, le=16_384)
+    ]
+    shards: Annotated[
+        int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
     ]
 
 
@@ -124,11 +124,10 @@ Mass = Annotated[
 def declared(options: type) -> dict[str, FieldInfo]:
     """Each option's type, default and description, the job's own first."""
     hints = get_type_hints(options, include_extras=True)
-    names = sorted(
-        hints,
-        key=lambda name: (name in FitOptions.__annotations__) + (name in Conduct.__annotations__),
-    )
-    return {name: FieldInfo.from_annotation(hints[name]) for name in names}
+    bases = [base for base in vars(options)["__orig_bases__"] if is_typeddict(base)]
+    inherited = {name: field for base in bases for name, field in declared(base).items()}
+    own = [name for name in hints if name not in inherited]
+    return {name: FieldInfo.from_annotation(hints[name]) for name in own} | inherited
 
 
 def validate(

@@ -58,11 +58,9 @@ def choose(
         height, before = -seen.sum() * math.log(2 * math.pi * buffet.noise) / 2, 0.0
         for sweep, heat in enumerate(heats):
             found.log_weight[row] += (heat - before) * (height - _square(rest) / buffet.noise / 2)
-            index, trust, before = (
-                3 * size * (stride * row * len(heats) + sweep),
-                heat / buffet.noise,
-                heat,
-            )
+            index = 3 * size * (stride * row * len(heats) + sweep)
+            trust = heat / buffet.noise
+            before = heat
             for k in range(size):
                 fit, old = float32(0), weights[row, k]
                 for i in range(columns):

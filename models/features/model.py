@@ -84,11 +84,9 @@ class Features:
         weights = np.nan_to_num(self.examples) @ np.linalg.pinv(found / norms[:, None])
         weights[np.abs(weights) < np.median(np.abs(weights), 0)] = np.nan
         size, used = self.capacity, np.arange(self.capacity) < len(found)
-        patterns, mean, variance = (
-            np.zeros((size, found.shape[1]), np.float32),
-            np.zeros(size),
-            np.ones(size),
-        )
+        patterns = np.zeros((size, found.shape[1]), np.float32)
+        mean = np.zeros(size)
+        variance = np.ones(size)
         patterns[used], mean[used] = found / norms[:, None], np.nanmean(weights, 0)
         variance[used] = np.nanvar(weights, 0) + np.nanmean(weights**2, 0) / 10 + 1e-6
         log_odds, groups = np.where(used, 0.0, -20.0), len(self.group_sizes)
@@ -149,13 +147,13 @@ class Features:
             *_draw_weight_laws(rng, sizes * kept, tally.sums * kept, tally.gram.diagonal() * kept),
             noise,
         )
+        misfit = self.cells * np.log(2 * np.pi * old.noise) + tally.misfit / old.noise
         state = self._draw_odds(rng, state, tally.counts * kept)._replace(
             buffet=buffet,
             strong=strong,
             cleared=cleared,
             sweeps=state.sweeps + 1,
-            log_likelihood=-(self.cells * np.log(2 * np.pi * old.noise) + tally.misfit / old.noise)
-            / 2,
+            log_likelihood=-misfit / 2,
             growing=GROWING[0] < tuned < GROWING[1] and state.sweeps % REST == REST - 1,
         )
         return _give_birth(state, np.concatenate(tally.leftovers))
@@ -203,12 +201,6 @@ class Features:
             "strong": state.strong[slots],
         }
 
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, shard: Shard, weights: Any, view: View) -> None:
-        return None
-
 
 def _draw_patterns(rng: Generator, gram: np.ndarray, cross: np.ndarray, noise: float) -> np.ndarray:
     root = np.linalg.cholesky(gram / noise + np.eye(len(gram)) / PATTERN)
@@ -234,9 +226,7 @@ def _give_birth(state: State, leftovers: np.ndarray) -> State:
     norms = np.sqrt(np.square(leftovers).mean(1)).clip(1e-9)
     chosen = np.argsort(-norms, kind="stable")[: len(slots)]
     state.buffet.patterns[slots] = leftovers[chosen] / norms[chosen, None]
-    state.buffet.mean[slots], state.buffet.variance[slots] = (
-        norms[chosen] / 2,
-        norms[chosen] ** 2 / 4,
-    )
+    state.buffet.mean[slots] = norms[chosen] / 2
+    state.buffet.variance[slots] = norms[chosen] ** 2 / 4
     state.log_odds[slots] = state.group_odds[:, slots] = -2.0
     return state

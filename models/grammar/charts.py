@@ -70,10 +70,8 @@ def parse(
         for number, (grammar, own) in enumerate(zip(grammars, fine, strict=True)):
             chances = _posteriors(*grammar, edges, word, symbol, own)
             if not number:
-                edges, chances = (
-                    edges[chances > least * FINE / COARSE],
-                    chances[chances > least * FINE / COARSE],
-                )
+                kept = chances > least * FINE / COARSE
+                edges, chances = edges[kept], chances[kept]
             scores += np.log(np.maximum(chances, 1e-300))
         if len(edges) and len(best := _best(edges, np.array(scores), len(word))):
             return np.where(edges[best, 0] == WORD, WORD - symbol[edges[best, 1]], edges[best, 0])
@@ -142,10 +140,8 @@ def _prune(plain: Plain, fits: np.ndarray, least: float) -> np.ndarray:
                 if width == 1 and outside[below + symbol] * fits[i, symbol] > least:
                     edges.append((WORD, below + symbol, 0, 0))
             for middle in range(i + 1, j * (len(edges) > before)):
-                left, right = (
-                    2 * (i * (length + 1) + middle) + 1,
-                    2 * (middle * (length + 1) + j) + 1,
-                )
+                left = 2 * (i * (length + 1) + middle) + 1
+                right = 2 * (middle * (length + 1) + j) + 1
                 for rule in plain.binary:
                     a, b, c = plain.rules[rule, 0], plain.rules[rule, 1], plain.rules[rule, 2]
                     if outside[below + a]:

@@ -22,10 +22,8 @@ def merge(layout: Layout, heads: np.ndarray, counts: Counts) -> np.ndarray:
     )
     for symbol in np.flatnonzero(layout.sizes - heads > 1):
         entry, side = np.nonzero((symbols == symbol) & (parts >= heads[symbol]))
-        own, size = (
-            (parts[entry, side], others[entry, side], counts.times[entry]),
-            layout.sizes[symbol],
-        )
+        own = (parts[entry, side], others[entry, side], counts.times[entry])
+        size = layout.sizes[symbol]
         gain = np.maximum(
             *(_alike(size, *(x[role] for x in own)) for role in (side == 0, side > 0))
         )

@@ -121,12 +121,6 @@ class Refinement:
         own = {"sizes": state.layout.sizes, "uses": self.uses(state)}
         return own | state.counts._asdict() | state.means._asdict()
 
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, forest: Forest, local: None, view: Any) -> None:
-        return None
-
 
 @kernel
 def sample_trees(
@@ -179,11 +173,9 @@ def _children(
     forest: Forest, node: int, layout: Layout, inside: np.ndarray, both: np.ndarray
 ) -> int:
     """Put the products of a node's children's scores in `both`, and return their number."""
-    rule, left, right = (
-        forest.rule[node],
-        np.uint64(forest.left[node]),
-        np.uint64(forest.right[node]),
-    )
+    rule = forest.rule[node]
+    left = np.uint64(forest.left[node])
+    right = np.uint64(forest.right[node])
     height, width = layout.sizes[layout.rules[rule, 1]], layout.sizes[layout.rules[rule, 2]]
     for y in range(height):
         at, score = np.uint64(y * width), inside[left, y]

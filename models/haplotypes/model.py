@@ -20,10 +20,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, logit
 
-from franchise.models.draws import dirichlet
 from franchise.models.haplotypes.calls import ABSENT, Calls, add_to_tally, empty_tally
 from franchise.models.haplotypes.paths import Copying, Paths, draw_paths, draw_reads
-from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
+from franchise.models.hierarchy import Concentration, Hierarchy, Levels
 from franchise.models.lanes import WIDTH
 
 MUTATION, MISREADING = (0.5, 50.0), (0.5, 1000.0)
@@ -68,9 +67,7 @@ class State(NamedTuple):
     misreading: float
     rates: np.ndarray  # (block - 1,): λ
     reach: float
-    stick_weights: np.ndarray
-    alpha: float
-    gamma: float
+    levels: Levels
     counts: Counts
     drawing: bool = False
 
@@ -90,6 +87,10 @@ class Haplotypes:
 
     rounds = 1
 
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.alpha if self.populations > 1 else None, self.gamma)
+
     def start(self, rng: Generator) -> State:
         """Each founder starts as one chromosome of a sample, phased at random and loosely held."""
         chosen = np.resize(rng.permutation(len(self.seeds)), self.capacity)
@@ -102,10 +103,9 @@ class Haplotypes:
         rates = np.full(len(self.edges) - 2, 1 / FIRST_REACH)
         founders = Founders(alleles, mutation, even, self._jump(rates))
         alpha, gamma = self.alpha.start(self.capacity), self.gamma.start(self.capacity)
+        levels = Levels(even, even[0], alpha, gamma)
         nothing = Counts(np.zeros(0), 0 * even, np.zeros(1), 0.0)
-        return State(
-            founders, frequency, mutation, 1e-4, rates, FIRST_REACH, even[0], alpha, gamma, nothing
-        )
+        return State(founders, frequency, mutation, 1e-4, rates, FIRST_REACH, levels, nothing)
 
     def share(self, state: State, shard: int) -> tuple[Founders, bool]:
         return state.founders, state.drawing
@@ -115,10 +115,8 @@ class Haplotypes:
     ) -> tuple[np.ndarray, Counts]:
         """A shard's state is the tally of the phases drawn since tuning."""
         founders, drawing = view
-        copying, keys = (
-            founders.copying(self.edges),
-            rng.bit_generator.random_raw(len(calls.phased)),
-        )
+        copying = founders.copying(self.edges)
+        keys = rng.bit_generator.random_raw(len(calls.phased))
         paths = draw_paths(keys, calls, copying)
         haplotypes, reads = draw_reads(keys, calls, copying, paths.founder)
         tally = tally if drawing and tally is not None else empty_tally(calls.alleles)
@@ -143,15 +141,16 @@ class Haplotypes:
         alleles, frequency = draw_alleles(rng, counts.reads, state)
         mutation, misreading = self._draw_noise(rng, counts.reads, alleles, state)
         rates, reach = self._draw_rates(rng, counts.jumps, state)
-        sticks, weights, alpha, gamma = self._draw_weights(rng, counts.landings, state)
+        levels = self.hierarchy.update(rng, state.levels, counts.landings)
+        weights = levels.weights
         if (heat := 1 - tuned / ANNEALING) > 0:
             mutation = np.maximum(mutation, FIRST_MUTATION**heat * LAST_MUTATION ** (1 - heat))
             weights = (1 - heat) * weights + heat / self.capacity
         mismatch = np.maximum(mutation + misreading * (1 - 2 * mutation), LEAST_MISMATCH)
         founders = Founders(alleles, mismatch, weights, self._jump(rates))
         return State(
-            founders, frequency, mutation, misreading, rates, reach, sticks, alpha, gamma, counts
-        )._replace(drawing=tuned == 1)
+            founders, frequency, mutation, misreading, rates, reach, levels, counts, tuned == 1
+        )
 
     def _draw_noise(
         self, rng: Generator, reads: np.ndarray, alleles: np.ndarray, state: State
@@ -182,25 +181,12 @@ class Haplotypes:
     def _jump(self, rates: np.ndarray) -> np.ndarray:
         return np.r_[1.0, -np.expm1(-rates * (0.0 if self.distance is None else self.distance))]
 
-    def _draw_weights(
-        self, rng: Generator, landings: np.ndarray, state: State
-    ) -> tuple[np.ndarray, np.ndarray, float, float]:
-        if self.populations == 1:
-            sticks, gamma = draw_stick_weights(rng, landings[0], state.gamma, self.gamma)
-            return sticks, sticks[None], state.alpha, gamma
-        tables = table_counts(rng, landings, state.alpha * state.stick_weights).sum(0)
-        alpha = self.alpha.draw(rng, state.alpha, tables.sum(), landings.sum(1))
-        sticks, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
-        return sticks, dirichlet(rng, alpha * sticks + landings), alpha, gamma
-
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.landings.sum(0)
 
     def trace(self, state: State) -> dict[str, float]:
         counts = state.counts
-        found = {"lp": counts.log_likelihood, "gamma": state.gamma}
-        if self.populations > 1:
-            found["alpha"] = state.alpha
+        found = {"lp": counts.log_likelihood, **self.hierarchy.trace(state.levels)}
         if self.distance is not None:
             found["jumps"] = counts.jumps[1:].sum() / max(counts.jumps[0], 1)
         return found | {"misreading": state.misreading}
@@ -211,11 +197,7 @@ class Haplotypes:
     def describe(self, state: State) -> dict[str, Any]:
         """The weights' moments are those of their Dirichlet, so one draw already has a spread."""
         landings = state.counts.landings
-        shape = landings + (
-            state.alpha * state.stick_weights
-            if self.populations > 1
-            else state.gamma / self.capacity
-        )
+        shape = landings + self.hierarchy.mass(state.levels)
         whole = shape.sum(1, keepdims=True)
         return {
             "alleles": state.founders.alleles.T.astype(np.float32),

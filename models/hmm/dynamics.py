@@ -74,10 +74,8 @@ class Dynamics(Gaussian):
         return totals, np.array([seen[counted].sum(0), squares])
 
     def update(self, rng: Generator, dishes: Dishes, totals: np.ndarray, misses: Any) -> Dishes:
-        dishes, (count, squares) = (
-            dishes._replace(drawn=dishes.prior.given(totals).draw(rng)),
-            misses,
-        )
+        dishes = dishes._replace(drawn=dishes.prior.given(totals).draw(rng))
+        count, squares = misses
         noise = (NOISE_SCALE + squares / 2) / rng.gamma(NOISE_SHAPE + count / 2)
         return dishes._replace(noise=noise) if self.noisy else dishes
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln
 
+from franchise.models.counts import log_rising
 from franchise.models.draws import dirichlet
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, completed, log_densities, moments_of
@@ -143,9 +143,8 @@ class Categorical:
         return Dishes(eta, symbol_logs(np.hstack([dirichlet(rng, column) for column in columns])))
 
     def log_evidence(self, dishes: Dishes, totals: np.ndarray) -> np.ndarray:
-        eta, mass = dishes.prior, dishes.prior * self.shares
-        own = (gammaln(mass + totals) - gammaln(mass)).sum(1)
-        return own + (gammaln(eta) - gammaln(eta + self._by_column(totals))).sum(1)
+        own = log_rising(dishes.prior * self.shares, totals).sum(1)
+        return own - log_rising(dishes.prior, self._by_column(totals)).sum(1)
 
     def expected(self, dishes: Dishes, totals: np.ndarray) -> dict[str, np.ndarray]:
         return {"probability": self._means(dishes.prior, totals)}

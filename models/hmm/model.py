@@ -129,11 +129,9 @@ class Markov:
 
     def _merge(self, state: State) -> State:
         """Join the disjoint pairs of states that most raise the evidence of the path."""
-        counts, totals, slots = (
-            state.counts.copy(),
-            state.totals.copy(),
-            np.flatnonzero(self.sizes(state)),
-        )
+        counts = state.counts.copy()
+        totals = state.totals.copy()
+        slots = np.flatnonzero(self.sizes(state))
         evidence, found = self.emission.log_evidence(state.dishes, totals), []
         for i, a in enumerate(slots[:-1], 1):
             gain = self.emission.log_evidence(state.dishes, totals[a] + totals[slots[i:]])
@@ -143,11 +141,9 @@ class Markov:
                 - evidence[slots[i:]]
             )
             found += [(-x, a, b) for x, b in zip(gain, slots[i:], strict=True) if x > 0]
-        sticks, target, used = (
-            state.transitions.stick_weights.copy(),
-            np.arange(self.capacity),
-            set[int](),
-        )
+        sticks = state.transitions.stick_weights.copy()
+        target = np.arange(self.capacity)
+        used = set[int]()
         for _, a, b in sorted(found):
             if not {a, b} & used:
                 for array in (totals, counts, counts.T):
@@ -175,12 +171,6 @@ class Markov:
             "transition": weights[:-1].ravel(),
             "log_evidence": evidence + state.transitions.log_evidence(state.counts),
         }
-
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, shard: Shard, hidden: Any, view: View) -> None:
-        return None
 
 
 def cut_shards(steps: Steps, count: int) -> tuple[list[Shard], int]:

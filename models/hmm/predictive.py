@@ -74,9 +74,8 @@ class Machine:
         if isinstance(carried, Belief):
             belief = Belief(*(array.copy() for array in carried))
             noise = np.array(self.draw.get("noise", np.zeros(values.shape[1])))
-            return *switching_filter(
-                values, begins, self.weights, *self.dishes, noise, belief
-            ), belief
+            found = switching_filter(values, begins, self.weights, *self.dishes, noise, belief)
+            return *found, belief
         if self.symbolic:
             log_fit = symbol_fits(symbol_logs(self.draw["probability"]), values)
         elif self.dynamic:

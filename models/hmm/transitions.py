@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln
 
+from franchise.models.counts import log_rising
 from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
 
@@ -32,21 +32,21 @@ class Transitions(NamedTuple):
 
     def log_evidence(self, counts: np.ndarray) -> float:
         """Of a path with these counts, with the rows integrated out."""
-        rows = gammaln(self.alpha) - gammaln(self.alpha + counts.sum(1))
-        return float(_log_rising(self.mass, counts).sum() + rows.sum())
+        rows = log_rising(self.alpha, counts.sum(1))
+        return float(log_rising(self.mass, counts).sum() - rows.sum())
 
     def merge_gains(self, counts: np.ndarray, a: int, others: np.ndarray) -> np.ndarray:
         """What that gains if state `a` takes in each of some others, with its stick weight."""
         mass, sizes, each = self.mass, counts.sum(1), np.arange(len(others))
-        cells, rest = _log_rising(mass, counts), np.ones((len(others), len(counts)))
+        cells, rest = log_rising(mass, counts), np.ones((len(others), len(counts)))
         rest[:, a] = rest[each, others] = 0
-        columns = _log_rising(mass[:, [a]] + mass[:, others], counts[:, [a]] + counts[:, others])
+        columns = log_rising(mass[:, [a]] + mass[:, others], counts[:, [a]] + counts[:, others])
         gain = ((columns - cells[:, [a]] - cells[:, others]).T * rest).sum(1)
         joined = counts[a] + counts[others]
-        gain += (_log_rising(mass[a], joined) * rest[:, :-1]).sum(1)
-        gain += _log_rising(mass[a, a] + mass[a, others], joined[:, a] + joined[each, others])
-        totals = _log_rising(self.alpha, sizes)
-        gain += totals[a] + totals[others] - _log_rising(self.alpha, sizes[a] + sizes[others])
+        gain += (log_rising(mass[a], joined) * rest[:, :-1]).sum(1)
+        gain += log_rising(mass[a, a] + mass[a, others], joined[:, a] + joined[each, others])
+        totals = log_rising(self.alpha, sizes)
+        gain += totals[a] + totals[others] - log_rising(self.alpha, sizes[a] + sizes[others])
         return gain - cells[a].sum() - cells[others].sum(1)
 
 
@@ -80,7 +80,3 @@ class Sticky(NamedTuple):
 def _overrides(rng: Generator, own: np.ndarray, rho: float, sticks: np.ndarray) -> np.ndarray:
     """Of the tables that serve a state itself, those that say nothing of its stick weight."""
     return rng.binomial(own, rho / (rho + sticks * (1 - rho)))
-
-
-def _log_rising(mass: np.ndarray | float, counts: np.ndarray) -> np.ndarray:
-    return gammaln(mass + counts) - gammaln(mass)

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, log_densities, moments_of
 from franchise.models.gaussian.starting import first_seats
-from franchise.models.hierarchy import Franchise, Hierarchy
+from franchise.models.hierarchy import Hierarchy, Levels
 from franchise.models.images.neighbors import Graph, reseat
 from franchise.models.mixture.predictive import Draw
 
@@ -26,7 +26,7 @@ class Scene(NamedTuple):
 
 class State(NamedTuple):
     dishes: Gaussians
-    franchise: Franchise
+    levels: Levels
     moments: np.ndarray
     counts: np.ndarray  # (image, dish)
 
@@ -48,13 +48,11 @@ class Segments:
     def start(self, rng: Generator) -> State:
         seats = first_seats(rng, self.examples, max(self.capacity * 3 // 4, 1))
         moments = moments_of(self.examples, seats, self.capacity)
-        franchise = self.hierarchy.start(1, self.capacity)
-        return State(
-            self.prior.given(moments).draw(rng), franchise, moments, moments[None, :, 0, 0]
-        )
+        levels = self.hierarchy.start(1, self.capacity)
+        return State(self.prior.given(moments).draw(rng), levels, moments, moments[None, :, 0, 0])
 
     def share(self, state: State, shard: int) -> tuple[Gaussians, np.ndarray]:
-        return state.dishes, self.hierarchy.mass(state.franchise)
+        return state.dishes, self.hierarchy.mass(state.levels)
 
     def sweep(
         self,
@@ -74,22 +72,16 @@ class Segments:
 
     def update(self, rng: Generator, state: State, tally: Tally, tuned: float) -> State:
         counts = np.array(tally.counts)
-        franchise = self.hierarchy.update(rng, state.franchise, counts)
-        return State(self.prior.given(tally.moments).draw(rng), franchise, tally.moments, counts)
+        levels = self.hierarchy.update(rng, state.levels, counts)
+        return State(self.prior.given(tally.moments).draw(rng), levels, tally.moments, counts)
 
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.sum(0)
 
     def trace(self, state: State) -> dict[str, float]:
         lp = self.prior.log_evidence(state.moments).sum()
-        return {"lp": lp, **self.hierarchy.trace(state.franchise)}
+        return {"lp": lp, **self.hierarchy.trace(state.levels)}
 
     def draw(self, state: State) -> dict[str, Any]:
-        mass = self.hierarchy.mass(state.franchise)
+        mass = self.hierarchy.mass(state.levels)
         return Draw.of(self.prior, state.moments, self.sizes(state)[None], mass)._asdict()
-
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, scenes: Any, local: Any, view: Any) -> None:
-        return None

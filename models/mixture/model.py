@@ -16,7 +16,7 @@ from franchise.models.draws import new_key
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, moments_of
 from franchise.models.gaussian.starting import first_seats
-from franchise.models.hierarchy import Franchise, Hierarchy
+from franchise.models.hierarchy import Hierarchy, Levels
 from franchise.models.mixture import seating, splitting, tuning
 from franchise.models.mixture.predictive import Draw
 from franchise.models.mixture.seating import Menu
@@ -45,7 +45,7 @@ class Shard(NamedTuple):
 class State(NamedTuple):
     prior: Prior
     menu: Menu  # the dishes
-    franchise: Franchise
+    levels: Levels
     moments: np.ndarray  # of the seats that the rest was drawn from
     counts: np.ndarray  # (group, dish)
     log_likelihood: float  # of the state before, which that seating used
@@ -83,12 +83,12 @@ class Mixture:
         moments = moments_of(self.examples, first_seats(rng, self.examples, count), self.capacity)
         groups, prior = self.spans[-1].stop, Prior.usual(columns, 0.1)
         counts = np.tile(moments[:, 0, 0].astype(np.int64), (groups, 1))
-        franchise = self.hierarchy.start(groups, self.capacity)
-        menu = Menu.of(prior.given(moments).draw(rng), franchise.stick_weights, counts[0])
-        return State(prior, menu, franchise, moments, counts, 0.0, -1.0, SETTLING)
+        levels = self.hierarchy.start(groups, self.capacity)
+        menu = Menu.of(prior.given(moments).draw(rng), levels.stick_weights, counts[0])
+        return State(prior, menu, levels, moments, counts, 0.0, -1.0, SETTLING)
 
     def share(self, state: State, shard: int) -> View:
-        weights, span, menu = state.franchise.weights, self.spans[shard], state.menu
+        weights, span, menu = state.levels.weights, self.spans[shard], state.menu
         log_weights = np.log(np.take(weights[span.start : span.stop], menu.slots, 1))
         rows = next((rows for end, rows in TUNING_ROWS if 0 <= state.tuned < end), self.size)
         return View(menu, log_weights, max(self.size // rows, 1) if self.thins else 1)
@@ -115,10 +115,10 @@ class Mixture:
         if tuned < 0.9:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
-        franchise = self.hierarchy.update(rng, state.franchise, state.counts)
+        levels = self.hierarchy.update(rng, state.levels, state.counts)
         dishes = prior.given(state.moments).draw(rng)
-        menu = Menu.of(dishes, franchise.weights.max(0), self.sizes(state))
-        return state._replace(prior=prior, menu=menu, franchise=franchise, tuned=tuned)
+        menu = Menu.of(dishes, levels.weights.max(0), self.sizes(state))
+        return state._replace(prior=prior, menu=menu, levels=levels, tuned=tuned)
 
     @property
     def _quota(self) -> int:
@@ -132,7 +132,7 @@ class Mixture:
         parcel = Parcel(*(array[whole[parcel.seats]] for array in parcel))
         if len(parcel.seats) < 2:
             return state
-        _, sticks, alpha, gamma = state.franchise
+        _, sticks, alpha, gamma = state.levels
         sticks, alpha = sticks.copy(), float(alpha) if self.hierarchy.alpha else splitting.ONE_GROUP
         for _ in range(MOVES):
             splitting.split_or_merge(
@@ -143,12 +143,12 @@ class Mixture:
         return state._replace(
             moments=np.where(whole[:, None, None], moments, state.moments),
             counts=np.where(whole, counts, state.counts),
-            franchise=state.franchise._replace(stick_weights=sticks),
+            levels=state.levels._replace(stick_weights=sticks),
         )
 
     def _tune(self, rng: Generator, state: State, tuned: float) -> State:
         moments, counts, sizes = state.moments.copy(), state.counts.copy(), self.sizes(state)
-        sticks, rest = state.franchise.stick_weights.copy(), state.rest - 1
+        sticks, rest = state.levels.stick_weights.copy(), state.rest - 1
         if (
             any(0 <= state.tuned < moment <= tuned for moment in SPLIT_AT)
             and sizes.max() > SMALL / 2
@@ -165,25 +165,19 @@ class Mixture:
                     array[kept], array[gone] = array[kept] + array[gone], 0
                 sticks[kept] += sticks[gone]
             rest = 2 if self.size > SMALL else 20
-        franchise = state.franchise._replace(stick_weights=sticks)
-        return state._replace(moments=moments, counts=counts, franchise=franchise, rest=rest)
+        levels = state.levels._replace(stick_weights=sticks)
+        return state._replace(moments=moments, counts=counts, levels=levels, rest=rest)
 
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.sum(0)
 
     def trace(self, state: State) -> dict[str, float]:
-        return {"lp": state.log_likelihood, **self.hierarchy.trace(state.franchise)}
+        return {"lp": state.log_likelihood, **self.hierarchy.trace(state.levels)}
 
     def draw(self, state: State) -> dict[str, Any]:
-        mass = self.hierarchy.mass(state.franchise)
-        return Draw.of(state.prior, state.moments, state.counts, mass)._asdict()
-
-    def describe(self, state: State) -> dict[str, Any]:
         """Splits and merges leave no component to average. One kept draw is the summary."""
-        return {}
-
-    def finish(self, shard: Any, local: Any, view: Any) -> None:
-        return None
+        mass = self.hierarchy.mass(state.levels)
+        return Draw.of(state.prior, state.moments, state.counts, mass)._asdict()
 
 
 def count_seats(groups: np.ndarray, seats: np.ndarray, size: int, capacity: int) -> np.ndarray:

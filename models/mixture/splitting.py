@@ -74,10 +74,8 @@ def split_or_merge(
         sizes[b] = apart.sum() * splits
         sizes[a] = len(members) - sizes[b]
         first, second = shares if splits else joined
-        sticks[a], sticks[b] = (
-            max(stick * math.exp(first), TINY),
-            max(stick * math.exp(second), TINY),
-        )
+        sticks[a] = max(stick * math.exp(first), TINY)
+        sticks[b] = max(stick * math.exp(second), TINY)
 
 
 @kernel
@@ -158,10 +156,8 @@ def _absorb(sides: Sides, side: int, values: np.ndarray, row: int) -> None:
         cosine, sine = root[side, j, j] / length, vector[j] / length
         for i in range(j, len(vector)):
             old = root[side, i, j]
-            root[side, i, j], vector[i] = (
-                cosine * old + sine * vector[i],
-                cosine * vector[i] - sine * old,
-            )
+            root[side, i, j] = cosine * old + sine * vector[i]
+            vector[i] = cosine * vector[i] - sine * old
     sides.size[side] += 1
 
 

@@ -75,10 +75,8 @@ class Predictive:
 
     def on_grid(self, contexts: Contexts, angles: np.ndarray) -> np.ndarray:
         """(context, point): the density of every point in every context."""
-        density, angles = (
-            np.zeros((len(contexts.left), len(angles)), np.float32),
-            _on_square(angles),
-        )
+        density = np.zeros((len(contexts.left), len(angles)), np.float32)
+        angles = _on_square(angles)
         for draw in self.draws:
             weights = self.weights(draw, contexts)
             for first in range(0, len(angles), CHUNK):

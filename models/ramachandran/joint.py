@@ -72,10 +72,8 @@ class Joint:
     stiffness: tuple[float, float] = 10.0, 1.5  # its median, and the deviation of its log
 
     def start(self, residues: int, neighbors: int, capacity: int) -> JointState:
-        single, pair = (
-            np.ones((neighbors - 1, 1, capacity)),
-            np.ones((residues, neighbors - 1, capacity)),
-        )
+        single = np.ones((neighbors - 1, 1, capacity))
+        pair = np.ones((residues, neighbors - 1, capacity))
         median = self.stiffness[0]
         side = Side(single, pair, np.full(len(single), median), np.full(len(pair), median))
         weights = Weights(

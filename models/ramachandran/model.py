@@ -133,6 +133,3 @@ class Ramachandran:
             "covariance": state.dishes.covariance,
             "seated": state.seated.T,
         }
-
-    def finish(self, shard: Shard, local: None, view: View) -> None:
-        return None

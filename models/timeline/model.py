@@ -115,10 +115,8 @@ class Timeline:
         cluster, epoch = cluster[cells], epoch[cells]
         found = Candidates.at(cells, lives, tables.sizes(lives), self.decay)
         if len(young := np.flatnonzero((found.pseudo[:, 0] == 0) & found.later.any(1))):
-            later, own = (
-                cells[young] + 1 + (found.later[young] > 0).argmax(1),
-                shape[cluster[young]],
-            )
+            later = cells[young] + 1 + (found.later[young] > 0).argmax(1)
+            own = shape[cluster[young]]
             now, then = (
                 self.dishes.log_base(state.law, position[at], own) for at in (cells[young], later)
             )
@@ -210,10 +208,8 @@ class Timeline:
     def _note_seats(self, state: State, tally: Tally) -> State:
         """Number the births, and drop the clusters that have lost their last row."""
         others = state.tables.take(np.flatnonzero(~self._active(state, state.tables.epoch)))
-        tables, paths = (
-            _join_tables([others, *tally.tables]),
-            _join_paths([state.paths, *tally.paths]),
-        )
+        tables = _join_tables([others, *tally.tables])
+        paths = _join_paths([state.paths, *tally.paths])
         tables.cluster[tables.cluster == BIRTH] = np.arange(
             len(state.paths.shape), len(paths.shape)
         )
@@ -302,12 +298,6 @@ class Timeline:
             "next_weight": pseudo[at + 1] / inherited[epoch + 1],
         }
         return own | self.dishes.keep(state.law, state.paths, tables, lives)
-
-    def describe(self, state: State) -> dict[str, Any]:
-        return {}
-
-    def finish(self, blocks: Blocks, seats: Seats, view: Any) -> None:
-        return None
 
 
 def _join_tables(parts: list[Tables]) -> Tables:

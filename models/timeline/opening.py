@@ -91,11 +91,9 @@ def _reseat(
                 score[k] += count * logs[word, k]
             rest = max(masses[word, old] - count, floor[word])
             length, alone = length + count, alone + count * (math.log(rest) - logs[word, old])
-        score[old], totals[old], sizes[old] = (
-            score[old] + alone,
-            totals[old] - length,
-            sizes[old] - 1,
-        )
+        score[old] = score[old] + alone
+        totals[old] = totals[old] - length
+        sizes[old] = sizes[old] - 1
         new = 0
         for k in range(len(score)):
             score[k] += math.log(sizes[k] + 1 / len(score)) - length * math.log(totals[k])

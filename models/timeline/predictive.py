@@ -61,10 +61,8 @@ class TrackForecast(Forecast):
             carried, spread = _walk_on(float(draw["persistence"]), abs(beyond))
             if beyond < 0 or not self.last:  # the last step is not known
                 carried, spread = 0.0, spread + carried**2
-            mean, covariance = (
-                mean + carried * draw["step"][cells],
-                covariance + spread * draw["drift"],
-            )
+            mean = mean + carried * draw["step"][cells]
+            covariance = covariance + spread * draw["step_covariance"]
         return log_densities(block.rows, mean, covariance)
 
     def _weigh_new(self, block: tracks.Block) -> np.ndarray:
@@ -92,10 +90,8 @@ class ThemeForecast(Forecast):
         edges = np.append(0, np.cumsum(draw["cell_entries"]))
         shape = len(edges) - 1, len(self.background)
         totals = sparse.csr_array((draw["entry_count"], draw["entry_word"], edges), shape)
-        lives, mass = (
-            Lives.of(draw["cell_cluster"], draw["cell_epoch"]),
-            draw["tightness"] * self.background,
-        )
+        lives = Lives.of(draw["cell_cluster"], draw["cell_epoch"])
+        mass = draw["tightness"] * self.background
         return softmax(themes.smooth(mass, draw["drift"], lives, totals)[0], 1)
 
     def _weigh(self, cells: np.ndarray, beyond: int, block: sparse.csr_array) -> np.ndarray:

@@ -166,7 +166,7 @@ class Tracks:
             "step": paths.position[at] - paths.position[at - known],
             "covariance": paths.shape,
             "scale": law.prior.scale,
-            "drift": law.drift_root.T @ law.drift_root,
+            "step_covariance": law.drift_root.T @ law.drift_root,
             "persistence": law.persistence,
         }
 

@@ -90,10 +90,8 @@ def _newton_proposal(rng: Generator, x: np.ndarray, target: Target) -> np.ndarra
     """The curvature is guessed from the counts alone, so it is the same on the way back."""
     guess = (target.counts + target.rates / target.rates.sum() * target.counts.sum(0)) / 2
     guess[0] += 1  # a rare word's level is too wide for one step, and has its own draw
-    curvature, noise = (
-        Curvature.of(guess, target.stiffness),
-        rng.standard_normal(x.shape, np.float32),
-    )
+    curvature = Curvature.of(guess, target.stiffness)
+    noise = rng.standard_normal(x.shape, np.float32)
     expected, roughness, gradient = target.at(x)
     out = curvature.forward(gradient) + noise
     move = curvature.backward(out)

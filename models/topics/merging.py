@@ -42,12 +42,10 @@ def choose_merges(
     for _ in range(MOST_PASSES):
         step = _merge_once(by_topic, words, mass, eta, scale)
         joined = sparse.csr_array((np.ones(len(step), np.int32), (step, topics)), (len(step),) * 2)
-        rename, by_topic, words, mass = (
-            step[rename],
-            joined @ by_topic,
-            joined @ words,
-            joined @ mass,
-        )
+        rename = step[rename]
+        by_topic = joined @ by_topic
+        words = joined @ words
+        mass = joined @ mass
         if np.count_nonzero(step != topics) <= ENOUGH * np.count_nonzero(np.diff(words.indptr)):
             break
     return rename

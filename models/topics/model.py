@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
-from scipy.special import gammaln
 
+from franchise.models.counts import log_rising
 from franchise.models.draws import dirichlet, new_key
 from franchise.models.hierarchy import Concentration, draw_stick_weights
 from franchise.models.topics import documents, merging, seating
@@ -195,8 +195,7 @@ class Topics:
         counts, sizes, words = np.flatnonzero(times), self.sizes(state), self.block_edges[-1]
 
         def evidence(eta: float) -> float:
-            rising = times[counts] @ (gammaln(counts + eta) - gammaln(eta))
-            return rising - (gammaln(sizes + words * eta) - gammaln(words * eta)).sum()
+            return times[counts] @ log_rising(eta, counts) - log_rising(words * eta, sizes).sum()
 
         return evidence
 

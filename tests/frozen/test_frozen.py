@@ -23,10 +23,8 @@ def test_no_public_name_argument_or_flag_has_gone_or_is_unrecorded():
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("job", JOBS)
 def test_a_stored_result_is_used_as_it_was(version, job):
-    then, fit = (
-        json.loads((HERE / version / "scores.json").read_text())[job],
-        franchise.load(HERE / version / f"{job}.nc"),
-    )
+    then = json.loads((HERE / version / "scores.json").read_text())[job]
+    fit = franchise.load(HERE / version / f"{job}.nc")
     data = HERE / version / then["input"]
     assert fit.score(data) == pytest.approx(then["score"], rel=0.01)
     assert len(fit.predict(data))

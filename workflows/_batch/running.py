@@ -105,13 +105,11 @@ class _Runner:
         conduct: Mapping[str, Any],
         quiet: bool,
     ) -> None:
-        self.file, self.state, self.lease, self.conduct, self.quiet = (
-            file,
-            state,
-            lease,
-            conduct,
-            quiet,
-        )
+        self.file = file
+        self.state = state
+        self.lease = lease
+        self.conduct = conduct
+        self.quiet = quiet
         self.failed: set[Path] = set()
         self.busy: list[Path] = []  # the outputs that have a lane
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 import franchise
@@ -22,6 +22,7 @@ NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that 
 INPUTS = "input", "test", "test_metadata"  # the keys that list files to read
 
 Text = Annotated[str | None, Field(None, min_length=1)]
+Word = Annotated[Text, AfterValidator(lambda given: given and given.strip().lower())]
 Paths = Annotated[
     list[str],
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
@@ -30,8 +31,8 @@ Paths = Annotated[
 
 
 class Keys(TypedDict, total=False):
-    command: Text
-    job: Text
+    command: Word
+    job: Word
     input: Paths
     result: Text
     format: Text
@@ -76,9 +77,8 @@ class Step(NamedTuple):
 def options_of(keys: Mapping[str, Any]) -> type:
     """What declares a step's options."""
     if keys["command"] != "fit":
-        return {"angles": AnglesOptions, "export": ExportOptions}.get(
-            keys["command"], PredictOptions
-        )
+        own = {"angles": AnglesOptions, "export": ExportOptions}
+        return own.get(keys["command"], PredictOptions)
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
     return job_package(keys["job"]).Options

@@ -31,6 +31,7 @@ from franchise.pipeline.pools import log
 CONNECT_SECONDS = 15
 # Dask's profiler takes time from short rounds. Its records, and those of messages, grow for hours.
 LEAN = {"distributed.worker.profile.enabled": False, "distributed.admin.low-level-log-length": 10}
+PROBES = {"slurm": ["sinfo"], "pbs": ["qstat", "-B"], "sge": ["qstat"]}  # whether it answers
 RESTART_SECONDS = 2  # at least, between starts of a local worker
 
 
@@ -126,9 +127,7 @@ def _queued(profile: Profile) -> Iterator[Lease]:
         import cryptography  # noqa: F401
         import dask_jobqueue
     size = profile.workers or 1
-    call(
-        *{"slurm": ["sinfo"], "pbs": ["qstat", "-B"], "sge": ["qstat"]}[profile.scheduler]
-    )  # answers?
+    call(*PROBES[profile.scheduler])
     with (
         _private_folder(profile) as folder,
         getattr(dask_jobqueue, f"{profile.scheduler.upper()}Cluster")(

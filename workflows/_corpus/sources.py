@@ -39,9 +39,8 @@ def is_corpus(data: Any, options: Mapping[str, Any], column: str) -> bool:
         return False
     table = next(read_chunks(first, [column]))
     texts = table.texts("text")[:100] if "text" in table else []
-    return sum(" " in text.strip() for text in texts) > len(texts) / 2 and not options.get(
-        "columns"
-    )
+    sentences = sum(" " in text.strip() for text in texts) > len(texts) / 2
+    return sentences and not options["columns"]
 
 
 def identify(data: Any, options: Mapping[str, Any]) -> Input:

@@ -80,10 +80,8 @@ def stacked_shares(shares: xr.DataArray, noun: str, most: int = 60) -> Figure:
 def heat_map(table: xr.DataArray, unit: str) -> Figure:
     """With the labels of up to 70 rows and columns, and white at 0."""
     figure = Figure((10, float(np.clip(0.17 * len(table) + 1.6, 3, 9))), layout="constrained")
-    axes, top = (
-        figure.add_subplot(ylabel=table.dims[0], xlabel=table.dims[1]),
-        np.abs(table).max().item(),
-    )
+    axes = figure.add_subplot(ylabel=table.dims[0], xlabel=table.dims[1])
+    top = np.abs(table).max().item()
     scale: dict[str, Any] = (
         {"cmap": "RdBu_r", "vmin": -top} if table.min() < 0 else {"cmap": "Reds", "vmin": 0}
     )

@@ -95,11 +95,6 @@ def _list(given: Paths) -> list[Path]:
 def _names(paths: Sequence[Path]) -> list[str]:
     """A file's name without its suffixes, or as much more as tells it from the others."""
     stems, names = Counter(map(name_of, paths)), Counter(path.name for path in paths)
-    return [
-        name_of(path)
-        if stems[name_of(path)] == 1
-        else path.name
-        if names[path.name] == 1
-        else str(path)
-        for path in paths
-    ]
+    longer = (path.name if names[path.name] == 1 else str(path) for path in paths)
+    pairs = zip(map(name_of, paths), longer, strict=True)
+    return [stem if stems[stem] == 1 else name for stem, name in pairs]

@@ -25,7 +25,7 @@ __all__ = ["BetaProcessClassifier", "Fit", "Options", "fit"]
 __getattr__, __dir__ = lazy_names(__name__, BetaProcessClassifier="_estimator", Fit="_result")
 
 
-class Options(FitOptions, CorpusOptions, total=False):
+class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
     label: Annotated[str, option("The column that holds each row's class.", "label")]

@@ -64,9 +64,8 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.classifier_tags.poor_score = (
-            True  # on values that are not 0/1
-        )
+        tags.input_tags.sparse = True
+        tags.classifier_tags.poor_score = True  # on values that are not 0/1
         return tags
 
     def _present(self, values: Any) -> sparse.csr_array:

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
-from franchise._schemas import BETA_TRACES
 from franchise._verdict import count
 from franchise.classes import _schema
 from franchise.classes._read import known_labels, read_training
@@ -16,10 +14,10 @@ from franchise.models.beta import MASS, Presences, masses
 from franchise.models.classes import Classes, tilt_of
 from franchise.models.consensus import membership
 from franchise.models.hierarchy import Concentration
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
 from franchise.pipeline.staging import Stage
@@ -30,7 +28,8 @@ MOST_CELLS = 2**27  # of classes and features
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
         if options["capacity"] is not None:
-            raise InputError("--capacity has no use here: the features are those of the input")
+            warn("--capacity limits nothing here: the components are the input's features")
+            options["capacity"] = None
         rows, self.stored = read_training(data, options)
         table, features = rows.labeled(), rows.has.shape[1]
         labels = pd.Series(table.labels(options["label"]), dtype=object)
@@ -44,10 +43,8 @@ class Problem:
                 f"limit of {MOST_CELLS:,} together"
             )
         numbers = self.sizes.index.get_indexer(labels[kept])
-        members, self.tilt = (
-            membership(numbers).astype(np.int32),
-            tilt_of(rows.has.sum(1)[kept], numbers),
-        )
+        members = membership(numbers).astype(np.int32)
+        self.tilt = tilt_of(rows.has.sum(1)[kept], numbers)
         on, unknown = ((members @ x[kept]).toarray() for x in (rows.has, rows.unknown))
         self.counts = Presences(on, self.sizes.to_numpy(np.int32)[:, None] - on - unknown)
         sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
@@ -63,9 +60,9 @@ class Problem:
         )
         self.parts = [Part(model, [Presences(*(x[:, cut] for x in self.counts)) for cut in cuts])]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records, (on, off) = [outcome.record for outcome in next(outcomes)], self.counts
-        draws = [draw for record in records for draw in record.draws.values()]
+        draws = kept_draws(records)
         has, lacks = np.mean([masses(d["log_odds"].astype(float), d["alpha"]) for d in draws], 0)
         log_odds = np.log(has + on) - np.log(lacks + off)
         summary = {
@@ -76,8 +73,4 @@ class Problem:
             "shared": has / (has + lacks),
             "log_odds": log_odds.astype(np.float32),
         }
-        return trace_groups(BETA_TRACES, records) | {
-            "components": dataset(_schema.COMPONENTS, pool_draws(_schema.COMPONENTS, draws)),
-            "constant_data": dataset(_schema.DATA, self.stored),
-            "summary": dataset(_schema.SUMMARY, summary),
-        }
+        return Contents(records, pool_draws(_schema.COMPONENTS, draws), self.stored, summary)

@@ -65,8 +65,7 @@ def _of_table(table: Table, names: list[str]) -> Rows:
         for row in np.flatnonzero(column == _OTHER)[:1]:
             raise InputError(
                 f"{table.place(row)}, column {name!r}: {labels[row]!r:.40} is not 0/1, true/false "
-                f"or "
-                "yes/no; --columns chooses the columns"
+                "or yes/no; --columns chooses the columns"
             )
     return Rows(
         sparse.csr_array(cells.T == 1),

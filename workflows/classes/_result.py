@@ -10,7 +10,6 @@ from scipy.special import expit
 from franchise import _fit
 from franchise._options import Placement, suggest
 from franchise._placement import open_pool
-from franchise._report.sections import Card, Cards, Picture, Section
 from franchise._verdict import count, tabulate
 from franchise.classes import _schema
 from franchise.classes._read import Rows, known_labels, read_new
@@ -66,10 +65,8 @@ class Fit(_fit.Fit):
         summary, classes = self.tree["summary"], self._classes
         if label is not None and str(label) not in classes:
             raise InputError(f"the fit has no class '{label}'{suggest(str(label), classes)}")
-        own, names = (
-            expit(summary["log_odds"].to_numpy().astype(float)),
-            summary["feature"].to_numpy(),
-        )
+        own = expit(summary["log_odds"].to_numpy().astype(float))
+        names = summary["feature"].to_numpy()
         total, found = own.sum(0) + summary["shared"].to_numpy(), []
         for k in range(len(classes)) if label is None else np.flatnonzero(classes == str(label)):
             others = ((total - own[k]) / len(own)).clip(1e-300)
@@ -112,18 +109,6 @@ class Fit(_fit.Fit):
             f"What the classes share counts as {alpha:.3g} rows in each. The largest:",
             tabulate(self._telling(5)),
         ]
-
-    def _sections(self) -> list[Section]:
-        from franchise._report.figures import heat_map
-
-        shown = self.tree["summary"].to_dataset()["log_odds"][:30]
-        best = self.top_features(count=max(60 // len(shown), 2))
-        features = best[best["class"].isin(shown["class"].to_numpy())]["feature"].unique()
-        picture = heat_map(expit(shown.sel(feature=list(features))), "probability")
-        cards = [
-            Card(a, count(b, "row"), c, []) for a, b, c in self._telling(15)[:1_000].to_numpy()
-        ]
-        return [Picture("Telling features", picture), Cards("Classes", cards)]
 
     def _export(self, format: str, path: Path) -> None:
         every = (

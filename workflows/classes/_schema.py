@@ -1,7 +1,9 @@
 """Every variable that a classes result stores."""
 
-from franchise._schemas import WORDS
+from franchise._schemas import BETA_TRACES, WORDS
 from franchise.pipeline.results import Variable
+
+TRACES = BETA_TRACES
 
 COMPONENTS = {
     "alpha": Variable("kept", "concentration of classes around the shared probabilities"),

@@ -39,14 +39,10 @@ def _chunks(values: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np
 
 def anneal(draw: Draw, values: np.ndarray, groups: np.ndarray, seed: int) -> Choices:
     patterns, mean, variance = (np.array(draw[name], order="C") for name in Buffet._fields[:3])
-    buffet, log_odds = (
-        Buffet(patterns, mean, variance, float(draw["noise"])),
-        np.array(draw["log_odds"].T, order="C"),
-    )
-    weights, key = (
-        np.zeros((len(values), len(buffet.mean)), np.float32),
-        np.random.SeedSequence(seed),
-    )
+    buffet = Buffet(patterns, mean, variance, float(draw["noise"]))
+    log_odds = np.array(draw["log_odds"].T, order="C")
+    weights = np.zeros((len(values), len(buffet.mean)), np.float32)
+    key = np.random.SeedSequence(seed)
     values, groups = np.array(values, np.float32, order="C"), np.array(groups, np.int64)
     return choose(
         key.generate_state(1, np.uint64)[0], 0, values, groups, log_odds, buffet, HEATS, weights

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._measurements import Units, read_groups, read_measurements, thin
@@ -20,7 +19,7 @@ from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
 from franchise.pipeline.staging import Stage
@@ -42,10 +41,8 @@ class Problem:
             warn(
                 f"{table.name}: the column '{self.names[i]}' is empty, so it will be filled with 0"
             )
-        self.units, (self.labels, self.groups) = (
-            _units(values),
-            read_groups(table, options["group"]),
-        )
+        self.units = _units(values)
+        self.labels, self.groups = read_groups(table, options["group"])
         self.values = values = self.units.standardize(values)
         (rows, columns), cost = values.shape, values.size
         self.options = options = with_defaults(
@@ -74,32 +71,24 @@ class Problem:
         cuts = even_cuts(rows, options["shards"])
         self.parts = [Part(model, [Shard(values[cut], self.groups[cut]) for cut in cuts])]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
         chains = [list(record.draws.values()) for record in records]
-        draws, rows = (
-            [draw for chain in chains for draw in chain],
-            thin(np.arange(len(self.values)), COMPARED),
-        )
+        draws, rows = kept_draws(records), thin(np.arange(len(self.values)), COMPARED)
         densities = np.array(
             [evaluate(c, self.values[rows], self.groups[rows], pool)[1] for c in chains]
         )
         sizes = np.array([draw["strong"].sum() for draw in draws])
-        best = int(
-            np.lexsort(
-                [-densities.sum(1).repeat(len(chains[0])), np.abs(sizes - np.median(sizes))]
-            )[0]
-        )
+        fits = densities.sum(1).repeat(len(chains[0]))
+        best = int(np.lexsort([-fits, np.abs(sizes - np.median(sizes))])[0])
         labels = {"column": self.names, "group": self.labels}
-        tree = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(
-                _schema.COMPONENTS, pool_draws(_schema.COMPONENTS, draws) | {"best": best}
-            ),
-            "constant_data": dataset(_schema.DATA, labels | self.units._asdict()),
-            "summary": dataset(_schema.SUMMARY, labels | self._summarize(draws[best], draws, pool)),
-        }
-        tree["sample_stats"].attrs["chain_spread"] = chain_spread(densities) / len(self.names)
-        return tree
+        return Contents(
+            records,
+            pool_draws(_schema.COMPONENTS, draws) | {"best": best},
+            labels | self.units._asdict(),
+            labels | self._summarize(draws[best], draws, pool),
+            chain_spread(densities) / len(self.names),
+        )
 
     def _summarize(self, draw: Mapping[str, Any], draws: list[Any], pool: Pool) -> dict[str, Any]:
         """A feature's weights are scaled to a root mean square of 1, and a sum above 0."""
@@ -109,13 +98,12 @@ class Problem:
         slots = np.argsort(-energy, kind="stable")[: np.count_nonzero(energy)]
         unit = np.copysign(np.sqrt(squares[slots] / sizes[slots]), weights.sum(0)[slots])
         counts = membership(self.groups) @ (weights[:, slots] != 0)
+        patterns = _averaged(draw["patterns"][slots], draws)
         return {
             "feature": range(len(slots)),
             "slot": slots,
             "unit": unit,
-            "pattern": _averaged(draw["patterns"][slots], draws)
-            * unit[:, None]
-            * self.units.spread,
+            "pattern": patterns * unit[:, None] * self.units.spread,
             "size": sizes[slots],
             "probability": counts / np.bincount(self.groups)[:, None],
             "noise": draw["noise"] ** 0.5 * self.units.spread,

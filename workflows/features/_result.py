@@ -11,7 +11,6 @@ from franchise import _fit
 from franchise._measurements import Measurements, Units, number_groups, read_measurements
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._tables.cells import key
 from franchise._verdict import count, tabulate
 from franchise.features import _schema
@@ -73,10 +72,8 @@ class Fit(_fit.Fit):
 
     def _read(self, data: Any) -> tuple[Measurements, np.ndarray, np.ndarray]:
         stored = self.tree["constant_data"]
-        found, known = (
-            read_measurements(data, stored["column"].to_numpy().tolist()),
-            stored["group"].to_index(),
-        )
+        found = read_measurements(data, stored["column"].to_numpy().tolist())
+        known = stored["group"].to_index()
         groups = number_groups(found.table, self.settings["group"], known)
         return (
             found,
@@ -103,11 +100,6 @@ class Fit(_fit.Fit):
             f"{(summary['noise'] / self._units.spread).mean().item():.2g} of the columns' spread.",
             *[tabulate(table)] * bool(len(table)),
         ]
-
-    def _sections(self) -> list[Section]:
-        from franchise.features._sections import sections
-
-        return sections(self.tree["summary"].to_dataset(), self._units.spread)
 
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"].to_dataset()

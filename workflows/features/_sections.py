@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 from franchise._measurements import thin
 from franchise._report.figures import heat_map
 from franchise._report.sections import Picture, Section
+from franchise.features._result import Fit
 
 SHOWN = 48
 
 
-def sections(summary: xr.Dataset, spread: np.ndarray) -> list[Section]:
+def sections(fit: Fit) -> list[Section]:
+    summary, spread = fit.tree["summary"].to_dataset(), fit._units.spread
     if not summary.sizes["feature"]:
         return []
     summary = summary.isel(feature=slice(SHOWN))
@@ -45,10 +47,8 @@ def _tiles(patterns: np.ndarray) -> Figure:
     down = -(-len(patterns) // across)
     figure = Figure((10, min(10 / across, 2) * 1.15 * down), layout="constrained")
     for k, pattern in enumerate(patterns):
-        axes, top = (
-            figure.add_subplot(down, across, k + 1, xticks=[], yticks=[]),
-            np.abs(pattern).max(),
-        )
+        axes = figure.add_subplot(down, across, k + 1, xticks=[], yticks=[])
+        top = np.abs(pattern).max()
         axes.imshow(pattern, "RdBu_r", vmin=-top, vmax=top)
         axes.set_title(str(k), fontsize=8, pad=2)
     return figure

@@ -34,15 +34,11 @@ class Parser:
         plain = times / np.bincount(parts[:, 0], times)[parts[:, 0]]
         self.grammars = [Grammar(Layout.of(parts, np.ones(len(symbol))), plain)]
         for draw in unpool(components, ["sizes", *Counts._fields, *Priors._fields]):
-            layout, counts = (
-                Layout.of(parts, draw.pop("sizes")),
-                Counts(draw.pop("cell"), draw.pop("times")),
-            )
+            layout = Layout.of(parts, draw.pop("sizes"))
+            counts = Counts(draw.pop("cell"), draw.pop("times"))
             self.grammars.append(Grammar(layout, rules.weigh(None, layout, Priors(**draw), counts)))
-        self.plain, self.tables = (
-            Plain.of(self.grammars[0]),
-            list(map(self.lexicon.table, self.grammars)),
-        )
+        self.plain = Plain.of(self.grammars[0])
+        self.tables = list(map(self.lexicon.table, self.grammars))
 
     def parse_all(self, sentences: Sequence[list[str]], pool: Pool) -> list[Tree]:
         calls = [(sentences[first : first + CHUNK],) for first in range(0, len(sentences), CHUNK)]
@@ -67,11 +63,7 @@ class Parser:
             if (numbers := parse(self.plain, self.grammars[1:], fits)) is not None:
                 return self.rules.tree(numbers, words), ""
         tags = [Tree(self.rules.symbol[self.lexicon.likeliest(word)], [], word) for word in words]
-        cause = (
-            f"over {LONGEST} tokens"
-            if len(words) > LONGEST
-            else "no parse"
-            if words
-            else "no tokens"
-        )
-        return Tree(self.rules.symbol[ROOT] or "ROOT", tags), f"having {cause}"
+        cause = "no parse" if len(words) <= LONGEST else f"over {LONGEST} tokens"
+        return Tree(
+            self.rules.symbol[ROOT] or "ROOT", tags
+        ), f"having {cause if words else 'no tokens'}"

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._verdict import count
@@ -18,7 +17,7 @@ from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
@@ -51,16 +50,12 @@ class Problem:
             f"{count(len(forest.edges) - 1, 'tree')} of {count(self.tagged.total(), 'word')}"
         )
         model = Refinement(parts, heads, free, Concentration(rate=0.1, fixed=options["gamma"]))
-        self.parts = [
-            Part(
-                model,
-                [forest.part(cut) for cut in balance(np.diff(forest.edges), options["shards"])],
-            )
-        ]
+        cuts = balance(np.diff(forest.edges), options["shards"])
+        self.parts = [Part(model, list(map(forest.part, cuts)))]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
-        draws = [draw for record in records for draw in record.draws.values()]
+        draws = kept_draws(records)
         pooled = pool_draws(_schema.COMPONENTS, draws)
         pooled |= {
             name: pooled[name].astype(np.float32) for name in ("pair_weights", "rule_weights")
@@ -71,11 +66,7 @@ class Problem:
             "tagged_tag": [numbers[tag] for _, tag in self.tagged],
             "tagged_count": list(self.tagged.values()),
         }
-        return trace_groups(_schema.TRACES, records) | {
-            "components": dataset(_schema.COMPONENTS, pooled),
-            "constant_data": dataset(_schema.DATA, self.rules._asdict() | tagged),
-            "summary": dataset(_schema.SUMMARY, self._summarize(draws[0])),
-        }
+        return Contents(records, pooled, self.rules._asdict() | tagged, self._summarize(draws[0]))
 
     def _summarize(self, draw: Mapping[str, Any]) -> dict[str, Any]:
         labels, parts, text, _ = self.rules

@@ -9,7 +9,6 @@ import pandas as pd
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Card, Cards, Picture, Section
 from franchise._text import write_lines
 from franchise._verdict import count, tabulate
 from franchise.grammar import _schema
@@ -70,24 +69,6 @@ class Fit(_fit.Fit):
             f"from trees of {count(words, 'word')}.",
             "A symbol with @ is the beginning of a longer phrase. The most frequent:",
             tabulate(symbols),
-        ]
-
-    def _sections(self) -> list[Section]:
-        from matplotlib.figure import Figure
-
-        from franchise._report.figures import label
-
-        symbols, figure = self._symbols()[:60], Figure((10, 3.2), layout="constrained")
-        axes = figure.add_subplot(ylabel="subsymbols", xmargin=0.01)
-        axes.bar(symbols.index, symbols["subsymbols"])
-        axes.set_xticks(symbols.index, map(label, symbols["symbol"]), rotation=90, fontsize=8)
-        rows = self.tree["summary"].to_dataset().to_dataframe().itertuples()
-        cards = [
-            Card(str(x.Index), f"{x.size:,} nodes {x.head_word}", str(x.examples), []) for x in rows
-        ]
-        return [
-            Picture("Splits", figure, "The most frequent symbols first."),
-            Cards("Subsymbols", cards),
         ]
 
     def _export(self, format: str, path: Path) -> None:

@@ -83,10 +83,8 @@ class Treebank:
 
     def forest(self, most: int) -> tuple[Forest, list[list[str]]]:
         """With each symbol's head words, up to `most` of them."""
-        symbols, heads = (
-            self.rules.rules[self._forest.rule, 0].tolist(),
-            [list[str]() for _ in self._symbols],
-        )
+        symbols = self.rules.rules[self._forest.rule, 0].tolist()
+        heads = [list[str]() for _ in self._symbols]
         pairs, owners = list(zip(symbols, self._heads, strict=True)), {}
         for (symbol, word), times in Counter(pairs).most_common() if most else []:
             if times >= LEAST_HEADED and symbol != ROOT and len(heads[symbol]) < most:
@@ -106,10 +104,8 @@ class Treebank:
             node = self._add(tree.label, self._walk(chain.pop()))
             self._skipped[self._nodes[-1][0]][" ".join(link.label for link in chain)] += 1
             return node
-        children, (kinds, last) = (
-            list(map(self._walk, tree.children)),
-            HEADS.get(tree.label, ((), False)),
-        )
+        children = list(map(self._walk, tree.children))
+        kinds, last = HEADS.get(tree.label, ((), False))
         heads = [i for i, child in enumerate(children) if child[0].startswith(kinds)] or [0]
         head, node = heads[-last], children[0]
         for i, child in enumerate(children[1:], 1):

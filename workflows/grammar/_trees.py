@@ -97,8 +97,8 @@ def _parse(name: str, lines: Iterable[str]) -> Iterator[Tree | None]:
                 stack.append([])
                 if len(stack) > DEEPEST:
                     raise InputError(
-                        f"{name}, line {began}: the tree is nested over {DEEPEST} deep, or lacks "
-                        f"a ')'"
+                        f"{name}, line {began}: the tree is nested over {DEEPEST} deep, "
+                        "or lacks a ')'"
                     )
             elif not stack:
                 cause = "has no '(' to close" if token == ")" else "is outside any tree"
@@ -110,13 +110,13 @@ def _parse(name: str, lines: Iterable[str]) -> Iterator[Tree | None]:
                 if stack:
                     stack[-1] += [""] * (not stack[-1]) + [tree]
                 else:
-                    yield (
-                        tree
-                        if not tree or (tree.label in ROOTS and not tree.word)
-                        else Tree("ROOT", [tree])
-                    )
+                    yield tree and _rooted(tree)
     if stack:
         raise InputError(f"{name}, line {began}: the tree that begins here lacks a ')'")
+
+
+def _rooted(tree: Tree) -> Tree:
+    return tree if tree.label in ROOTS and not tree.word else Tree("ROOT", [tree])
 
 
 def _close(parts: list[Any], inner: bool, place: str, line: int) -> Tree | None:

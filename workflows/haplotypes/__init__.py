@@ -31,9 +31,13 @@ class Options(FitOptions, total=False):
     reference: Annotated[Source, option("A phased VCF or BCF of other samples to learn from.")]
     recombination: Annotated[bool, option("Let a chromosome be a mosaic of founders.", True)]
     refine: Annotated[bool, option("End by letting samples copy from each other.", True)]
-    window: Annotated[
+    window_markers: Annotated[
         int | None,
-        option("The most markers that share founders. Default: 192, or 48.", ge=8, le=10_000),
+        option(
+            "The most markers that share founders. Default: 192, or 48 without recombination.",
+            ge=8,
+            le=10_000,
+        ),
     ]
     alpha: Alpha
     gamma: Gamma

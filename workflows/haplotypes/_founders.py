@@ -13,7 +13,7 @@ from franchise.models.haplotypes.calls import ABSENT, Calls, sample_keys
 from franchise.models.haplotypes.model import Founders
 from franchise.models.haplotypes.paths import draw_paths
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import dataset, stack_draws, trace_groups
+from franchise.pipeline.results import stack_draws
 
 
 class Founded(NamedTuple):
@@ -22,40 +22,35 @@ class Founded(NamedTuple):
     records: list[Record]  # of its chains
 
 
-def pool_windows(founded: Sequence[Founded]) -> dict[str, xr.Dataset]:
-    """The traces, which are means over windows but for `lp`, and the kept draws."""
-    by_window = {
-        name: np.array([[record.traces[name] for record in one.records] for one in founded])
-        for name in founded[0].records[0].traces
-    }
-    pooled = {name: v.sum(0) if name == "lp" else v.mean(0) for name, v in by_window.items()}
-    chains = [
-        Record(dict(zip(pooled, row, strict=True))) for row in np.stack([*pooled.values()], 1)
-    ]
-    groups = trace_groups(_schema.TRACES, chains)
-    counts = {"n_founders": by_window["n_components"].transpose(1, 2, 0)}
-    groups["posterior"].update(dataset(_schema.TRACES, counts, "chain draw"))
+def pool_traces(founded: Sequence[Founded]) -> list[Record]:
+    """Each chain's traces, which are means over windows but for `lp` and `n_founders`."""
+    pooled = []
+    for records in zip(*(one.records for one in founded), strict=True):
+        each = {name: np.array([r.traces[name] for r in records]) for name in records[0].traces}
+        traces: Any = {name: v.sum(0) if name == "lp" else v.mean(0) for name, v in each.items()}
+        pooled.append(Record(traces | {"n_founders": each["n_components"].T}))
+    return pooled
 
+
+def pool_windows(founded: Sequence[Founded]) -> dict[str, Any]:
+    """The kept draws."""
     draws = [stack_draws(one.records) for one in founded]
-    components = {
+    return {
         "chain": draws[0]["chain"],
         "draw": draws[0]["draw"],
         "allele": np.concatenate([window["alleles"] for window in draws], 2),
         "jump": np.concatenate([window["jump"] for window in draws], 2),
         "mismatch": np.stack([window["mismatch"] for window in draws], 2),
         "weights": np.stack([window["weights"] for window in draws], 2),
+        "block_size": np.concatenate([np.diff(one.edges) for one in founded]),
     }
-    groups["components"] = dataset(_schema.COMPONENTS, components, "chain draw")
-    sizes = {"block_size": np.concatenate([np.diff(one.edges) for one in founded])}
-    groups["components"].update(dataset(_schema.COPYING, sizes))
-    return groups
 
 
 def open_windows(tree: xr.DataTree) -> Iterator[tuple[Window, np.ndarray, list[Founders]]]:
     """Each window, its blocks' edges, and its draws, with all populations' weights pooled."""
     data, components = tree["constant_data"], tree["components"]
     allele, jump, mismatch, weights = (
-        np.concatenate(components[name].to_numpy()) for name in _schema.COMPONENTS
+        np.concatenate(components[name].to_numpy()) for name in _schema.FOUNDERS
     )
     weights = np.average(weights, 2, data["population_size"].to_numpy(), keepdims=True)
     ends = np.r_[0, np.cumsum(components["block_size"].to_numpy())]

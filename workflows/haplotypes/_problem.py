@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._verdict import count
-from franchise.haplotypes import _phasing, _schema
-from franchise.haplotypes._founders import Founded, pool_windows, summarize
+from franchise.haplotypes import _phasing
+from franchise.haplotypes._founders import Founded, pool_traces, pool_windows, summarize
 from franchise.haplotypes._genotypes import IDENTITY, Genotypes, match_markers, read_genotypes
 from franchise.haplotypes._map import centimorgans
 from franchise.haplotypes._populations import read_populations
@@ -30,7 +29,7 @@ from franchise.models.haplotypes.refining import Stretch
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset
+from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
@@ -49,7 +48,7 @@ class Problem:
             raise InputError(f"option 'capacity' can be at most {MOST_FOUNDERS} for this job")
         self.plan = make_plan(options, thin=2, kept=16)
         self.chromosomes = {
-            run.start: cut_windows(run, options["window"])
+            run.start: cut_windows(run, options["window_markers"])
             for run in runs(genotypes.markers["chrom"])
         }
         self.windows = list(itertools.chain(*self.chromosomes.values()))
@@ -75,7 +74,7 @@ class Problem:
         cuts = balance(np.ones(size), options["shards"])
         return Part(model, [self.calls.take(cut, window.span) for cut in cuts])
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         founded: list[Founded] = []
         chromosomes, rates = [], []
         for first, windows in self.chromosomes.items():
@@ -108,9 +107,7 @@ class Problem:
             tally[:own] = _phasing.refine(whole, rates, self.options["seed"], pool)
         return _phasing.settle(tally, alleles), rates
 
-    def _label(
-        self, founded: Sequence[Founded], phased: _phasing.Phased, rates: Rates
-    ) -> dict[str, xr.Dataset]:
+    def _label(self, founded: Sequence[Founded], phased: _phasing.Phased, rates: Rates) -> Contents:
         markers, own = self.genotypes.markers, len(self.genotypes.samples)
         labels = {"sample": self.genotypes.samples, "population": self.populations}
         calls = Calls(phased.haplotypes[:own], self.calls.population[:own], np.ones(own, bool))
@@ -130,13 +127,9 @@ class Problem:
             ),
             "vcf": self.genotypes.copy,
         }
-        groups = pool_windows(founded) | {
-            "summary": dataset(_schema.SUMMARY, labels | summary),
-            "constant_data": dataset(_schema.DATA, labels | data),
-        }
         copying = {"copy_jump": rates.jump, "copy_mismatch": rates.mismatch}
-        groups["components"].update(dataset(_schema.COPYING, copying))
-        return groups
+        components = pool_windows(founded) | copying
+        return Contents(pool_traces(founded), components, labels | data, labels | summary)
 
 
 def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:
@@ -151,7 +144,7 @@ def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:
         draws=40 if small else 20,
         shards=default_shards(samples, least=256),
         capacity=32 if mosaic else 64,
-        window=192 if mosaic else 48,
+        window_markers=192 if mosaic else 48,
     )
 
 

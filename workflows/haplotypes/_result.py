@@ -11,7 +11,6 @@ import xarray as xr
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import align, count
 from franchise.haplotypes import _evaluate, _schema
 from franchise.haplotypes._genotypes import IDENTITY
@@ -31,7 +30,7 @@ class Fit(_fit.Fit):
     _item = "sample"
     _formats: ClassVar = {"vcf": (), "csv": ()}
     _needs: ClassVar = {
-        "components": (*_schema.COMPONENTS, *_schema.COPYING),
+        "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),
         "summary": tuple(_schema.SUMMARY),
     }
@@ -122,11 +121,6 @@ class Fit(_fit.Fit):
         if len(windows) > SHOWN:
             rows.append(["", f"and {len(windows) - SHOWN:,} more", *[""] * (len(rows[0]) - 2)])
         return [*findings, align(rows, "><>>>"[: len(rows[0])])]
-
-    def _sections(self) -> list[Section]:
-        from franchise.haplotypes._sections import sections
-
-        return sections(self)
 
     def _export(self, format: str, path: Path) -> None:
         if format == "csv":

@@ -1,6 +1,6 @@
 """Every variable that a haplotypes result stores."""
 
-from franchise.pipeline.results import Variable
+from franchise.pipeline.results import Variable, by_draw
 
 TRACES = {
     "lp": Variable("", "log likelihood of the genotypes, summed over windows", "nats"),
@@ -12,14 +12,14 @@ TRACES = {
 }
 
 # Windows, and their blocks, lie one after another, so markers of an overlap are here twice.
-COMPONENTS = {
+FOUNDERS = {
     "allele": Variable("window_marker slot", "whether a founder has the ALT allele"),
     "jump": Variable("block", "chance of a jump on entering a block"),
     "mismatch": Variable("window slot", "chance of reading the allele that a founder lacks"),
     "weights": Variable("window population slot", "where a jump lands"),
 }
 
-COPYING = {
+COMPONENTS = by_draw(FOUNDERS) | {
     "block_size": Variable("block", "markers in a block"),
     "copy_jump": Variable("marker", "the refinement's chance of changing haplotype"),
     "copy_mismatch": Variable("marker", "the refinement's chance of a mismatch"),

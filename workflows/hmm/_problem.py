@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._measurements import thin
@@ -22,7 +21,7 @@ from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards
 from franchise.pipeline.staging import Stage
@@ -82,9 +81,9 @@ class Problem:
         values, begins = self.steps.part(rows := rows[rows < length])
         return Steps(values, begins | (np.diff(rows, prepend=-2) > 1))
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
-        machines = [Machine(draw) for record in records for draw in record.draws.values()]
+        machines = [Machine(draw) for draw in kept_draws(records)]
         best = int(np.argmax([machine.draw["log_evidence"] for machine in machines]))
         while True:  # a state that wins no step is left out
             path, certainty = machines[best].decode(self.steps)
@@ -101,16 +100,9 @@ class Problem:
             "begins": shown.begins,
         }
         pooled = pool_draws(_schema.COMPONENTS, [machine.draw for machine in machines])
-        tree = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(_schema.COMPONENTS, pooled | {"best": best}),
-            "constant_data": dataset(_schema.DATA, self.stored | examples),
-            "summary": dataset(_schema.SUMMARY, summary),
-        }
         lasts = machines[:: len(machines) // len(records)]
-        tree["sample_stats"].attrs["chain_spread"] = chain_spread(
-            np.array([machine.log_densities(shown) for machine in lasts])
-        )
-        return tree
+        spread = chain_spread(np.array([machine.log_densities(shown) for machine in lasts]))
+        return Contents(records, pooled | {"best": best}, self.stored | examples, summary, spread)
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         return values * self.stored.get("spread", 1) + self.stored.get("center", 0)

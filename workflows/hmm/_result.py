@@ -11,7 +11,6 @@ from scipy.special import logsumexp
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import count, list_names, tabulate
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
@@ -97,13 +96,10 @@ class Fit(_fit.Fit):
         summary = self.tree["summary"].to_dataset()
         own = summary[["size", "visits", "dwell"]].to_dataframe().rename(columns={"size": "steps"})
         if "mean" in summary:
-            return pd.concat([own, summary["mean"].to_pandas()], axis=1).reset_index(
-                allow_duplicates=True
-            )
-        likeliest = np.argsort(-(chances := summary["probability"].to_numpy()), 1, kind="stable")[
-            :, :6
-        ]
-        symbols = summary["symbol"].to_numpy()
+            own = pd.concat([own, summary["mean"].to_pandas()], axis=1)
+            return own.reset_index(allow_duplicates=True)
+        chances, symbols = summary["probability"].to_numpy(), summary["symbol"].to_numpy()
+        likeliest = np.argsort(-chances, 1, kind="stable")[:, :6]
         spelled = [
             " ".join(symbols[row[own[row] > 0.03]])
             for row, own in zip(likeliest, chances, strict=True)
@@ -115,25 +111,19 @@ class Fit(_fit.Fit):
         steps, visits = states.iloc[:, 1:3].sum()
         return [
             f"{count(len(states), 'state')} in {count(steps, 'step')} of "
-            f"{list_names(self._stored['column'].tolist())}, with {self.settings['emission']} "
-            f"emissions.",
+            f"{list_names(self._stored['column'].tolist())}, "
+            f"with {self.settings['emission']} emissions.",
             f"A visit lasts {steps / visits:.3g} steps on average, and a step's state has a mean "
             f"certainty of {float(certainty.mean()):.2f}. The most visited:",
             tabulate(states),
         ]
 
-    def _sections(self) -> list[Section]:
-        from franchise.hmm._sections import sections
-
-        return sections(self.tree)
-
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"].to_dataset()
-        rows = {name: summary[f"row_{name}"].to_numpy() for name in ("state", "certainty")}
         tables = {
             "states": self._states(),
             "transitions": summary["transition"].to_pandas().add_prefix("to_").reset_index(),
-            "rows": pd.DataFrame(rows).rename_axis("row").reset_index(),
+            "rows": _fit.row_table(summary, "state", "certainty"),
         }
         _fit.write_tables(tables, path)
 

@@ -7,12 +7,13 @@ from matplotlib.figure import Figure
 
 from franchise._report.figures import colors, label, legend
 from franchise._report.sections import Picture, Section
+from franchise.hmm._result import Fit
 
 SYMBOLS = 300  # steps of a categorical series that can be told apart
 
 
-def sections(tree: xr.DataTree) -> list[Section]:
-    summary, data = (tree[name].to_dataset() for name in ("summary", "constant_data"))
+def sections(fit: Fit) -> list[Section]:
+    summary, data = (fit.tree[name].to_dataset() for name in ("summary", "constant_data"))
     return [
         Picture(
             "The segmented series",

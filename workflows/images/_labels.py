@@ -49,10 +49,8 @@ def label_all(
 
 
 def _label(draws: Sequence[Draw], patches: Patches, strength: float) -> Labels:
-    seats, areas = (
-        regions.seatings(draws, patches.scene(strength)),
-        np.bincount(patches.superpixel.ravel()),
-    )
+    seats = regions.seatings(draws, patches.scene(strength))
+    areas = np.bincount(patches.superpixel.ravel())
     region = regions.grow(patches.pairs, patches.borders, areas, seats.reshape(-1, len(areas)))
     votes = np.zeros((region.max() + 1, len(draws[0].mass)))
     np.add.at(votes, (np.broadcast_to(region, seats[0].shape), seats[0]), areas)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._measurements import thin
@@ -17,10 +16,10 @@ from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.images.model import Segments
 from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
@@ -55,26 +54,19 @@ class Problem:
         )
         self.parts = [Part(model, [scenes[cut] for cut in balance(sizes, options["shards"])])]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
-        chains = [[Draw(**draw) for draw in reversed(r.draws.values())] for r in records]
-        draws = [draw for chain in chains for draw in chain]
+        draws = [Draw(**draw) for record in records for draw in reversed(record.draws.values())]
         labeled = label_all(draws, self.options["strength"], self.images.values(), pool)
-        names = {"image": list(self.images)}
-        tree = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(
-                _schema.COMPONENTS,
-                pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
-            ),
-            "constant_data": dataset(_schema.DATA, names | _pictures(labeled)),
-            "summary": dataset(_schema.SUMMARY, names | _summarize(draws[0], labeled)),
-        }
-        rows = Rows.of(thin(self.examples, 500))
-        by_chain = [
-            [draw.explain(rows, np.full(len(rows.order), -1))[0] for draw in c] for c in chains
-        ]
-        tree["sample_stats"].attrs["chain_spread"] = chain_spread(np.logaddexp.reduce(by_chain, 1))
-        return tree
+        names, rows = {"image": list(self.images)}, Rows.of(thin(self.examples, 500))
+        densities = [draw.explain(rows, np.full(len(rows.order), -1))[0] for draw in draws]
+        return Contents(
+            records,
+            pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
+            names | _pictures(labeled),
+            names | _summarize(draws[0], labeled),
+            chain_spread(pooled_by_chain(densities, len(records))),
+        )
 
 
 def _pictures(labeled: list[Labels]) -> dict[str, Any]:

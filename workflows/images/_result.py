@@ -10,7 +10,6 @@ import xarray as xr
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import align, count, list_names
 from franchise.images import _schema
 from franchise.images._labels import Labels, label_all, write_labels
@@ -105,11 +104,6 @@ class Fit(_fit.Fit):
 
     def _export(self, format: str, path: Path) -> None:
         write_labels(self._stored(), path)
-
-    def _sections(self) -> list[Section]:
-        from franchise.images._sections import sections
-
-        return sections(self)
 
     def _findings(self) -> list[str]:
         summary = self.tree["summary"]

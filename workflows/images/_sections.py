@@ -1,7 +1,5 @@
 """The pictures of an images report."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
@@ -9,14 +7,12 @@ from matplotlib.figure import Figure
 from franchise._report.figures import colors, label
 from franchise._report.sections import Picture, Section
 from franchise.images._labels import Labels
-
-if TYPE_CHECKING:
-    from franchise.images._result import Fit
+from franchise.images._result import Fit
 
 MOST_IMAGES, MOST_SEGMENTS = 24, 40
 
 
-def sections(fit: "Fit") -> list[Section]:
+def sections(fit: Fit) -> list[Section]:
     first = f"Up to {MOST_IMAGES} images. A tint is a shared segment, and white lines part regions."
     area = "A dot's area is the segment's share of the image."
     return [

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._measurements import (
@@ -15,20 +14,19 @@ from franchise._measurements import (
     steps_of,
     thin,
 )
-from franchise._schemas import GAUSSIANS, HDP_TRACES
+from franchise._schemas import GAUSSIANS
 from franchise._verdict import count, list_names
-from franchise.mixture import _schema
 from franchise.mixture._evaluate import Judge, Verdicts, evaluate
 from franchise.models.consensus import most_typical
 from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.mixture.model import Mixture, Shard, count_seats
 from franchise.models.mixture.predictive import Draw, match
-from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
 from franchise.pipeline.staging import Stage
@@ -85,9 +83,9 @@ class Problem:
             Mixture(hierarchy, options["capacity"], spans, len(order), examples, thins), shards
         )
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
-        draws = [Draw(**draw) for record in records for draw in record.draws.values()]
+        draws = [Draw(**draw) for draw in kept_draws(records)]
         examples = thin(np.arange(len(self.values)), EXAMPLES)
         rows, groups = Rows.of(self.values[examples]), self.groups[examples]
         blur = np.maximum(steps_of(self.values).clip(0, 0.6) / 2, FINEST) ** 2
@@ -107,14 +105,9 @@ class Problem:
         pooled = pool_draws(GAUSSIANS, [draw._asdict() for draw in draws])
         pooled |= {"cluster": np.concatenate(judge.clusters), "consensus": best}
         summary = self._summarize(judge, verdicts, [len(set(clusters)) for clusters in joined])
-        tree = trace_groups(HDP_TRACES, records) | {
-            "components": dataset(_schema.COMPONENTS, pooled),
-            "constant_data": dataset(_schema.DATA, labels | self.units._asdict() | kept),
-            "summary": dataset(_schema.SUMMARY, labels | summary),
-        }
-        by_chain = np.logaddexp.reduce(np.reshape(densities, (len(records), -1, len(examples))), 1)
-        tree["sample_stats"].attrs["chain_spread"] = chain_spread(by_chain)
-        return tree
+        spread = chain_spread(pooled_by_chain(densities, len(records)))
+        data = labels | self.units._asdict() | kept
+        return Contents(records, pooled, data, labels | summary, spread)
 
     def _agree(
         self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool

@@ -11,7 +11,6 @@ from franchise import _fit
 from franchise._measurements import Measurements, Units, number_groups, read_measurements
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import align, count, list_names
 from franchise.mixture import _schema
 from franchise.mixture._evaluate import Judge, Verdicts, evaluate
@@ -45,6 +44,12 @@ class Fit(_fit.Fit):
         return _fit.with_columns(
             found.table.frame, **{name: getattr(verdicts, name) for name in added}
         )
+
+    def probabilities(self, data: Any) -> pd.DataFrame:
+        """Each row's probability of each cluster: `cluster_0` and on."""
+        with open_pool({}) as pool:
+            found, verdicts = self._evaluate(data, pool, chances=True)
+        return pd.DataFrame(verdicts.chances, found.table.frame.index).add_prefix("cluster_")
 
     def score(self, data: Any) -> float:
         """The mean log density of the rows that have any number, in the input's units."""
@@ -118,11 +123,6 @@ class Fit(_fit.Fit):
             align([header, *lines], ">" * len(header)),
         ]
 
-    def _sections(self) -> list[Section]:
-        from franchise.mixture._sections import sections
-
-        return sections(self)
-
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"].to_dataset()
 
@@ -132,13 +132,12 @@ class Fit(_fit.Fit):
                 [own, pd.DataFrame(summary[means].to_numpy(), columns=self._names)], axis=1
             )
 
-        rows = {name: summary[f"row_{name}"].to_numpy() for name in ("cluster", "certainty")}
         tables = {
             "clusters": table("center", cluster="cluster", rows="size"),
             "components": table(
                 "mean", component="component", cluster="component_cluster", weight="weight"
             ),
-            "rows": pd.DataFrame(rows).rename_axis("row").reset_index(),
+            "rows": _fit.row_table(summary, "cluster", "certainty"),
             "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
         }
         _fit.write_tables(tables, path)

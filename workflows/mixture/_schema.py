@@ -1,6 +1,6 @@
 """Every variable that a mixture result stores."""
 
-from franchise._schemas import GAUSSIANS, UNITS
+from franchise._schemas import GAUSSIANS, HDP_TRACES, UNITS
 from franchise.pipeline.results import Variable
 
 _LABELS = {
@@ -8,6 +8,8 @@ _LABELS = {
     "other_column": Variable("other_column", "column"),
     "group": Variable("group", "group"),
 }
+
+TRACES = HDP_TRACES
 
 COMPONENTS = GAUSSIANS | {
     "cluster": Variable("pooled", "the consensus cluster that the component counts toward"),

@@ -1,7 +1,6 @@
 """The pictures of a mixture's report."""
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -9,12 +8,10 @@ from matplotlib.figure import Figure
 
 from franchise._report.figures import colors, label, legend, stacked_shares
 from franchise._report.sections import Picture, Section
-
-if TYPE_CHECKING:
-    from franchise.mixture._result import Fit
+from franchise.mixture._result import Fit
 
 
-def sections(fit: "Fit") -> list[Section]:
+def sections(fit: Fit) -> list[Section]:
     summary, data = (fit.tree[name].to_dataset() for name in ("summary", "constant_data"))
     shown = (
         "Up to 2,000 rows, in the columns that part the clusters best. Paler rows are less certain."

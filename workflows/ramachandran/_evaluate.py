@@ -1,5 +1,8 @@
 """Evaluating a stored result at rows of angles, one task for each residue type."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -21,9 +24,9 @@ from franchise.ramachandran._names import (
 )
 
 
-def open_predictive(components: xr.Dataset, triplets: np.ndarray) -> Predictive:
+def open_predictive(components: Mapping[Any, Any], triplets: np.ndarray) -> Predictive:
     names = "mean", "covariance", "log_residue", "log_left", "log_right"
-    arrays = [components[name].to_numpy() for name in names]
+    arrays = [np.asarray(components[name]) for name in names]
     pooled = zip(*(array.reshape(-1, *array.shape[2:]) for array in arrays), strict=True)
     return Predictive([Draw.of(Dishes(*d[:2]), Weights(*d[2:])) for d in pooled], triplets)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from franchise._fitting import make_plan, with_defaults
 from franchise._verdict import count
@@ -17,11 +16,10 @@ from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import dataset, stack_draws, trace_groups
+from franchise.pipeline.results import Contents, stack_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards
 from franchise.pipeline.staging import Stage
-from franchise.ramachandran import _schema
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import parse_classes
@@ -51,22 +49,19 @@ class Problem:
         self.model = Ramachandran(rows.census, residues, _hierarchy(options), options["capacity"])
         self.parts = [Part(self.model, shards)]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = [outcome.record for outcome in next(outcomes)]
         labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
         axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}
         triplets = self.model.triplets
-        groups = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(
-                _schema.COMPONENTS, labels | axes | stack_draws(records), "chain draw"
-            ),
-            "constant_data": dataset(_schema.DATA, labels | {"count": triplets.astype(np.int64)}),
-            "summary": dataset(_schema.SUMMARY, _summarize(records[0])),
-        }
-        chains = (groups["components"].isel(chain=[chain]) for chain in range(len(records)))
-        by_chain = [log_density(open_predictive(one, triplets), self.probes) for one in chains]
-        groups["sample_stats"].attrs["chain_spread"] = chain_spread(np.array(by_chain))
-        return groups
+        chains = (open_predictive(stack_draws([record]), triplets) for record in records)
+        return Contents(
+            records,
+            labels | axes | stack_draws(records),
+            labels | {"count": triplets.astype(np.int64)},
+            _summarize(records[0]),
+            chain_spread(np.array([log_density(chain, self.probes) for chain in chains])),
+        )
 
 
 def _hierarchy(options: dict[str, Any]) -> Joint | Nested:

@@ -103,9 +103,8 @@ def parse_classes(ss: str) -> str:
 
 def _encode(table: Table, column: str, codes: dict[str, int]) -> np.ndarray:
     labels = table.labels(column)
-    return np.array([codes.get(name.upper(), UNKNOWN) for name in labels.categories], np.uint8)[
-        labels.codes
-    ]
+    known = [codes.get(name.upper(), UNKNOWN) for name in labels.categories]
+    return np.array(known, np.uint8)[labels.codes]
 
 
 def _degrees(table: Table, column: str) -> np.ndarray:

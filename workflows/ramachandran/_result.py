@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Picture, Section
+from franchise._report.sections import Section
 from franchise._verdict import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
@@ -123,10 +123,8 @@ class Fit(_fit.Fit):
         seed: int | None = None,
     ) -> np.ndarray:
         """(size, 2) draws of one triplet's φ and ψ, in degrees."""
-        contexts, rng = (
-            triplet_contexts(self._predictive, (left, residue, right)),
-            np.random.default_rng(seed),
-        )
+        contexts = triplet_contexts(self._predictive, (left, residue, right))
+        rng = np.random.default_rng(seed)
         return np.degrees(self._predictive.sample(rng, contexts, np.zeros(size, int)))
 
     def sample_sequence(
@@ -191,27 +189,10 @@ class Fit(_fit.Fit):
         else:
             _export.write_grid(self._predictive, path, cells_of(step))
 
-    def _sections(self) -> list[Section]:
-        seen = self.tree["constant_data"]["count"].sum(["left", "right"]).to_series()
-        types = [(None, str(residue), None) for residue in seen.index[seen > 0]]
-        return [
-            Picture(
-                "Some triplets", self.plot(), "Contours enclose 50, 80 and 98% of the probability."
-            ),
-            Picture("What neighbors change", self.plot_difference(), "Against the residue alone."),
-            Picture("Each residue type", self.plot(types), "Averaged over both neighbors."),
-        ]
-
     def _sections_on(self, data: Any) -> list[Section]:
-        from franchise.ramachandran import _plot
+        from franchise.ramachandran._sections import sections_on
 
-        angles = self._read(data)
-        commonest = _plot.commonest_triplets(rows := angles.usable_rows())
-        judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
-        return [
-            Picture("The residues given", self._residue_maps(angles), judged),
-            Picture("Their commonest triplets", _plot.density_maps(self, commonest, rows)),
-        ]
+        return sections_on(self, self._read(data))
 
     def _findings(self) -> list[str]:
         counts, summary = self.tree["constant_data"]["count"], self.tree["summary"].to_dataset()

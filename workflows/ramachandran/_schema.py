@@ -1,7 +1,7 @@
 """Every variable that a ramachandran result stores."""
 
 from franchise.models.ramachandran.model import LOG_STEP
-from franchise.pipeline.results import Variable
+from franchise.pipeline.results import Variable, by_draw
 
 _LABELS = {
     "residue": Variable("residue", "residue type; CPR is cis-proline"),
@@ -20,13 +20,15 @@ TRACES = {
     "right_stiffness": Variable("", "geometric mean of the right neighbors' gamma shapes"),
 }
 
-COMPONENTS = _LABELS | {
+_DRAW = {
     "mean": Variable("slot angle", "mean of a wrapped normal", "radian"),
     "covariance": Variable("slot angle other_angle", "covariance before wrapping", "radian^2"),
     "log_residue": Variable("residue slot", "log weight in a residue type", step=LOG_STEP),
     "log_left": Variable("residue left slot", "log factor of a left neighbor", step=LOG_STEP),
     "log_right": Variable("residue right slot", "log factor of a right neighbor", step=LOG_STEP),
 }
+
+COMPONENTS = _LABELS | by_draw(_DRAW)
 
 DATA = _LABELS | {"count": Variable("residue left right", "training rows of each triplet")}
 

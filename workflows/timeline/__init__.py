@@ -26,7 +26,7 @@ __all__ = ["Fit", "Options", "fit"]
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
 
 
-class Options(FitOptions, CorpusOptions, total=False):
+class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
     time: Annotated[str, option("The column that holds each row's number or date.", "time")]

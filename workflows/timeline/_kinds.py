@@ -16,7 +16,6 @@ from franchise.models.timeline.predictive import Forecast, ThemeForecast, TrackF
 from franchise.models.timeline.themes import Themes
 from franchise.models.timeline.tracks import Tracks
 from franchise.pipeline.errors import InputError
-from franchise.timeline import _schema
 
 EXAMPLES = 2_000  # rows that pictures show
 OPENING_ENTRIES = 3_000_000  # (document, word) pairs from which topics start
@@ -33,7 +32,7 @@ class NewRows(NamedTuple):
 
 
 class Numbers:
-    schema, items_per_row = _schema.TRACKS, 1.0
+    items_per_row = 1.0
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         found = informative(read_measurements(data, options["columns"], [options["time"]]))
@@ -46,12 +45,7 @@ class Numbers:
 
     def defaults(self, epochs: int) -> dict[str, int]:
         small = self.costs.sum() < 1e7
-        return {
-            "chains": 2,
-            "tune": 100,
-            "draws": 100 if small else 40,
-            "capacity": 64,
-        }
+        return {"chains": 2, "tune": 100, "draws": 100 if small else 40, "capacity": 64}
 
     def kept(self, epochs: int) -> int:
         return int(np.clip(min(5e7 / self.costs.sum(), 2e4 / epochs), 8, 80))
@@ -103,8 +97,6 @@ class Numbers:
 
 
 class Documents:
-    schema = _schema.THEMES
-
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         if options["columns"]:
             raise InputError("--columns is for a table of numbers, and this is a corpus")

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from franchise._corpus.sources import is_corpus
 from franchise._fitting import make_plan, with_defaults
@@ -17,11 +16,11 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.timeline.lives import Lives
 from franchise.models.timeline.model import Timeline
 from franchise.models.timeline.restaurant import decays
-from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import dataset, pool_draws, trace_groups
+from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
@@ -70,12 +69,10 @@ class Problem:
                 f"(first: after {self.starts[gaps[0]]}); try a longer --epoch or --window"
             )
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records, kind = [outcome.record for outcome in next(outcomes)], self.kind
-        draws, stored = (
-            [draw for record in records for draw in record.draws.values()],
-            kind.stored(),
-        )
+        draws = kept_draws(records)
+        stored = kind.stored()
         forecasts = [kind.forecast(draw, stored) for draw in draws]
         blocks = {t: block_of(kind.values[thin(rows, COMPARED)]) for t, rows in self.rows.items()}
         densities, partitions = zip(
@@ -95,20 +92,13 @@ class Problem:
         ]
         summary |= kind.describe(forecasts, stages, best, summary)
 
-        schema = _schema.CELLS | kind.schema | _schema.LABELS
-        pooled = pool_draws(schema, draws) | {"label": np.concatenate(labels)}
-        tree = trace_groups(_schema.TRACES, records) | {
-            "components": dataset(schema, pooled),
-            "constant_data": dataset(_schema.DATA, stored | {"clock": json.dumps(self.clock)}),
-            "summary": dataset(
-                _schema.SUMMARY, summary | {"row_certainty": certainty.astype("f4")}
-            ),
-        }
-        by_chain = np.logaddexp.reduce(
-            np.reshape(densities, (len(records), -1, len(densities[0]))), 1
+        return Contents(
+            records,
+            pool_draws(_schema.COMPONENTS, draws) | {"label": np.concatenate(labels)},
+            stored | {"clock": json.dumps(self.clock)},
+            summary | {"row_certainty": certainty.astype("f4")},
+            chain_spread(pooled_by_chain(densities, len(records))) / kind.items_per_row,
         )
-        tree["sample_stats"].attrs["chain_spread"] = chain_spread(by_chain) / kind.items_per_row
-        return tree
 
     def _summarize(self, cluster: np.ndarray) -> dict[str, Any]:
         lives = Lives.of(cluster, self.epochs)

@@ -10,7 +10,6 @@ import pandas as pd
 from franchise import _fit
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
@@ -123,18 +122,8 @@ class Fit(_fit.Fit):
             tabulate(lives, SHOWN),
         ]
 
-    def _sections(self) -> list[Section]:
-        from franchise.timeline._sections import sections
-
-        return sections(self)
-
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"]
-        rows = {
-            name: summary[f"row_{name}"].to_numpy() for name in ("epoch", "cluster", "certainty")
-        }
+        rows = _fit.row_table(summary, "epoch", "cluster", "certainty")
         rows["epoch"] = summary["epoch"].to_numpy()[rows["epoch"]]
-        tables = {"tracks": self.tracks(), "clusters": self.lives()}
-        _fit.write_tables(
-            tables | {"rows": pd.DataFrame(rows).rename_axis("row").reset_index()}, path
-        )
+        _fit.write_tables({"tracks": self.tracks(), "clusters": self.lives(), "rows": rows}, path)

@@ -21,16 +21,16 @@ CELLS = {
     "weight": Variable("cell", "probability that a new row of that epoch joins it"),
     "next_weight": Variable("cell", "and one of the next epoch, before any is seen"),
 }
-TRACKS = {
+_TRACKS = {
     "n_pooled": Variable("kept", "clusters of the draw"),
     "mean": Variable("cell column", "mean, standardized"),
     "step": Variable("cell column", "the step that led to it"),
     "covariance": Variable("pooled column other_column", "covariance, standardized"),
     "scale": Variable("kept column", "diagonal scale of the covariances' prior"),
-    "drift": Variable("kept column other_column", "covariance of a step"),
+    "step_covariance": Variable("kept column other_column", "covariance of a step"),
     "persistence": Variable("kept", TRACES["persistence"].long_name),
 }
-THEMES = {
+_THEMES = {
     "n_entry": Variable("kept", "entries of the draw"),
     "cell_entries": Variable("cell", "its entries"),
     "entry_word": Variable("entry", "number of a word"),
@@ -40,7 +40,12 @@ THEMES = {
         for name in ("drift", "tightness", "fidelity")
     },
 }
-LABELS = {"label": Variable("cell", "the summary's cluster that the cell counts toward, or -1")}
+COMPONENTS = {
+    **CELLS,
+    **_TRACKS,
+    **_THEMES,
+    "label": Variable("cell", "the summary's cluster that the cell counts toward, or -1"),
+}
 
 DATA = {
     **UNITS,

@@ -24,7 +24,7 @@ __all__ = ["Fit", "Options", "fit"]
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
 
 
-class Options(FitOptions, CorpusOptions, total=False):
+class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
     group: Annotated[str | None, option("A column of the metadata: give topic shares by it.")]

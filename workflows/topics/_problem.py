@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import sparse
 
 from franchise._corpus.corpus import read_metadata, read_training_corpus
@@ -19,11 +18,10 @@ from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import dataset, trace_groups
+from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
 from franchise.pipeline.staging import Stage
-from franchise.topics import _schema
 from franchise.topics._evaluate import TopicSet, completion, rank
 
 CONCENTRATIONS = "alpha", "gamma", "eta"
@@ -73,20 +71,20 @@ class Problem:
         model = Topics(edges, tokens, options["capacity"], *priors)
         self.parts = [Part(model, [Tokens.of(counts[run], self.order) for run in runs])]
 
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> dict[str, xr.Dataset]:
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         chains = next(outcomes)
         means = [self._means(chain.record) for chain in chains]
         summary = self._summarize(means[0], sparse.vstack(chains[0].rows, "csr"))
-        groups = trace_groups(_schema.TRACES, [chain.record for chain in chains]) | {
-            "components": dataset(_schema.COMPONENTS, _pool(means)),
-            "constant_data": dataset(_schema.DATA, self._data(summary["document_topic"])),
-            "summary": dataset(_schema.SUMMARY, summary),
-        }
         filled = np.flatnonzero(self.lengths)
         probes = self.corpus.counts[filled[:: -(-len(filled) // PROBES)]]
         by_chain = completion([chain.topics() for chain in means], probes)
-        groups["sample_stats"].attrs["chain_spread"] = chain_spread(np.log(by_chain))
-        return groups
+        return Contents(
+            [chain.record for chain in chains],
+            _pool(means),
+            self._data(summary["document_topic"]),
+            summary,
+            chain_spread(np.log(by_chain)),
+        )
 
     def _means(self, record: Record) -> _ChainMeans:
         slots, means = record.means()

@@ -12,7 +12,6 @@ from franchise import _fit
 from franchise._corpus.corpus import Corpus, read_new_corpus
 from franchise._options import Placement
 from franchise._placement import open_pool
-from franchise._report.sections import Section
 from franchise._verdict import align, count
 from franchise.pipeline.errors import InputError
 from franchise.topics import _schema
@@ -128,11 +127,6 @@ class Fit(_fit.Fit):
         if len(shares) > SHOWN:
             rows.append([f"and {len(shares) - SHOWN:,} more", "", "", ""])
         return align(rows, "<>><")
-
-    def _sections(self) -> list[Section]:
-        from franchise.topics._sections import sections
-
-        return sections(self)
 
     def _export(self, format: str, path: Path) -> None:
         from franchise.topics import _export

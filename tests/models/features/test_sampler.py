@@ -29,10 +29,8 @@ def joint(has):
 
 
 def test_a_rows_features_and_density_are_the_enumerated_ones():
-    exact, weights = (
-        list(map(joint, itertools.product([0, 1], repeat=2))),
-        np.zeros((20_000, 2), "f4"),
-    )
+    exact = list(map(joint, itertools.product([0, 1], repeat=2)))
+    weights = np.zeros((20_000, 2), "f4")
     choose(
         np.uint64(1),
         1,
@@ -57,11 +55,9 @@ def sampler_of(grouped):
 def prior(rng, template):
     """Under the priors that `narrow` sets."""
     mass, concentration, alpha = rng.gamma(WIDE.shape, 1 / WIDE.rate, 3)
-    process, variance, groups = (
-        Process(mass, concentration),
-        0.2 / rng.gamma(2, size=3),
-        len(template.counts),
-    )
+    process = Process(mass, concentration)
+    variance = 0.2 / rng.gamma(2, size=3)
+    groups = len(template.counts)
     shared = draw_log_odds(rng, *np.outer(process.shapes(3), np.ones(3)))
     own = draw_log_odds(rng, *np.tile(masses(shared, alpha), (2, 1, 1)).swapaxes(0, 1))
     noise = next(x for x in 2 / rng.gamma(4, size=50) if x > 0.3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import betaln, poch, roots_sh_jacobi
 
+from franchise.models import hierarchy
 from franchise.models.draws import dirichlet
 from franchise.models.haplotypes import model
 from franchise.models.haplotypes.calls import ABSENT, MISSING, Calls
@@ -80,7 +81,8 @@ def prior(rng, populations):
     rates, alleles = rng.exponential(1 / reach, 2), rng.random((5, 3)) < frequency[:, None]
     jump = np.r_[1, 1 - np.exp(-rates * DISTANCE)]
     founders = Founders(alleles, mu * (1 - epsilon) + epsilon * (1 - mu), weights, jump)
-    return State(founders, frequency, mu, epsilon, rates, reach, sticks, alpha, gamma, None)
+    levels = hierarchy.Levels(weights, sticks, alpha, gamma)
+    return State(founders, frequency, mu, epsilon, rates, reach, levels, None)
 
 
 def genotypes(rng, founders):
@@ -113,10 +115,9 @@ def geweke_error(shards, populations, steps=3000):
         alleles, _, weights, jump = s.founders
         alike = (alleles[:, 0] == alleles[:, 1]).mean(), (s.frequency * alleles[:, 0]).mean()
         noise = s.mutation.mean(), s.mutation[weights[0].argmax()], s.misreading
-        shares = s.stick_weights.max(), weights[0].max(), weights[0] @ weights[-1]
+        shares = s.levels.stick_weights.max(), weights[0].max(), weights[0] @ weights[-1]
         return [
-            s.alpha if populations > 1 else 0,
-            s.gamma,
+            *sampler.hierarchy.trace(s.levels).values(),
             s.reach,
             *jump[1:],
             *alike,
@@ -133,5 +134,5 @@ def test_the_sampler_passes_a_geweke_test_with_everything_learned(shards, popula
 
 
 def test_the_geweke_test_catches_a_table_for_every_customer(monkeypatch):
-    monkeypatch.setattr(model, "table_counts", lambda rng, customers, mass: customers)
+    monkeypatch.setattr(hierarchy, "table_counts", lambda rng, customers, mass: customers)
     assert geweke_error(1, 2, 1500) > LIMIT

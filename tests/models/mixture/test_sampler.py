@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import moments_of
-from franchise.models.hierarchy import Concentration, Franchise, Hierarchy
+from franchise.models.hierarchy import Concentration, Hierarchy, Levels
 from franchise.models.mixture import model as mixture
 from franchise.models.mixture import splitting
 from franchise.models.mixture.model import Mixture, Shard, count_seats
@@ -97,11 +97,11 @@ def test_the_whole_sampler_passes_a_geweke_test_with_empty_cells(grouped, shards
         covariance = stats.invwishart.rvs(4, np.diag(scale), CAPACITY, rng)
         mean = np.linalg.cholesky(covariance / PRIOR.precision) @ rng.normal(size=(CAPACITY, 2, 1))
         menu = Menu.of(Gaussians(mean.mT, covariance), sticks, np.ones(CAPACITY))
-        franchise = Franchise(weights, sticks, alpha, gamma)
-        return template._replace(prior=PRIOR._replace(scale=scale), menu=menu, franchise=franchise)
+        levels = Levels(weights, sticks, alpha, gamma)
+        return template._replace(prior=PRIOR._replace(scale=scale), menu=menu, levels=levels)
 
     def step(rng, state):
-        menu, weights = state.menu, state.franchise.weights[:, state.menu.slots]
+        menu, weights = state.menu, state.levels.weights[:, state.menu.slots]
         seats = (weights[groups].cumsum(1) < rng.random((5, 1))).sum(1).clip(0, CAPACITY - 1)
         noise = np.linalg.cholesky(menu.covariance[seats]) @ rng.normal(size=(5, 2, 1))
         values = menu.mean[seats] + noise[..., 0]
@@ -113,7 +113,7 @@ def test_the_whole_sampler_passes_a_geweke_test_with_empty_cells(grouped, shards
         return model.update(rng, state, add(first, *rest) if rest else first, 1.0)
 
     def measure(state):
-        menu, (weights, sticks, alpha, gamma) = state.menu, state.franchise
+        menu, (weights, sticks, alpha, gamma) = state.menu, state.levels
         white = menu.mean[:, 0] ** 2 / menu.covariance[:, 0, 0]
         tightness = state.prior.scale[1] / menu.covariance[:, 1, 1]
         spread = [white.mean(), tightness.mean(), np.log(state.prior.scale).mean()]

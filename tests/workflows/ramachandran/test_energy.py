@@ -29,10 +29,8 @@ def test_the_energy_is_what_predict_gives(fit, points):
 
 @pytest.mark.parametrize(("step", "radians"), [(None, False), (None, True), (5, False), (5, True)])
 def test_the_gradient_matches_finite_differences(fit, points, step, radians):
-    energy, unit = (
-        fit.energy(SEQUENCE, CIS, step=step, radians=radians),
-        np.pi / 180 if radians else 1,
-    )
+    energy = fit.energy(SEQUENCE, CIS, step=step, radians=radians)
+    unit = np.pi / 180 if radians else 1
     at, nudges = points * unit, np.eye(2) * 1e-3 * unit
     slopes = [(energy(at + h)[0] - energy(at - h)[0]) / (2 * h.sum()) for h in nudges]
     gradient = energy(at)[1]

@@ -1,0 +1,22 @@
+"""What a grammar adds to a report."""
+
+from matplotlib.figure import Figure
+
+from franchise._report.figures import label
+from franchise._report.sections import Card, Cards, Picture, Section
+from franchise.grammar._result import Fit
+
+DRAWN = 60  # symbols
+
+
+def sections(fit: Fit) -> list[Section]:
+    symbols, figure = fit._symbols()[:DRAWN], Figure((10, 3.2), layout="constrained")
+    axes = figure.add_subplot(ylabel="subsymbols", xmargin=0.01)
+    axes.bar(symbols.index, symbols["subsymbols"])
+    axes.set_xticks(symbols.index, map(label, symbols["symbol"]), rotation=90, fontsize=8)
+    cards = [
+        Card(str(one.Index), f"{one.size:,} nodes {one.head_word}", str(one.examples), [])
+        for one in fit.tree["summary"].to_dataset().to_dataframe().itertuples()
+    ]
+    splits = Picture("Splits", figure, "The most frequent symbols first.")
+    return [splits, Cards("Subsymbols", cards)]

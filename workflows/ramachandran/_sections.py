@@ -1,0 +1,25 @@
+"""What Ramachandran densities add to a report."""
+
+from franchise._report.sections import Picture, Section
+from franchise.ramachandran._plot import commonest_triplets, density_maps
+from franchise.ramachandran._read import Angles
+from franchise.ramachandran._result import Fit
+
+
+def sections(fit: Fit) -> list[Section]:
+    seen = fit.tree["constant_data"]["count"].sum(["left", "right"]).to_series()
+    types = [(None, str(residue), None) for residue in seen.index[seen > 0]]
+    return [
+        Picture("Some triplets", fit.plot(), "Contours enclose 50, 80 and 98% of the probability."),
+        Picture("What neighbors change", fit.plot_difference(), "Against the residue alone."),
+        Picture("Each residue type", fit.plot(types), "Averaged over both neighbors."),
+    ]
+
+
+def sections_on(fit: Fit, angles: Angles) -> list[Section]:
+    rows = angles.usable_rows()
+    judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
+    return [
+        Picture("The residues given", fit._residue_maps(angles), judged),
+        Picture("Their commonest triplets", density_maps(fit, commonest_triplets(rows), rows)),
+    ]
