@@ -7,14 +7,16 @@ import numpy as np
 from franchise.models.processes import Seed, check, chinese_restaurant
 
 
-def beta_process(mass: float, concentration: float, size: int, *, seed: Seed = None) -> np.ndarray:
-    """The probabilities of the features that the first `size` customers of a buffet try.
+def beta_process(
+    mass: float, concentration: float, customers: int, *, seed: Seed = None
+) -> np.ndarray:
+    """The probabilities of the features that the first customers of a buffet try.
 
     Customer i, from 0, brings Poisson(mass · concentration / (concentration + i)) of them, each
-    Beta(1, concentration + i). The others hold mass · concentration / (concentration + size).
+    Beta(1, concentration + i). The rest hold mass · concentration / (concentration + customers).
     """
     rng = np.random.default_rng(seed)
-    return rng.beta(1, concentration + _founders(rng, mass, concentration, size))
+    return rng.beta(1, concentration + _founders(rng, mass, concentration, customers))
 
 
 def indian_buffet(

@@ -28,6 +28,7 @@ class Concentration(NamedTuple):
     fixed: float | None = None
 
     def start(self, guess: float) -> float:
+        """A first value: the fixed one, or else the guess."""
         return guess if self.fixed is None else self.fixed
 
     def step(self, rng: Generator, value: float, log_likelihood: Callable[[float], float]) -> float:

@@ -20,6 +20,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 # Casts for kernels, typed as the plain numbers that they stand for there.
 int64 = cast(Callable[[object], int], np.int64)
 uint16 = cast(Callable[[object], int], np.uint16)
+uint32 = cast(Callable[[object], int], np.uint32)
+uint64 = cast(Callable[[object], int], np.uint64)  # as an index, it is not checked for wrapping
 float32 = cast(Callable[[object], float], np.float32)
 
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from franchise.pipeline.chain import Stream
 from franchise.pipeline.errors import InputError, warn
-from franchise.pipeline.files import replacing, write_synced, writing
+from franchise.pipeline.files import replacing, synced, writing
 from franchise.pipeline.packing import DamagedError, pack, read_packed, retrieve, store, unpack
 from franchise.pipeline.pools import Handle, Pool
 
@@ -125,7 +125,9 @@ class Checkpoint:
                 pool.gather([pool.submit(w, store, h, path) for path, (w, h) in files.items()])
             else:
                 for path, (worker, handle) in files.items():
-                    write_synced(path, *pool.gather([pool.submit(worker, pack, handle)]))
+                    [packed] = pool.gather([pool.submit(worker, pack, handle)])
+                    with synced(path) as file:
+                        file.write(packed)
         self._saved = time.monotonic()
         self._cost = self._saved - began
 

@@ -1,6 +1,6 @@
 """Samplers' states as bytes, without pickle.
 
-The bytes are a Zstandard frame around a NumPy `.npz`, whose checksums show damage. Its array
+The bytes are Zstandard frames around a NumPy `.npz`, whose checksums show damage. Its array
 `layout` is JSON that nests the others, each value as `[kind, ...]` unless JSON has it already.
 """
 
@@ -9,14 +9,15 @@ import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from franchise.pipeline.files import write_synced
+from franchise.pipeline.files import synced
 
+FRAME = 1 << 22  # bytes, before they are compressed
 _SEQUENCES = {"tuple": tuple, "list": list}
 _MATRICES = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 
@@ -26,7 +27,8 @@ class DamagedError(ValueError):
 
 
 def store(value: Any, path: Path) -> None:
-    write_synced(path, pack(value))
+    with synced(path) as file:
+        _write(value, file)
 
 
 def retrieve(path: Path) -> Any:
@@ -41,10 +43,36 @@ def read_packed(path: Path) -> bytes:
 
 
 def pack(value: Any) -> bytes:
+    _write(value, packed := io.BytesIO())
+    return packed.getvalue()
+
+
+def _write(value: Any, file: BinaryIO) -> None:
+    """A piece at a time, so that a large state is never held twice."""
     arrays: list[np.ndarray] = []
     layout = np.frombuffer(json.dumps(_flatten(value, arrays)).encode(), np.uint8)
-    np.savez(archive := io.BytesIO(), *arrays, layout=layout, allow_pickle=False)
-    return pa.compress(archive.getbuffer(), "zstd", asbytes=True)
+    named = {f"arr_{number}": array for number, array in enumerate(arrays)} | {"layout": layout}
+    with zipfile.ZipFile(_Compressor(file), "w") as archive:  # type: ignore[call-overload]
+        for name, array in named.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+class _Compressor:
+    """A file for `zipfile`. Arrow's own stream would close the one beneath it, unsynced."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.waiting = file, bytearray()
+
+    def write(self, data: bytes) -> int:
+        self.waiting += data
+        if len(self.waiting) > FRAME:
+            self.flush()
+        return len(data)
+
+    def flush(self) -> None:
+        self.file.write(pa.compress(self.waiting, "zstd"))
+        self.waiting = bytearray()
 
 
 def unpack(packed: bytes, place: str) -> Any:
@@ -52,7 +80,9 @@ def unpack(packed: bytes, place: str) -> Any:
         archive = pa.input_stream(pa.py_buffer(packed), compression="zstd").read()
         with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
             return _rebuild(json.loads(arrays["layout"].tobytes()), arrays)
-    except (OSError, EOFError, ImportError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile and NumPy report damage with errors of every class
         raise DamagedError(place) from error
 
 

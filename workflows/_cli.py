@@ -12,6 +12,7 @@ import franchise
 from franchise._batch import commands
 from franchise._flags import Output, with_flags
 from franchise._jobs import JOBS, job_package
+from franchise._lazy import collect_seldom
 from franchise._options import ExportOptions, PredictOptions, ScoreOptions
 from franchise.pipeline import stopping
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
@@ -121,7 +122,7 @@ def report(
 
     Example: franchise report fit.nc -o fit.html
     """
-    franchise.load(result).report(output, inputs or None)
+    franchise.load(result)._report(output, inputs or None)
 
 
 app.add_typer(_commands.app)
@@ -129,6 +130,8 @@ app.add_typer(commands.app)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal lacks is no failure
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=InputWarning):

@@ -4,9 +4,11 @@ import abc
 import html
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -16,7 +18,7 @@ from franchise._options import ExportOptions, Placement, suggest, validate
 from franchise._report.sections import Section
 from franchise._tables import check_table_output, write_table
 from franchise.pipeline.diagnostics import Diagnosis, diagnose
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, collected_warnings, warn
 from franchise.pipeline.files import check_writable, make_folder, replacing
 from franchise.pipeline.results import read_result, write_result
 from franchise.ramachandran._ready import ready_model
@@ -66,19 +68,9 @@ class Fit(abc.ABC):
         check_writable(Path(path))
         self._export(format.lower(), Path(path), **given)
 
-    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
-        """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
-
-        A `ramachandran` fit also draws the residues of `data`.
-        """
-        from franchise._report.page import render
-
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"{path}: a report's name must end in .html")
-        with replacing(Path(path)) as draft:
-            sections = [] if data is None else self._sections_on(data)
-            sections += job_package(f"{self.tree.attrs['job']}._sections").sections(self)
-            draft.write_text(render(self, sections), encoding="utf-8")
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+        self._report(Path(path), None)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -105,6 +97,16 @@ class Fit(abc.ABC):
     def _export(self, format: str, path: Path) -> None:
         """Write one of `_formats`."""
 
+    def _report(self, path: Path, data: Any) -> None:
+        from franchise._report.page import render
+
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{path}: a report's name must end in .html")
+        with replacing(path) as draft:
+            sections = [] if data is None else self._sections_on(data)
+            sections += job_package(f"{self.tree.attrs['job']}._sections").sections(self)
+            draft.write_text(render(self, sections), encoding="utf-8")
+
     def _sections_on(self, data: Any) -> list[Section]:
         raise InputError(f"the report of a {self.tree.attrs['job']} result takes no input")
 
@@ -123,15 +125,25 @@ class Fit(abc.ABC):
 
 
 def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
-    """A table with predictions after its own columns. One that is in the way is renamed."""
+    """A table with predictions after its own columns."""
+    return pd.concat([_make_room(frame, added), pd.DataFrame(added, frame.index)], axis=1)
+
+
+def led_by(frame: pd.DataFrame, **leading: Any) -> pd.DataFrame:
+    """A table whose columns are the input's, with ours before them."""
+    own = pd.DataFrame({name: np.asarray(values) for name, values in leading.items()})
+    with collected_warnings():
+        return pd.concat([own, _make_room(frame, leading).reset_index(drop=True)], axis=1)
+
+
+def _make_room(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     renamed = {}
-    for name in [name for name in added if name in frame.columns]:
+    for name in [name for name in names if name in frame.columns]:
         renamed[name] = f"input_{name}"
         while renamed[name] in frame.columns:
             renamed[name] = f"input_{renamed[name]}"
-        message = f"the input's column '{name}' is kept as '{renamed[name]}'"
-        warn(message)
-    return pd.concat([frame.rename(columns=renamed), pd.DataFrame(added, frame.index)], axis=1)
+        warn(f"the input's column '{name}' is kept as '{renamed[name]}'")
+    return frame.rename(columns=renamed)
 
 
 def row_table(summary: Any, *names: str) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from franchise.pipeline.errors import InputError, warn
@@ -10,17 +10,18 @@ from franchise.pipeline.errors import InputError, warn
 
 def files_in(folder: Path, kind: str, wanted: Callable[[Path], bool] = bool) -> list[Path]:
     """At any depth, without hidden ones, and with `part.2` before `part.10`."""
-    files = [
-        file
-        for file in sorted(folder.rglob("*"), key=_counting_order)
-        if file.is_file() and not any(name[0] == "." for name in file.relative_to(folder).parts)
-    ]
+    files = sorted(_visible(folder), key=_counting_order)
     if not (found := list(filter(wanted, files))):
         raise InputError(f"{folder}: this folder has no {kind}")
-    # Dask and Spark leave files such as _metadata beside a table's parts.
-    if others := [file for file in files if not wanted(file) and file.name[0] != "_"]:
+    if others := [file for file in files if not wanted(file) and not _is_note(file)]:
         warn(f"{folder}: left out what are not {kind}: {len(others):,}, such as {others[0].name}")
     return found
+
+
+def mostly(folder: Path, wanted: Callable[[Path], bool]) -> bool:
+    """Whether that is what a folder holds, apart from a README or the like."""
+    files = [file for file in _visible(folder) if not _is_note(file)]
+    return 2 * sum(map(wanted, files)) >= len(files) > 0
 
 
 def names_a_file(item: object) -> bool:
@@ -28,6 +29,17 @@ def names_a_file(item: object) -> bool:
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
     return os.path.exists(item) or (len(item.split()) == 1 and bool(Path(item).suffix))  # noqa: PTH110
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    for file in folder.rglob("*"):
+        if file.is_file() and not any(name[0] == "." for name in file.relative_to(folder).parts):
+            yield file
+
+
+def _is_note(file: Path) -> bool:
+    """Dask and Spark leave files such as _metadata beside a table's parts."""
+    return file.name[0] == "_"
 
 
 def _counting_order(path: Path) -> list[object]:

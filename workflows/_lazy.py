@@ -1,9 +1,17 @@
-"""Public names that are imported on first use, so that `franchise --help` is quick."""
+"""Starting quickly: public names are imported on first use, with few pauses to collect garbage."""
 
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
+
+
+def collect_seldom() -> None:
+    """Python would search the libraries' objects many times as they load, and again at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def lazy_names(package: str, **homes: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

@@ -86,7 +86,7 @@ class FitOptions(Sampling, Conduct, total=False):
     """What every fit takes. A job supplies the defaults that are None here."""
 
     capacity: Annotated[
-        int | None, option("The most components. Default: by the data's size.", ge=1, le=16_384)
+        int | None, option("The most components. Default: the job's own.", ge=1, le=16_384)
     ]
     shards: Annotated[
         int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
@@ -108,7 +108,11 @@ Columns = Annotated[
 Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[
     float | None,
-    option("Fix how closely groups follow the shared weights. Default: learned.", ge=1e-6, le=1e9),
+    option(
+        "Fix how closely each group, document or state follows all. Default: learned.",
+        ge=1e-6,
+        le=1e9,
+    ),
 ]
 Gamma = Annotated[
     float | None,

@@ -70,7 +70,7 @@ def advice(
 def _on_predictions(spread: float, item: str) -> str:
     return (
         f"Two chains' log densities for the same {item} differ by {spread:.3f} nats on average, "
-        f"which is {'close' if spread < CLOSE_NATS else 'far'}. Predictions pool all the chains."
+        f"which is {'close' if spread < CLOSE_NATS else 'far'}. `score` pools all the chains."
     )
 
 

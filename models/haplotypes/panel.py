@@ -6,7 +6,7 @@ Haplotypes are packed as bits, a *word* of markers at a time. The panel has a fi
 
 import numpy as np
 
-from franchise.models.jit import float32, inline, int64, kernel
+from franchise.models.jit import inline, int64, kernel
 
 WORD = 32
 CONTEXT = 3  # words on each side over which nearness is measured
@@ -83,15 +83,3 @@ def _keep_nearest(held: np.ndarray, rank: np.ndarray, frequency: np.ndarray) -> 
             if rank[c] < last or (rank[c] == last and room > 0):
                 held[slot], room = c, room - (rank[c] == last)
             c += 1
-
-
-@inline
-def unpack(words: np.ndarray, panel: np.ndarray, work: np.ndarray, alleles: np.ndarray) -> None:
-    """Fill (marker, slot) with 0.0 and 1.0. `work` has a word for each slot."""
-    for marker in range(len(alleles)):
-        word, bit = marker // WORD, np.uint32(1 << marker % WORD)
-        if marker % WORD == 0:
-            for slot in range(panel.shape[1]):
-                work[slot] = words[word, panel[word, slot]]
-        for slot in range(len(work)):
-            alleles[marker, slot] = float32((work[slot] & bit) != 0)

@@ -12,8 +12,8 @@ import numpy as np
 
 from franchise.models.draws import uniform
 from franchise.models.haplotypes.calls import ABSENT, Calls, is_unordered
-from franchise.models.jit import inline, kernel
-from franchise.models.lanes import WIDTH, load, store, total
+from franchise.models.jit import inline, kernel, uint64
+from franchise.models.lanes import WIDTH, Lanes, load, store, total
 
 
 class Copying(NamedTuple):
@@ -36,7 +36,6 @@ class _Filter(NamedTuple):
     sums: np.ndarray  # (block + 1, 2, founder): over the second founder, and over the first
     factors: np.ndarray  # (2, founder): the block's ordered calls
     unordered: np.ndarray  # (call, 2, founder): the block's other calls
-    work: np.ndarray  # (2, founder)
 
 
 @kernel
@@ -47,7 +46,7 @@ def draw_paths(keys: np.ndarray, calls: Calls, copying: Copying) -> Paths:
     paths = Paths(np.empty(shape, np.int16), np.empty(shape, np.bool_), np.zeros(samples))
     pairs, sums = np.zeros((blocks + 1, founders, founders)), np.zeros((blocks + 1, 2, founders))
     unordered = np.empty((np.diff(copying.edges).max(), 2, founders))
-    scratch = _Filter(pairs, sums, np.empty((2, founders)), unordered, np.empty((2, founders)))
+    scratch = _Filter(pairs, sums, np.empty((2, founders)), unordered)
     for sample in range(samples):
         weights = copying.weights[calls.population[sample]]
         paths.log_likelihood[sample] = _filter(calls, sample, copying, weights, scratch)
@@ -57,10 +56,13 @@ def draw_paths(keys: np.ndarray, calls: Calls, copying: Copying) -> Paths:
 
 @inline
 def _filter(calls: Calls, sample: int, copying: Copying, weights: np.ndarray, f: _Filter) -> float:
-    mass, log_likelihood = 1.0, 0.0
+    mass, log_likelihood, symmetric = 1.0, 0.0, not calls.phased[sample]
+    for marker in range(calls.alleles.shape[1]):
+        symmetric &= calls.alleles[sample, marker, 1] != ABSENT
     for block in range(len(copying.jump)):
         count = _gather_calls(calls, sample, copying, block, f)
         mass = _step(f, block, count, weights, copying.jump[block], 1 / mass)
+        _sum_rows(f, block + 1, symmetric)
         log_likelihood += math.log(mass)
     return log_likelihood
 
@@ -88,26 +90,48 @@ def _gather_calls(calls: Calls, sample: int, copying: Copying, block: int, f: _F
 def _step(
     f: _Filter, block: int, count: int, weights: np.ndarray, jump: float, scale: float
 ) -> float:
-    """Neither chromosome jumps, or the second does, or the first, or both. Return the new mass."""
-    neither, one, mass = (1 - jump) ** 2 * scale, (1 - jump) * jump * scale, 0.0
+    """Return the new mass. Each pass keeps what a lane of second founders needs in registers."""
+    mass = 0.0
     for j in range(0, len(weights), WIDTH):
-        store(f.work, (0, j), one * load(f.sums, (block, 1, j)) + jump**2 * load(weights, (j,)))
-        store(f.sums, (block + 1, 1, j), 0.0 * load(weights, (j,)))
-    for i in range(len(weights)):
-        second, first, own = one * f.sums[block, 0, i], weights[i], f.factors[0, i]
-        row = 0.0 * load(weights, (0,))
-        for j in range(0, len(weights), WIDTH):
-            pair = neither * load(f.pairs, (block, i, j)) + second * load(weights, (j,))
-            pair = (pair + first * load(f.work, (0, j))) * (own * load(f.factors, (1, j)))
-            for call in range(count):
-                forward = f.unordered[call, 0, i] * load(f.unordered, (call, 1, j))
-                pair = pair * (forward + f.unordered[call, 1, i] * load(f.unordered, (call, 0, j)))
-            store(f.pairs, (block + 1, i, j), pair)
-            store(f.sums, (block + 1, 1, j), load(f.sums, (block + 1, 1, j)) + pair)
-            row = row + pair
-        f.sums[block + 1, 0, i] = total(row)
-        mass += f.sums[block + 1, 0, i]
+        column = _move(f, uint64(block), j, weights, jump, scale)
+        for call in range(uint64(count)):
+            column = _read_unordered(f, block + 1, j, call)
+        store(f.sums, (block + 1, 1, j), column)
+        mass += total(column)
     return mass
+
+
+@inline
+def _move(f: _Filter, block: int, j: int, weights: np.ndarray, jump: float, scale: float) -> Lanes:
+    """Neither chromosome jumps, or the second does, or the first, or both. Then ordered calls."""
+    one, lands, fits = (1 - jump) * jump * scale, load(weights, (j,)), load(f.factors, (1, j))
+    neither, second = (1 - jump) ** 2 * scale * fits, one * lands * fits
+    first, column = (one * load(f.sums, (block, 1, j)) + jump**2 * lands) * fits, 0.0 * lands
+    for i in range(uint64(len(weights))):
+        pair = neither * load(f.pairs, (block, i, j)) + second * f.sums[block, 0, i]
+        pair = (pair + first * weights[i]) * f.factors[0, i]
+        store(f.pairs, (block + uint64(1), i, j), pair)
+        column = column + pair
+    return column
+
+
+@inline
+def _read_unordered(f: _Filter, block: int, j: int, call: int) -> Lanes:
+    first, second = load(f.unordered, (call, 0, j)), load(f.unordered, (call, 1, j))
+    column = 0.0 * first
+    for i in range(uint64(f.pairs.shape[1])):
+        either = f.unordered[call, 0, i] * second + f.unordered[call, 1, i] * first
+        pair = load(f.pairs, (block, i, j)) * either
+        store(f.pairs, (block, i, j), pair)
+        column = column + pair
+    return column
+
+
+@inline
+def _sum_rows(f: _Filter, block: int, symmetric: bool) -> None:
+    """Where no call tells the two chromosomes apart, the rows are the columns."""
+    for i in range(f.pairs.shape[1]):
+        f.sums[block, 0, i] = f.sums[block, 1, i] if symmetric else _sum(f.pairs[block, i])
 
 
 @inline

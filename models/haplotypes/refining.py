@@ -15,7 +15,8 @@ from franchise.models.haplotypes.panel import choose_panel, pack
 
 RUNS = 8
 FOUNDERS_SAY = 0.5  # the weight of the founders' own tally, where all the runs have 1
-THRESHOLDS = (99.0,) * 3 + tuple(np.linspace(11.5, 0, 12))  # log odds that close a link, by pass
+# The log odds that close a link, and the longest stride. Missing calls need the last one's care.
+PASSES = [(99.0, 8)] * 3 + [(odds, 8 if odds else 1) for odds in np.linspace(11.5, 0, 12)]
 MOST_CANDIDATES = 4096  # so that time grows only in step with the samples
 RATE_SAMPLES, RATE_STEPS = 128, 5
 
@@ -68,8 +69,10 @@ def refine(stretch: Stretch, rates: Rates, seed: tuple[int, ...]) -> np.ndarray:
     )
     words, everyone = _words(stretch, phase.haplotypes), np.arange(len(alleles))
     panels = _panels(stretch, phase.haplotypes, words, everyone, np.random.default_rng(seed))
-    for threshold in THRESHOLDS:
-        settle_links(alleles, phase, _words(stretch, phase.haplotypes), panels, rates, threshold)
+    uncalled = (alleles == c.MISSING).any((1, 2))
+    for threshold, stride in PASSES:
+        words, unsettled = _words(stretch, phase.haplotypes), uncalled | phase.open.any(1)
+        settle_links(alleles, unsettled, phase, words, panels, rates, threshold, stride)
     return _soft_tally(alleles, phase)
 
 

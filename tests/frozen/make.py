@@ -6,6 +6,7 @@ Examples that exist are never written again: later releases must open them as th
 import inspect
 import json
 import shutil
+import typing
 import warnings
 from pathlib import Path
 
@@ -59,17 +60,24 @@ def _members(path, thing):
         yield from (f"{path}.{name}" for name in fields)
         for name, member in inspect.getmembers(thing):
             home = getattr(getattr(member, "fget", member), "__module__", None) or ""
-            if home.startswith("franchise") and (name[0] != "_" or name == "__init__"):
+            made_by_users = name == "__init__" and hasattr(thing, "get_params")
+            if home.startswith("franchise") and (
+                name[0] != "_" or name == "__call__" or made_by_users
+            ):
                 yield from _members(f"{path}.{name}", member)
     elif inspect.isfunction(thing):
         for place, one in enumerate(inspect.signature(thing).parameters.values()):
-            if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) and one.name != "self":
+            if one.kind == one.VAR_KEYWORD:
+                [options] = typing.get_args(one.annotation)
+                yield from (f"{path}({name})" for name in options.__annotations__)
+            elif one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) and one.name != "self":
                 yield f"{path}({one.name}{f', place {place}' * (one.kind != one.KEYWORD_ONLY)})"
 
 
 def _flags(path, command):
     yield path
-    yield from (f"{path} {flag}" for one in command.params for flag in one.opts if flag[0] == "-")
+    flags = (flag for one in command.params for flag in one.opts + one.secondary_opts)
+    yield from (f"{path} {flag}" for flag in flags if flag[0] == "-")
     for name, inner in getattr(command, "commands", {}).items():
         yield from _flags(f"{path} {name}", inner)
 

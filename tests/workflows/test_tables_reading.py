@@ -183,3 +183,9 @@ def test_a_workbook_is_refused_rather_than_read_in_part(save_sheets):
         read_table(save_sheets(a=[["x"], [1]], b=[["x"], [2]]), ["x"])
     with pytest.raises(InputError, match="cell A2: the formula has no saved result"):
         read_table(save_sheets(a=[["x"], ["=1+1"]]))
+
+
+def test_a_word_in_a_sentence_is_not_taken_for_a_column_that_is_missing(save):
+    path = save('name,text\na,"This year, we sail on."\nb,"Next year we plow, and sow."\n')
+    with pytest.raises(InputError, match="no column named 'year'; found 'name', 'text'"):
+        read_table(path, ["year"])

@@ -94,7 +94,7 @@ def cancel(job_file: JobPath) -> None:
     Example: franchise cancel job.toml
     """
     stopped = franchise.cancel(job_file)
-    typer.echo("Cancelled." if stopped else "It was neither queued nor running.", err=True)
+    typer.echo("Canceled." if stopped else "It was neither queued nor running.", err=True)
 
 
 @app.command()

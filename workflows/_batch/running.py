@@ -206,7 +206,7 @@ def _summarize(file: JobFile, state: State) -> None:
         }
         | {
             "output": found.output,
-            "status": found.state,
+            "state": found.state,
             "score": found.score,
             "error": found.error,
         }

@@ -35,7 +35,7 @@ class StepStatus(NamedTuple):
 
 
 class Status(NamedTuple):
-    """How far a job file has got. A job that was cancelled or killed has failed."""
+    """How far a job file has got. A job that was canceled or killed has failed."""
 
     state: Phase
     id: str | None  # the scheduler's, if it was submitted

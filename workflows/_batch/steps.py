@@ -131,5 +131,5 @@ def perform(step: Step, lease: "Lease | None", conduct: Mapping[str, Any]) -> fl
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:
-        fit.report(step.output, step.input or None)
+        fit._report(step.output, step.input or None)
     return None

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._corpus import numbered, words
-from franchise._corpus.sources import Input, identify, named_texts
+from franchise._corpus.sources import Input, has_column, identify, named_texts
 from franchise._tables import Table, read_chunks, read_table
 from franchise._verdict import count
 from franchise.pipeline.errors import InputError, warn
@@ -48,7 +48,8 @@ class Corpus(NamedTuple):
 
 def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
     """Choose the words, and fill in `options` with the defaults that chose them."""
-    source, given = identify(data, options), words.read_vocabulary(options["vocabulary"])
+    source = identify(data, lambda _: bool(options["text_column"]))
+    given = words.read_vocabulary(options["vocabulary"])
     corpus = _read(source, given, options)
     documents = corpus.counts.shape[0]
     if not corpus.counts.nnz:
@@ -68,8 +69,8 @@ def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
 
 
 def read_new_corpus(data: Any, stored: Any, options: Mapping[str, Any]) -> Corpus:
-    """New data need not be of the fit's kind, so a text column does not make a file a table."""
-    source = identify(data, {**options, "text_column": None})
+    """New data need not be of the fit's kind, so a file is a table only if it has the column."""
+    source = identify(data, lambda path: has_column(path, options["text_column"]))
     vocabulary, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
     return _keep(_read(source, vocabulary, options), counted)
 

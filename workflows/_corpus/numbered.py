@@ -23,7 +23,7 @@ Line = tuple[int, str]
 Reader = Callable[[Path, int | None], sparse.csr_array]
 
 _LDAC_START = re.compile(r"\d+(\s+-?\d+:\S+)+|0")
-_LDAC_LINE = re.compile(r"\d+(?:\s+-?\d+:-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)*", re.ASCII)
+_LDAC_LINE = re.compile(r"\d++(?:\s++-?\d++:-?\d++(?:\.\d*)?+(?:[eE][-+]?\d+)?+)*+", re.ASCII)
 
 
 def reader_for(path: Path) -> Reader | None:
@@ -48,7 +48,8 @@ def read_ldac(path: Path, words: int | None) -> sparse.csr_array:
             place = f"{path}, line {number}"
             if not _LDAC_LINE.fullmatch(text):
                 _malformed(place, text, "a number of entries, and then word:count for each")
-            numbers = np.fromstring(text.replace(":", " "), sep=" ")
+            kind = float if any(mark in text for mark in ".eE") else np.int64  # which is faster
+            numbers = np.fromstring(text.replace(":", " "), kind, sep=" ")
             size, pairs = numbers[0], numbers[1:].reshape(-1, 2)
             if size != len(pairs):
                 raise InputError(f"{place}: it announces {size:g} entries, but has {len(pairs)}")
@@ -121,7 +122,7 @@ class Rows:
 
     def add_checked(self, pairs: np.ndarray, place: str) -> None:
         _check(pairs[:, 0], pairs[:, 1], self.words, 0, lambda _: place)
-        self.add(*pairs.astype(int).T.tolist())
+        self.add(*(array("i", column.astype(np.intc).tobytes()) for column in pairs.T))
 
     def matrix(self) -> sparse.csr_array:
         counts, columns, edges = map(np.asarray, (self.counts, self.columns, self.edges))

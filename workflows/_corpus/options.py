@@ -21,7 +21,8 @@ class CorpusOptions(TypedDict, total=False):
     min_df: Annotated[
         int | None,
         option(
-            "Leave out words in fewer documents. Default for text: 2, from 100 documents.", ge=1
+            "Leave out words in fewer documents. Default: 1, or 2 for the topics of 100 texts.",
+            ge=1,
         ),
     ]
     max_df: Annotated[

@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,12 +12,11 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._corpus import numbered
-from franchise._folders import files_in, names_a_file
+from franchise._folders import files_in, mostly, names_a_file
 from franchise._tables import read_chunks
+from franchise._tables.partitions import is_table
 from franchise._text import open_text
-from franchise.pipeline.errors import InputError
-
-TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx"}
+from franchise.pipeline.errors import InputError, collected_warnings
 
 Kind = Literal["table", "files", "texts", "tokens", "count files", "bags", "matrix"]
 
@@ -33,21 +33,24 @@ def is_corpus(data: Any, options: Mapping[str, Any], column: str) -> bool:
         return True
     first = data[0] if isinstance(data, list | tuple) and data else data
     if isinstance(first, str | os.PathLike):
-        if Path(first).is_dir() or numbered.reader_for(Path(first)):
+        path = Path(first)
+        if not mostly(path, is_table) if path.is_dir() else numbered.reader_for(path):
             return True
     elif not isinstance(first, pd.DataFrame):
         return False
-    table = next(read_chunks(first, [column]))
+    with collected_warnings():  # the reading itself gives them
+        table = next(read_chunks(first, [column]))
     texts = table.texts("text")[:100] if "text" in table else []
     sentences = sum(" " in text.strip() for text in texts) > len(texts) / 2
     return sentences and not options["columns"]
 
 
-def identify(data: Any, options: Mapping[str, Any]) -> Input:
+def identify(data: Any, tabular: Callable[[Path], bool]) -> Input:
+    """`tabular` says whether a path whose name does not show it is a table all the same."""
     if sparse.issparse(data) or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
         return Input("matrix", data, "the matrix")
     if isinstance(data, str | os.PathLike):
-        return _identify_paths([Path(data)], options)
+        return _identify_paths([Path(data)], tabular)
     if isinstance(data, pd.DataFrame):
         return Input("table", [data], "the DataFrame")
     if isinstance(data, pd.Series) and not data.map(lambda cell: isinstance(cell, list)).any():
@@ -61,14 +64,14 @@ def identify(data: Any, options: Mapping[str, Any]) -> Input:
             break
     if not head:
         raise InputError("the corpus has no documents")
-    return _identify_items(head[-1], itertools.chain(head, items), options)
+    return _identify_items(head[-1], itertools.chain(head, items), tabular)
 
 
-def _identify_items(first: Any, items: Iterator[Any], options: Mapping[str, Any]) -> Input:
+def _identify_items(first: Any, items: Iterator[Any], tabular: Callable[[Path], bool]) -> Input:
     if isinstance(first, pd.DataFrame):
         return Input("table", list(items), "the DataFrames")
     if names_a_file(first):
-        return _identify_paths([Path(item) for item in items], options)
+        return _identify_paths([Path(item) for item in items], tabular)
     if isinstance(first, str):
         return Input("texts", items, "the texts")
     if not isinstance(first, Iterable):
@@ -78,8 +81,8 @@ def _identify_items(first: Any, items: Iterator[Any], options: Mapping[str, Any]
     )
 
 
-def _identify_paths(paths: list[Path], options: Mapping[str, Any]) -> Input:
-    kinds = [_kind_of(path, options) for path in paths]
+def _identify_paths(paths: list[Path], tabular: Callable[[Path], bool]) -> Input:
+    kinds = [_kind_of(path, tabular) for path in paths]
     for path, kind in zip(paths, kinds, strict=True):
         if kind != kinds[0]:
             raise InputError(
@@ -88,14 +91,20 @@ def _identify_paths(paths: list[Path], options: Mapping[str, Any]) -> Input:
     return Input(kinds[0], paths, f"{paths[0]}{' and the other inputs' * (len(paths) > 1)}")
 
 
-def _kind_of(path: Path, options: Mapping[str, Any]) -> Kind:
+def _kind_of(path: Path, tabular: Callable[[Path], bool]) -> Kind:
     if path.is_dir():
-        return "table" if options["text_column"] else "files"
-    if Path(path.name.lower().removesuffix(".gz")).suffix in TABLE_SUFFIXES:
+        return "table" if mostly(path, is_table) or tabular(path) else "files"
+    if is_table(path):
         return "table"
     if numbered.reader_for(path):
         return "count files"
-    return "table" if options["text_column"] else "files"
+    return "table" if tabular(path) else "files"
+
+
+def has_column(path: Path, column: str | None) -> bool:
+    with suppress(InputError), collected_warnings():
+        return column is not None and column in next(read_chunks(path, [column]))
+    return False
 
 
 def named_texts(source: Input, options: Mapping[str, Any]) -> Iterator[tuple[str | None, str]]:

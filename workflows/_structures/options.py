@@ -15,10 +15,12 @@ class Filters(TypedDict, total=False):
         float | None, option("Leave out residues whose N, CA or C has a higher B-factor.", ge=0)
     ]
     min_occupancy: Annotated[
-        float | None, option("Leave out residues whose N, CA or C has less.", ge=0, le=1)
+        float | None,
+        option("Leave out residues whose N, CA or C has a lower occupancy.", ge=0, le=1),
     ]
     min_plddt: Annotated[
-        float | None, option("Leave out residues of predicted models with less.", ge=0, le=100)
+        float | None,
+        option("Leave out residues of predicted models with a lower pLDDT.", ge=0, le=100),
     ]
     cull: Annotated[Source, option("Use only the entries or chains of this list, as from PISCES.")]
     all_models: Annotated[bool, option("Read every model of a file, not just the first.", False)]

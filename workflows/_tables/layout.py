@@ -83,7 +83,13 @@ def _rank(layout: Layout, required: Sequence[str]) -> tuple[float, ...]:
         standing = 2 if layout.separator == " " else 3
     else:
         standing = 0
-    return names_all(layout.header, required), standing, divided, -layout.header_lines.start
+    in_sentence = layout.separator == " " and not standing  # where a name is only a word
+    return (
+        names_all(layout.header, required) and not in_sentence,
+        standing,
+        divided,
+        -layout.header_lines.start,
+    )
 
 
 def _is_one_column(layout: Layout) -> bool:

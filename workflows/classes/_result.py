@@ -40,10 +40,15 @@ class Fit(_fit.Fit):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> pd.DataFrame:
-        """The rows, with the `predicted` class and its `probability`."""
+        """The rows, with the `predicted` class and its `probability`, after any known labels."""
         chances = self._chances(rows := self._read(data, metadata), placement, client)
+        frame, column = rows.frame(), self.settings["label"]
+        if metadata is not None and column not in frame:
+            frame = frame.assign(**{column: np.array(rows.labeled().labels(column), object)})
         best = self._classes[chances.argmax(1)]
-        return _fit.with_columns(rows.frame(), predicted=best, probability=chances.max(1))
+        if column in frame and frame[column].dtype.kind in "iuf" and self._numbered:
+            best = pd.to_numeric(best)  # so that they compare equal
+        return _fit.with_columns(frame, predicted=best, probability=chances.max(1))
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each class."""
@@ -80,6 +85,10 @@ class Fit(_fit.Fit):
         return pd.concat(found, ignore_index=True)
 
     @property
+    def _numbered(self) -> bool:
+        return bool(pd.to_numeric(pd.Series(self._classes), errors="coerce").notna().all())
+
+    @property
     def _classes(self) -> np.ndarray:
         return self.tree["summary"]["class"].to_numpy()
 
@@ -111,7 +120,6 @@ class Fit(_fit.Fit):
         ]
 
     def _export(self, format: str, path: Path) -> None:
-        every = (
-            expit(self.tree["summary"]["log_odds"]).T.to_pandas().reset_index(allow_duplicates=True)
-        )
+        chances = pd.DataFrame(expit(self.tree["summary"]["log_odds"]).T.to_pandas())
+        every = _fit.led_by(chances, feature=chances.index)
         _fit.write_tables({"features": self.top_features(count=50), "probabilities": every}, path)

@@ -105,8 +105,8 @@ class Problem:
             "unit": unit,
             "pattern": patterns * unit[:, None] * self.units.spread,
             "size": sizes[slots],
-            "probability": counts / np.bincount(self.groups)[:, None],
-            "noise": draw["noise"] ** 0.5 * self.units.spread,
+            "proportion": counts / np.bincount(self.groups)[:, None],
+            "noise_sd": draw["noise"] ** 0.5 * self.units.spread,
             "row_weight": (weights[:, slots] / unit).astype(np.float32) + 0,
         }
 

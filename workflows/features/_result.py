@@ -30,7 +30,7 @@ class Fit(_fit.Fit):
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": ("column", "group", "center", "spread"),
-        "summary": ("slot", "unit", "pattern", "size", "probability", "noise", "row_weight"),
+        "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),
     }
 
     def predict(
@@ -89,6 +89,7 @@ class Fit(_fit.Fit):
             ", ".join(f"{names[i]} {own[i]:+.3g}" for i in at)
             for own, at in zip(pattern, order, strict=True)
         ]
+        noise = (summary["noise_sd"] / self._units.spread).mean().item()
         rows, sizes = summary.sizes["row"], summary["size"].to_numpy()
         table = pd.DataFrame(
             {"feature": range(len(sizes)), "rows": sizes, "largest entries": largest}
@@ -97,7 +98,7 @@ class Fit(_fit.Fit):
             f"{count(len(sizes), 'feature')} in {count(rows, 'row')} of "
             f"{count(len(names), 'column')}.",
             f"A row has {sizes.sum() / rows:.3g} of them on average. The noise has "
-            f"{(summary['noise'] / self._units.spread).mean().item():.2g} of the columns' spread.",
+            f"{noise:.2g} of the columns' spread.",
             *[tabulate(table)] * bool(len(table)),
         ]
 
@@ -106,12 +107,11 @@ class Fit(_fit.Fit):
         rows = pd.DataFrame(
             _feature_columns(summary["row_weight"].to_numpy()), summary["row"].to_numpy()
         )
+        patterns = pd.DataFrame(summary["pattern"].to_pandas())
         tables = {
-            "features": pd.DataFrame(summary["pattern"].to_pandas()).reset_index(
-                allow_duplicates=True
-            ),
+            "features": _fit.led_by(patterns, feature=summary["feature"]),
             "rows": rows.rename_axis("row").reset_index(),
-            "groups": summary["probability"].to_pandas().add_prefix("feature_").reset_index(),
+            "groups": summary["proportion"].to_pandas().add_prefix("feature_").reset_index(),
         }
         _fit.write_tables(tables, path)
 

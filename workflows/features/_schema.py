@@ -39,8 +39,8 @@ SUMMARY = (
         "unit": Variable("feature", "weight there that counts as 1 here"),
         "pattern": Variable("feature column", "what the feature adds at a weight of 1"),
         "size": Variable("feature", "rows that have it"),
-        "probability": Variable("group feature", "share of the group's rows that have it"),
-        "noise": Variable("column", "standard deviation of the noise"),
+        "proportion": Variable("group feature", "share of the group's rows that have it"),
+        "noise_sd": Variable("column", "standard deviation of the noise"),
         "row_weight": Variable("row feature", "the row's weight for the feature, or 0"),
     }
 )

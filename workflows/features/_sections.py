@@ -36,9 +36,7 @@ def sections(fit: Fit) -> list[Section]:
         ),
     ]
     if summary.sizes["group"] > 1:
-        found.append(
-            Picture("By group", heat_map(summary["probability"][:60], "share of the rows"))
-        )
+        found.append(Picture("By group", heat_map(summary["proportion"][:60], "share of the rows")))
     return found
 
 

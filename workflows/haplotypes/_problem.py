@@ -40,6 +40,8 @@ SEEDS = 512  # samples from which founders may start
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+        if options["alpha"] is not None and options["populations"] is None:
+            raise InputError("--alpha ties populations, so it needs --populations")
         self.genotypes = genotypes = read_genotypes(data, options["region"])
         self.places = centimorgans(genotypes.markers, options["map"])
         self.calls, self.populations = _gather(genotypes, options)

@@ -116,7 +116,10 @@ def write_phased(
 
 
 def _set_phase(record: Any, haplotypes: np.ndarray, confidence: np.ndarray) -> None:
-    record.genotypes = [[a, False] if b == ABSENT else [a, b, True] for a, b in haplotypes.tolist()]
+    calls = np.insert(haplotypes, 2, True, 1).tolist()
+    for sample in np.flatnonzero(haplotypes[:, 1] == ABSENT):
+        calls[sample][1:] = [False]
+    record.genotypes = calls
     bits = np.round(confidence, 3).astype(np.float32).view(np.uint32)
     record.set_format("PHC", np.where(np.isnan(confidence), _NO_FLOAT, bits).view(np.float32))
 

@@ -41,7 +41,7 @@ def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[s
         return _arrange(table, stored, options["sequence"], found.values), stored
     symbols = [[*table.labels(name).categories.drop("", errors="ignore"), ""] for name in every]
     for name, own in zip(every, symbols, strict=True):
-        if not 1 < len(own) <= MOST_SYMBOLS:
+        if not 0 < len(own) - 1 <= MOST_SYMBOLS:
             raise InputError(
                 f"{table.name}: the column '{name}' has {len(own) - 1:,} symbols; it should have "
                 f"from 1 to {MOST_SYMBOLS:,}"

@@ -94,21 +94,21 @@ class Fit(_fit.Fit):
 
     def _states(self) -> pd.DataFrame:
         summary = self.tree["summary"].to_dataset()
-        own = summary[["size", "visits", "dwell"]].to_dataframe().rename(columns={"size": "steps"})
+        own = {"state": summary["state"], "steps": summary["size"]}
+        own |= {name: summary[name] for name in ("visits", "dwell")}
         if "mean" in summary:
-            own = pd.concat([own, summary["mean"].to_pandas()], axis=1)
-            return own.reset_index(allow_duplicates=True)
+            return _fit.led_by(pd.DataFrame(summary["mean"].to_pandas()), **own)
         chances, symbols = summary["probability"].to_numpy(), summary["symbol"].to_numpy()
         likeliest = np.argsort(-chances, 1, kind="stable")[:, :6]
+        common = np.take_along_axis(chances, likeliest, 1) > 0.03
         spelled = [
-            " ".join(symbols[row[own[row] > 0.03]])
-            for row, own in zip(likeliest, chances, strict=True)
+            " ".join(symbols[row[kept]]) for row, kept in zip(likeliest, common, strict=True)
         ]
-        return own.assign(symbols=spelled).reset_index()
+        return _fit.led_by(pd.DataFrame({"symbols": spelled}), **own)
 
     def _findings(self) -> list[str]:
         states, certainty = self._states(), self.tree["summary"]["row_certainty"]
-        steps, visits = states.iloc[:, 1:3].sum()
+        steps, visits = states[["steps", "visits"]].sum()
         return [
             f"{count(len(states), 'state')} in {count(steps, 'step')} of "
             f"{list_names(self._stored['column'].tolist())}, "

@@ -85,7 +85,7 @@ def _summarize(draw: Draw, labeled: list[Labels]) -> dict[str, Any]:
         "segment": range(segments),
         "channel": ["L", "a", "b"],
         "color": draw.mean[:-1] * SPREAD + CENTER,
-        "share": areas / np.sum(areas, 1, keepdims=True),
+        "proportion": areas / np.sum(areas, 1, keepdims=True),
         "n_regions": [len(labels.segment) for labels in labeled],
         "region_segment": np.concatenate([labels.segment for labels in labeled]),
         "pixel_region": np.concatenate([labels.region.ravel() for labels in labeled]),

@@ -107,7 +107,7 @@ class Fit(_fit.Fit):
 
     def _findings(self) -> list[str]:
         summary = self.tree["summary"]
-        share, names = summary["share"].to_numpy(), summary["image"].to_numpy()
+        share, names = summary["proportion"].to_numpy(), summary["image"].to_numpy()
         users, lines = (share > 0).sum(0), []
         for k in np.argsort(-share.sum(0), kind="stable")[: min(np.count_nonzero(users), 10)]:
             most = names[np.argsort(-share[:, k], kind="stable")[: users[k]]].tolist()

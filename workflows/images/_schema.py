@@ -21,7 +21,7 @@ SUMMARY = {
     "segment": Variable("segment", "shared segment, largest first"),
     "channel": Variable("channel", "CIELAB channel"),
     "color": Variable("segment channel", "mean color"),
-    "share": Variable("image segment", "share of the image's pixels"),
+    "proportion": Variable("image segment", "share of the image's pixels"),
     "n_regions": Variable("image", "number of connected regions"),
     "region_segment": Variable("region", "each image's regions' segments"),
     "pixel_region": Variable("pixel", "each image's regions, row by row at the working size"),

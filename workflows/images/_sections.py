@@ -36,7 +36,7 @@ def _overlays(labeled: list[tuple[str, Labels]]) -> Figure:
 
 
 def _sharing(summary: xr.Dataset) -> Figure:
-    share = summary["share"].to_numpy()[:100]
+    share = summary["proportion"].to_numpy()[:100]
     shown = np.sort(np.argsort(-share.sum(0))[: min(np.count_nonzero(share.sum(0)), MOST_SEGMENTS)])
     figure = Figure((10, 0.3 * len(share) + 1.2), layout="constrained")
     axes, (image, place) = figure.add_subplot(), np.nonzero(share[:, shown])

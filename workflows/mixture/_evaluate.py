@@ -23,7 +23,7 @@ class Judge(NamedTuple):
     def open(cls, components: xr.Dataset) -> "Judge":
         draws = [Draw(**draw) for draw in unpool(components, Draw._fields)]
         clusters = [draw["cluster"] for draw in unpool(components, ["cluster"])]
-        return cls(draws, clusters, int(components["consensus"].item()))
+        return cls(draws, clusters, int(components["best"].item()))
 
 
 class Verdicts(NamedTuple):

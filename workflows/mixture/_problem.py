@@ -103,7 +103,7 @@ class Problem:
             "value": self.values[examples] * self.units.spread + self.units.center,
         }
         pooled = pool_draws(GAUSSIANS, [draw._asdict() for draw in draws])
-        pooled |= {"cluster": np.concatenate(judge.clusters), "consensus": best}
+        pooled |= {"cluster": np.concatenate(judge.clusters), "best": best}
         summary = self._summarize(judge, verdicts, [len(set(clusters)) for clusters in joined])
         spread = chain_spread(pooled_by_chain(densities, len(records)))
         data = labels | self.units._asdict() | kept
@@ -139,7 +139,7 @@ class Problem:
             "covariance": draw.covariance[:-1] * np.outer(spread, spread),
             "component_cluster": own,
             "size": counts.sum(0),
-            "center": members @ mean / members.sum(1, keepdims=True),
+            "cluster_mean": members @ mean / members.sum(1, keepdims=True),
             "proportion": counts / counts.sum(1, keepdims=True),
             "row_cluster": verdicts.cluster.astype(np.int16),
             "row_certainty": verdicts.certainty.astype(np.float32),

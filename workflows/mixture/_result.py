@@ -110,7 +110,7 @@ class Fit(_fit.Fit):
         lines = [
             [str(k), f"{size:,}", f"{size / sizes.sum():.1%}", *(f"{x:.4g}" for x in center[:5])]
             for k, (size, center) in enumerate(
-                zip(sizes[:20], summary["center"].to_numpy(), strict=False)
+                zip(sizes[:20], summary["cluster_mean"].to_numpy(), strict=False)
             )
         ]
         return [
@@ -125,17 +125,14 @@ class Fit(_fit.Fit):
 
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"].to_dataset()
-
-        def table(means: str, **more: str) -> pd.DataFrame:
-            own = pd.DataFrame({name: summary[source].to_numpy() for name, source in more.items()})
-            return pd.concat(
-                [own, pd.DataFrame(summary[means].to_numpy(), columns=self._names)], axis=1
-            )
-
+        centers, means = (pd.DataFrame(summary[n].to_pandas()) for n in ("cluster_mean", "mean"))
         tables = {
-            "clusters": table("center", cluster="cluster", rows="size"),
-            "components": table(
-                "mean", component="component", cluster="component_cluster", weight="weight"
+            "clusters": _fit.led_by(centers, cluster=summary["cluster"], rows=summary["size"]),
+            "components": _fit.led_by(
+                means,
+                component=summary["component"],
+                cluster=summary["component_cluster"],
+                weight=summary["weight"],
             ),
             "rows": _fit.row_table(summary, "cluster", "certainty"),
             "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),

@@ -13,7 +13,7 @@ TRACES = HDP_TRACES
 
 COMPONENTS = GAUSSIANS | {
     "cluster": Variable("pooled", "the consensus cluster that the component counts toward"),
-    "consensus": Variable("", "the kept draw that the summary describes"),
+    "best": Variable("", "the kept draw that the summary describes"),
 }
 
 DATA = (
@@ -33,7 +33,7 @@ SUMMARY = _LABELS | {
     "covariance": Variable("component column other_column", "posterior mean of the covariance"),
     "component_cluster": Variable("component", "the cluster that the component belongs to"),
     "size": Variable("cluster", "rows in the cluster"),
-    "center": Variable("cluster column", "mean of the cluster's components"),
+    "cluster_mean": Variable("cluster column", "mean of the cluster's components"),
     "proportion": Variable("group cluster", "share of the group's rows"),
     "row_cluster": Variable("row", "the row's most probable cluster"),
     "row_certainty": Variable("row", "the probability of that cluster"),

@@ -33,7 +33,7 @@ def _scatter(summary: xr.Dataset, data: xr.Dataset) -> Figure:
         summary[n].to_numpy()[data["example"]] for n in ("row_cluster", "row_certainty")
     )
     between = (
-        summary["center"].weighted(summary["size"]).std("cluster") / data["spread"]
+        summary["cluster_mean"].weighted(summary["size"]).std("cluster") / data["spread"]
     ).to_numpy()
     pairs = list(itertools.combinations(np.sort(np.argsort(-between, kind="stable")[:4]), 2))
     figure = Figure((10, 6.4 if len(pairs) != 3 else 3.6), layout="constrained")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,9 +38,18 @@ def encode_triplet(left: str | None, residue: str, right: str | None) -> tuple[i
     )
 
 
+def list_triplets(given: Any) -> list[Triplet]:
+    """One triplet stands for a list of it."""
+    triplets = [given] if given and all(isinstance(name, str | None) for name in given) else given
+    for triplet in triplets or []:
+        if isinstance(triplet, str) or len(triplet) != 3:
+            raise InputError(f"{triplet!r} is no triplet, such as ('ALA', 'ASN', None)")
+    return list(triplets or [])
+
+
 def encode_sequence(sequence: str | Sequence[str], cis: ArrayLike | None) -> np.ndarray:
     """(place, 3): each residue's type and its left and right neighbors'."""
-    names = re.sub(r"\s", "", sequence) if isinstance(sequence, str) else sequence
+    names = _split(sequence) if isinstance(sequence, str) else sequence
     if not len(names):
         raise InputError("the sequence is empty")
     residue = np.array([_encode(name, RESIDUE_CODES) for name in names])
@@ -51,6 +61,12 @@ def encode_sequence(sequence: str | Sequence[str], cis: ArrayLike | None) -> np.
     else:
         residue[(residue == PROLINE) & flags.astype(bool)] = CIS_PROLINE
     return np.column_stack([residue, padded[:-2], padded[2:]])
+
+
+def _split(sequence: str) -> Sequence[str]:
+    """Letters, unless it is several three-letter names, as in ALA GLY or Ala-Gly."""
+    words = re.findall(r"[^\s,-]+", sequence.upper())
+    return words if words[1:] and set(words) <= set(RESIDUES) else "".join(sequence.split())
 
 
 def _encode(name: str, codes: dict[str, int]) -> int:

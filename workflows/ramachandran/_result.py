@@ -1,6 +1,7 @@
 """A fitted set of Ramachandran densities."""
 
 import functools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
@@ -29,7 +30,7 @@ from franchise.ramachandran._evaluate import (
     triplet_contexts,
 )
 from franchise.ramachandran._marks import mark
-from franchise.ramachandran._names import Triplet
+from franchise.ramachandran._names import Triplet, list_triplets
 from franchise.ramachandran._read import Angles, read_angles
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Fit(_fit.Fit):
     ) -> xr.DataArray:
         """One triplet's density per square radian, at every `step` degrees from -180 on.
 
-        A neighbor that is None is averaged over, and the residue "CPR" is cis-proline.
+        A neighbor that is None is averaged over, "PRO" is trans-proline, and "CPR" is cis.
         """
         return density_map(self._predictive, (left, residue, right), step)
 
@@ -144,17 +145,24 @@ class Fit(_fit.Fit):
         from franchise.ramachandran import _plot
 
         rows = None if data is None else self._read(data).usable_rows()
-        return _plot.density_maps(self, triplets or _plot.telling_triplets(self), rows)
+        return _plot.density_maps(
+            self, list_triplets(triplets) or _plot.telling_triplets(self), rows
+        )
 
     def plot_difference(self, triplets: Sequence[Triplet] | None = None) -> "Figure":
         """Draw where each triplet's neighbors move its residue's density from, and where to."""
         from franchise.ramachandran import _plot
 
-        return _plot.difference_maps(self, triplets or _plot.telling_triplets(self)[4:])
+        chosen = list_triplets(triplets) or _plot.telling_triplets(self)[4:]
+        return _plot.difference_maps(self, chosen)
 
     def plot_residues(self, data: Any) -> "Figure":
         """Draw a structure's residues over the maps of their classes, and name the outliers."""
         return self._residue_maps(self._read(data))
+
+    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+        """Write one self-contained HTML page, which also draws the residues of `data`."""
+        self._report(Path(path), data)
 
     @functools.cached_property
     def _predictive(self) -> Predictive:

@@ -64,24 +64,26 @@ class Fit(_fit.Fit):
     def lives(self) -> pd.DataFrame:
         """Each `cluster`, its `birth` and `death`, its `rows`, and its mean or its `words`."""
         summary, starts = self.tree["summary"], self.tree["summary"]["epoch"].to_numpy()
-        own = {name: starts[summary[name].to_numpy()] for name in ("birth", "death")}
-        frame = pd.DataFrame({"cluster": summary["cluster"], **own, "rows": summary["size"]})
+        lived = {name: starts[summary[name].to_numpy()] for name in ("birth", "death")}
         if self._of_documents:
-            return frame.assign(words=self._spell("cluster_word"))
-        sums = pd.DataFrame((summary["mean"] * summary["stage_size"]).to_pandas())
-        sums = sums.groupby(summary["stage_cluster"].to_numpy()).sum()
-        return pd.concat([frame, sums.div(frame["rows"], axis=0)], axis=1)
+            what = pd.DataFrame({"words": self._spell("cluster_word")})
+        else:
+            sums = pd.DataFrame((summary["mean"] * summary["stage_size"]).to_pandas())
+            sums = sums.groupby(summary["stage_cluster"].to_numpy()).sum()
+            what = sums.div(summary["size"].to_numpy(), axis=0)
+        return _fit.led_by(what, cluster=summary["cluster"], **lived, rows=summary["size"])
 
     def tracks(self) -> pd.DataFrame:
         """Each `cluster` in each `epoch` of its life: its `rows`, and its mean or its `words`."""
         summary = self.tree["summary"]
         epochs = summary["epoch"].to_numpy()[summary["stage_epoch"].to_numpy()]
-        frame = pd.DataFrame(
-            {"cluster": summary["stage_cluster"], "epoch": epochs, "rows": summary["stage_size"]}
-        )
         if self._of_documents:
-            return frame.assign(words=self._spell("top_word"))
-        return pd.concat([frame, summary["mean"].to_pandas()], axis=1)
+            what = pd.DataFrame({"words": self._spell("top_word")})
+        else:
+            what = pd.DataFrame(summary["mean"].to_pandas())
+        return _fit.led_by(
+            what, cluster=summary["stage_cluster"], epoch=epochs, rows=summary["stage_size"]
+        )
 
     @property
     def _of_documents(self) -> bool:
@@ -114,7 +116,7 @@ class Fit(_fit.Fit):
             lives["words"] = self._spell("cluster_word", 6)
         born, dead = (summary["birth"] > 0).sum(), (summary["death"] < len(starts) - 1).sum()
         return [
-            f"{count(len(lives), 'cluster')} among {count(lives.iloc[:, 3].sum(), noun)}, in "
+            f"{count(len(lives), 'cluster')} among {count(lives['rows'].sum(), noun)}, in "
             f"{count(len(starts), 'epoch')} from {starts[0]} to {starts[-1]}.",
             f"From {alive.min()} to {alive.max()} are alive at a time. {int(born)} are born after "
             f"the first epoch, and {int(dead)} have their last {noun} before the last. The "

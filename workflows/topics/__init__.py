@@ -27,7 +27,7 @@ __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
 class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
-    group: Annotated[str | None, option("A column of the metadata: give topic shares by it.")]
+    group: Annotated[str | None, option("A column that names the groups, to average topics by.")]
     alpha: Alpha
     gamma: Gamma
     eta: Annotated[

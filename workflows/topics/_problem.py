@@ -77,7 +77,7 @@ class Problem:
         summary = self._summarize(means[0], sparse.vstack(chains[0].rows, "csr"))
         filled = np.flatnonzero(self.lengths)
         probes = self.corpus.counts[filled[:: -(-len(filled) // PROBES)]]
-        by_chain = completion([chain.topics() for chain in means], probes)
+        by_chain = np.vstack([completion([chain.topics()], probes) for chain in means])
         return Contents(
             [chain.record for chain in chains],
             _pool(means),

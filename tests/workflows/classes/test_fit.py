@@ -49,10 +49,17 @@ def test_a_corpus_is_classified_with_its_metadata(cli):
     flags = "--lines", "--metadata", "meta.csv", "--label", "kind", "--draws=20"
     assert cli("fit", "classes", "docs.txt", *flags, "-o", "fit.nc").status == 0
     assert cli("score", "fit.nc", "docs.txt", "--metadata", "meta.csv").out == "1.000000\n"
-    assert list(franchise.load("fit.nc").predict(["a boat", "the plow"])["predicted"]) == [
-        "007",
-        "NA",
-    ]
+    fit = franchise.load("fit.nc")
+    assert list(fit.predict(["a boat", "the plow"])["predicted"]) == ["007", "NA"]
+    found = fit.predict("docs.txt", metadata="meta.csv")
+    assert list(found["kind"]) == list(found["predicted"])
+    Path("job.toml").write_text(
+        'job = "Classes"\ninput = "docs.txt"\noutput = "fit.nc"\n'
+        'test = "docs.txt"\ntest_metadata = "meta.csv"\n'
+        '[options]\nlines = true\nmetadata = "meta.csv"\nlabel = "kind"\ndraws = 20\n'
+    )
+    assert cli("run", "job.toml").status == 0
+    assert pd.read_csv("job.summary.csv")[["state", "score"]].values.tolist() == [["done", 1]]
 
 
 def test_another_value_is_named_with_its_cell(cli):
@@ -63,3 +70,23 @@ def test_another_value_is_named_with_its_cell(cli):
 @pytest.mark.filterwarnings("ignore")
 def test_the_estimator_passes_scikit_learns_checks():
     check_estimator(franchise.classes.BetaProcessClassifier(chains=1, tune=2, draws=1))
+
+
+def test_numbered_classes_are_predicted_as_numbers_and_a_folder_stands_for_its_tables(tmp_path):
+    table = planted([9, 9], 1)
+    for name, part in table.groupby("label"):
+        part.to_csv(tmp_path / f"{name}.csv", index=False)
+    with pytest.warns(franchise.InputWarning, match="--capacity"):
+        fit = franchise.classes.fit(tmp_path, capacity=5, **QUICK)
+    assert fit.predict(table)["predicted"].equals(table["label"])
+
+
+@pytest.mark.parametrize("name", ["parts", "parts/texts.txt"])
+def test_new_data_is_a_table_where_the_fits_was_and_text_elsewhere(cli, name):
+    Path("parts").mkdir()
+    table = Path("parts/texts.csv" if name == "parts" else name)
+    table.write_text("body,label\nwave tide sail,sea\nbarn plow soil,land\n")
+    Path("new.txt").write_text("The body of a sail.")
+    fit = franchise.classes.fit(name, text_column="body", **QUICK)
+    assert list(fit.predict(name)["predicted"]) == ["sea", "land"]
+    assert list(fit.predict("new.txt")["predicted"]) == ["sea"]

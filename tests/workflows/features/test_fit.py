@@ -42,7 +42,7 @@ def test_each_group_has_its_own_probabilities():
     table = pd.DataFrame(rng.normal(2 * has @ truth, 0.5)).add_prefix("p").assign(g=group)
     summary = franchise.features.fit(table, group="g", **QUICK | {"tune": 60}).tree["summary"]
     first = (summary["pattern"].to_numpy() @ truth[0]).argmax()
-    assert summary["probability"][:, first].to_numpy() == pytest.approx([0.8, 0.1], abs=0.1)
+    assert summary["proportion"][:, first].to_numpy() == pytest.approx([0.8, 0.1], abs=0.1)
 
 
 def test_the_density_integrates_to_one():

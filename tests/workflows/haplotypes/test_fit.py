@@ -26,7 +26,7 @@ def test_planted_founders_are_found_with_their_frequencies_and_sharing(fit, plan
         assert (row.shared > 0.5) == (k < 2)
 
 
-@pytest.mark.parametrize("options", [{"recombination": False}, {"window": 16, "refine": False}])
+@pytest.mark.parametrize("options", [{"recombination": False}, {"window_markers": 16, "refine": False}])
 def test_each_model_phases_alone_and_across_windows(planted, unphased, options):
     found = franchise.haplotypes.fit(unphased, **options, **QUICK)
     assert switch_error(planted[1], phase_of(found)) < 0.01
@@ -65,7 +65,7 @@ def test_the_chances_of_all_genotypes_add_to_one(unphased):
 
 
 def test_threads_and_a_cluster_give_one_result(unphased, client):
-    options = {"window": 24, "shards": 3, **QUICK, "chains": 1}
+    options = {"window_markers": 24, "shards": 3, **QUICK, "chains": 1}
     alone = franchise.haplotypes.fit(unphased, workers=1, **options).tree
     xr.testing.assert_identical(
         franchise.haplotypes.fit(unphased, workers=5, **options).tree, alone

@@ -146,3 +146,12 @@ def test_the_estimator_passes_scikit_learns_checks(penguins):
     assert np.array_equal(model.fit_predict(values), model.predict_proba(values).argmax(1))
     rows, _ = model.sample(5)
     assert np.allclose(rows[:, 4], 2 * rows[:, 3])
+
+
+def test_a_column_named_as_ours_is_kept_apart_and_probabilities_agree_with_predict(tmp_path):
+    table = pd.DataFrame({"weight": np.random.default_rng(0).normal(np.arange(40) % 2 * 9)})
+    fit = franchise.mixture.fit(table, chains=1, tune=20, draws=5, quiet=True)
+    fit.export("csv", tmp_path / "out")
+    components = pd.read_csv(tmp_path / "out" / "components.csv")
+    assert list(components) == ["component", "cluster", "weight", "input_weight"]
+    assert fit.probabilities(table).max(axis=1).equals(fit.predict(table)["certainty"])

@@ -89,3 +89,10 @@ def test_a_band_surrounds_the_density_and_narrows_with_its_probability(fit):
 def test_a_bad_argument_is_named(fit, call, cause):
     with pytest.raises(franchise.InputError, match=cause):
         call(fit)
+
+
+def test_three_letter_names_are_never_read_as_letters(fit):
+    spellings = "ALA GLY", "Ala-Gly", "A G"
+    first, *others = (fit.sample_sequence(one, seed=0).tolist() for one in spellings)
+    assert others == [first, first]
+    assert fit.plot(("ALA", "ASN", "VAL")).axes[0].get_title() == "ala – ASN – val"
