@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -36,13 +37,16 @@ main()
 def measure(scratch: Path) -> Iterator[Row]:
     table, result = scratch / "train.parquet", scratch / "fit.nc"
     split_pdb30()[0].drop(columns="omega").to_parquet(table, row_group_size=500_000)
-    ours, threads = (m.fit("ramachandran", table, result, "--chains=1", *f) for f in (LOCAL, []))
-    with start(read_profile(find_profile("local"), 2)) as lease:
-        lease.client.wait_for_workers(2, timeout=60)
-        address = f"--cluster={lease.client.scheduler.address}"
-        running = m.fit("ramachandran", table, result, "--chains=1", address)
-    for name, run in (("running workers", running), ("workers that it starts", ours)):
-        yield m.time_row(f"pdb30, one chain on two {name}", run.seconds, threads.seconds, "threads")
+    fit = partial(m.fit, "ramachandran", table, result, "--chains=1")
+
+    def on_running_workers() -> m.Run:
+        with start(read_profile(find_profile("local"), 2)) as lease:
+            lease.client.wait_for_workers(2, timeout=60)
+            return fit(f"--cluster={lease.client.scheduler.address}")
+
+    threads, *others = m.in_turns(fit, on_running_workers, partial(fit, *LOCAL))
+    for name, seconds in zip(("running workers", "workers that it starts"), others, strict=True):
+        yield m.time_row(f"pdb30, one chain on two {name}", seconds, threads, "threads")
     yield from checkpoints(table, scratch)
     yield many_rounds(scratch)
     yield many_workers(table)

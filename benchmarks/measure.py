@@ -57,6 +57,12 @@ def fit(job: str, data: Path, result: Path, *flags: object) -> Run:
     return franchise("fit", job, data, "-o", result, "--overwrite", "--quiet", *flags)
 
 
+def in_turns(*calls: Callable[[], Run], turns: int = 3) -> list[float]:
+    """Each call's median seconds. They take turns, so that a slow spell falls on all alike."""
+    seconds = [[call().seconds for call in calls] for _ in range(turns)]
+    return list(map(statistics.median, zip(*seconds, strict=True)))
+
+
 def yardstick(name: str, *arguments: object) -> Run:
     return run(sys.executable, SHARED / "yardsticks" / f"{name}.py", *arguments)
 

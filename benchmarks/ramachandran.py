@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +34,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from beside_kde("pdb30", scratch / "train.csv", scratch / "test.csv", result)
 
     train.to_parquet(table := scratch / "train.parquet", row_group_size=500_000)
-    one, two = (m.fit("ramachandran", table, result, "--chains", 1, "--workers", n) for n in (1, 2))
-    yield m.speed_row("pdb30, one chain on two workers", two.seconds, one.seconds, "one worker")
+    fit = partial(m.fit, "ramachandran", table, result, "--chains=1")
+    one, two = m.in_turns(partial(fit, "--workers=1"), partial(fit, "--workers=2"))
+    yield m.speed_row("pdb30, one chain on two workers", two, one, "one worker")
 
     problem, tenth = (m.problem("ramachandran", rows) for rows in (train, train[::10]))
     seconds, state = m.sweep_seconds(problem.parts[0], tune=40)

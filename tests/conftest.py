@@ -6,8 +6,10 @@ import pytest
 from numba.core.registry import CPUDispatcher
 
 from franchise._cli import main
+from franchise._lazy import collect_seldom
 
 ROOT = Path(__file__).parents[1]
+collect_seldom()  # which spares numba's compiler much time
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from franchise.models.haplotypes import calls as c
 from franchise.models.haplotypes.copying import Phase, Rates, count_events, settle_links
-from franchise.models.haplotypes.panel import choose_panel, pack
+from franchise.models.haplotypes.panel import SLOTS, choose_panel, pack
 
 RUNS = 8
 FOUNDERS_SAY = 0.5  # the weight of the founders' own tally, where all the runs have 1
@@ -78,11 +78,11 @@ def refine(stretch: Stretch, rates: Rates, seed: tuple[int, ...]) -> np.ndarray:
 
 def pool_votes(runs: np.ndarray, founders: np.ndarray) -> np.ndarray:
     """One tally from that of all the runs, which it replaces, and the founders' own."""
-    runs /= runs.sum(2, keepdims=True)
-    runs += FOUNDERS_SAY * founders / founders.sum(2, keepdims=True)
-    links = runs[..., 1:3]
-    sharp = links**SHARPNESS + 1e-30
-    links[:] = sharp * (links.sum(2) / sharp.sum(2))[..., None]
+    for votes, own in zip(runs, founders, strict=True):  # a sample at a time, to spare memory
+        votes /= votes.sum(1, keepdims=True)
+        votes += FOUNDERS_SAY * own / own.sum(1, keepdims=True)
+        sharp = votes[:, 1:3] ** SHARPNESS + 1e-30
+        votes[:, 1:3] = sharp * (votes[:, 1:3].sum(1) / sharp.sum(1))[:, None]
     return runs
 
 
@@ -102,12 +102,14 @@ def _panels(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(sample, word, slot). No sample copies from itself."""
-    own, shuffled, panels = pack(haplotypes), rng.permutation(words.shape[1]), []
-    for sample in samples:
+    own, shuffled = pack(haplotypes), rng.permutation(words.shape[1])
+    slots = min(SLOTS, len(shuffled) - 2 * stretch.mutual)
+    panels = np.empty((len(samples), len(words), slots), np.int32)
+    for sample, panel in zip(samples, panels, strict=True):
         others = rng.permutation(shuffled[shuffled // 2 != sample]) if stretch.mutual else shuffled
         pair = own[:, 2 * sample : 2 * sample + 2].copy()
-        panels.append(choose_panel(pair, words, others[:MOST_CANDIDATES]))
-    return np.array(panels)
+        panel[:] = choose_panel(pair, words, others[:MOST_CANDIDATES])
+    return panels
 
 
 def _soft_tally(alleles: np.ndarray, phase: Phase) -> np.ndarray:

@@ -17,6 +17,7 @@ from typing import Any
 import dask.config
 import platformdirs
 from dask.system import CPU_COUNT
+from dask.utils import key_split
 from distributed import Client, LocalCluster, Security
 
 from franchise._clusters import kubernetes
@@ -30,8 +31,14 @@ from franchise.pipeline.pools import log
 
 CONNECT_SECONDS = 15
 # Dask's profiler takes time from short rounds. Its records, and those of messages, grow for hours.
-LEAN = {"distributed.worker.profile.enabled": False, "distributed.admin.low-level-log-length": 10}
+LEAN = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.low-level-log-length": 10,
+    "distributed.diagnostics.computations.max-history": 1,
+}
 PROBES = {"slurm": ["sinfo"], "pbs": ["qstat", "-B"], "sge": ["qstat"]}  # whether it answers
+# As `collect_seldom` does, without asking that the profile's Python have franchise.
+WORKER = "import gc; gc.set_threshold(50_000); import distributed.cli.dask_worker as w; w.main()"
 RESTART_SECONDS = 2  # at least, between starts of a local worker
 
 
@@ -71,7 +78,7 @@ def _local(profile: Profile) -> Iterator[Lease]:
     size = profile.workers or max(CPU_COUNT // profile.worker.cores, 1)
     quiet = {"dashboard_address": DASHBOARD, "silence_logs": logging.CRITICAL}
     with LocalCluster(n_workers=0, host=LOOPBACK, **quiet) as cluster:
-        command = [profile.python, "-P", "-m", "distributed.cli.dask_worker"]
+        command = [profile.python, "-P", "-c", WORKER]
         command += [cluster.scheduler_address, "--host", LOOPBACK, "--no-nanny", *WORKER_FLAGS]
         command += ["--nthreads", str(profile.worker.cores), "--death-timeout", "60"]
         workers = _Processes(command, size)
@@ -89,6 +96,7 @@ def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
 
     def tend() -> None:
         revive()
+        key_split.cache_clear()  # of 100,000 names
         for span in list(scheduler.extensions["spans"].spans.values()):
             if span.metadata:
                 span.metadata["collections"].clear()

@@ -14,8 +14,8 @@ from franchise.models.haplotypes.copying import Rates
 from franchise.models.haplotypes.refining import Stretch
 from franchise.pipeline.pools import Pool, iterate_tasks
 
-LONGEST_STRETCH = 3000  # markers; far more than a window, since a link may span a long way
-DECIDED_AT_ONCE = 4_000_000  # calls
+LONGEST_STRETCH = 1500  # markers; far more than a window, since a link may span a long way
+DECIDED_AT_ONCE = 250_000  # calls
 
 
 class Phased(NamedTuple):

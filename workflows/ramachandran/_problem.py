@@ -37,9 +37,9 @@ class Problem:
             options,
             chains=4,
             tune=120,
-            draws=120,
+            draws=80,
             shards=default_shards(size, least=25_000),
-            capacity=int(np.clip(8 * round(size**0.31 / 2), 64, 512)),
+            capacity=int(np.clip(8 * round(0.75 * size**0.31), 64, 512)),
         )
         if options["capacity"] > MOST_COMPONENTS:
             raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")

@@ -26,7 +26,9 @@ def test_planted_founders_are_found_with_their_frequencies_and_sharing(fit, plan
         assert (row.shared > 0.5) == (k < 2)
 
 
-@pytest.mark.parametrize("options", [{"recombination": False}, {"window_markers": 16, "refine": False}])
+@pytest.mark.parametrize(
+    "options", [{"recombination": False}, {"window_markers": 16, "refine": False}]
+)
 def test_each_model_phases_alone_and_across_windows(planted, unphased, options):
     found = franchise.haplotypes.fit(unphased, **options, **QUICK)
     assert switch_error(planted[1], phase_of(found)) < 0.01
