@@ -142,3 +142,6 @@ def main(arguments: list[str] | None = None) -> None:
         except (InputError, ClusterError) as error:
             typer.echo(f"Error: {error}", err=True)
             sys.exit(2 if isinstance(error, InputError) else 1)
+        except MemoryError:
+            typer.echo("Error: out of memory; lower --chains, --workers or --capacity", err=True)
+            sys.exit(1)

@@ -7,8 +7,9 @@ from numpy.random import Generator
 from scipy import sparse
 
 from franchise.models.choice import whole_lanes
+from franchise.models.draws import uniform
 from franchise.models.hierarchy import count_tables, exposure
-from franchise.models.jit import inline, kernel, uint16
+from franchise.models.jit import inline, int64, kernel, uint16
 
 
 class Tokens(NamedTuple):
@@ -42,7 +43,7 @@ class Lists(NamedTuple):
 
 
 @kernel
-def first_lists(rng: Generator, tokens: Tokens, capacity: int, each: int) -> Lists:
+def first_lists(rng: Generator, key: np.uint64, tokens: Tokens, capacity: int, each: int) -> Lists:
     """Deal each document's tokens among a few topics, so that a topic starts as a few documents."""
     start = np.zeros(len(tokens.length) + 1, np.int64)
     for d, length in enumerate(tokens.length):
@@ -51,12 +52,9 @@ def first_lists(rng: Generator, tokens: Tokens, capacity: int, each: int) -> Lis
     lists = Lists(
         start, size, np.zeros(start[-1], np.uint16), np.zeros(start[-1], np.float32), slot
     )
-    hand = np.empty((len(size), each), np.uint16)
-    for d in range(len(size)):
-        for place in range(hand.shape[1]):
-            hand[d, place] = int(rng.random() * capacity)
     for token, d in enumerate(tokens.document):
-        slot[token] = find_slot(lists, d, hand[d, int(rng.random() * hand.shape[1])])
+        card = each * int64(d) + int(rng.random() * each)
+        slot[token] = find_slot(lists, d, uint16(uniform(key, card) * capacity))
         lists.counts[start[d] + slot[token]] += 1
     return lists
 

@@ -114,7 +114,7 @@ class Topics:
         self, rng: Generator, tokens: Tokens, local: Local | None, view: View
     ) -> tuple[Local, dict[str, Any]]:
         if local is None:
-            lists = documents.first_lists(rng, tokens, self.capacity, FIRST_TOPICS)
+            lists = documents.first_lists(rng, new_key(rng), tokens, self.capacity, FIRST_TOPICS)
             local = Local(lists, sparse.csr_array((len(lists.size), self.capacity), dtype="f4"), -1)
         cue, first_word = view.cue, int(self.block_edges[view.number])
         if view.turn == 0 and (cue.rename is not None or cue.sweep % TIDY_EVERY == 0):

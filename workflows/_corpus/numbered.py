@@ -185,7 +185,7 @@ def _check(
         )
     for i in np.flatnonzero(~_whole(count, 0, MOST_TOKENS))[:1]:
         raise InputError(
-            f"{place(i)}: the count {count[i]:g} is not a whole number from 0 to {MOST_TOKENS:,}"
+            f"{place(i)}: the count {count[i]:.10g} is not a whole number from 0 to {MOST_TOKENS:,}"
         )
 
 

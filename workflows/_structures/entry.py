@@ -10,7 +10,7 @@ import gemmi
 from franchise._text import open_text
 from franchise.pipeline.errors import InputError
 
-LARGEST = 2**31  # characters; the largest entries of the Protein Data Bank have a quarter of it
+LARGEST = 10**9  # characters; the largest entries of the Protein Data Bank have half of it
 
 _PREDICTOR = re.compile(r"ALPHAFOLD|COLABFOLD|ESMFOLD|OPENFOLD|ROSETTAFOLD|PLDDT", re.IGNORECASE)
 

@@ -79,8 +79,9 @@ def _complete(
         (np.ones(len(words), int), words, edges), (len(seen), len(chains[0].word_topic))
     )
     counts.sum_duplicates()
-    chances = []
+    chances, distinct = [], [np.unique(rest, return_inverse=True) for rest in hidden]
     for topics in chains:
-        pairs = zip(hidden, _fold(topics, counts), strict=True)
-        chances.append(np.concatenate([topics.word_topic[rest] @ shares for rest, shares in pairs]))
+        pairs = zip(distinct, _fold(topics, counts), strict=True)
+        each = [(topics.word_topic[words] @ shares)[which] for (words, which), shares in pairs]
+        chances.append(np.concatenate(each))
     return np.array(chances)

@@ -99,3 +99,12 @@ def test_each_form_of_map_gives_the_same_places(unphased, tmp_path, name):
     found = franchise.haplotypes.fit(unphased[:22, :4], map=tmp_path / name, **QUICK)
     places = found.tree["constant_data"]["centimorgans"]
     np.testing.assert_allclose(places[[0, 10, 20, 21]], [0, 1, 2, 2.001])
+
+
+def test_too_many_calls_and_an_alpha_without_populations_are_refused(monkeypatch):
+    calls = np.zeros((5, 2, 2), int)
+    with pytest.raises(franchise.InputError, match="needs --populations"):
+        franchise.haplotypes.fit(calls, alpha=1.0)
+    monkeypatch.setattr("franchise.haplotypes._genotypes.MOST_CALLS", 9)
+    with pytest.raises(franchise.InputError, match="over 9 calls; take a --region"):
+        franchise.haplotypes.fit(calls)
