@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-slow test-slurm test-tools lint kernels bench
+.PHONY: demo test test-slow test-lowest test-slurm test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,13 +12,21 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test test-slow test-slurm: export OPENBLAS_NUM_THREADS = 1
+test test-slow test-lowest test-slurm: export OPENBLAS_NUM_THREADS = 1
 
 test: lint kernels
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: kernels
 	$(BIN)/pytest -m slow
+
+# In an environment of its own, with the oldest libraries that pyproject.toml allows.
+test-lowest: LOWEST = $(BIN)/uv pip install --quiet --python .venv/lowest --compile-bytecode
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(LOWEST) --resolution lowest-direct -e ".[all]"
+	$(LOWEST) -e ".[test]"
+	.venv/lowest/bin/pytest -n 2 --dist loadfile -m "not slow"
 
 lint: test-tools
 	$(BIN)/ruff check .
