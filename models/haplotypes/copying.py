@@ -16,7 +16,7 @@ import numpy as np
 
 from franchise.models.haplotypes.calls import ABSENT
 from franchise.models.haplotypes.panel import WORD
-from franchise.models.jit import float32, inline, kernel, uint32
+from franchise.models.jit import float32, inline, int64, kernel, uint32
 
 
 class Rates(NamedTuple):
@@ -93,7 +93,7 @@ def count_events(
     closed = np.zeros(markers, np.bool_)
     for s in range(len(alleles)):
         calls, pair = alleles[s], haplotypes[s]
-        _cut_strides(calls, pair, closed, rates.jump, 1, m.strides)
+        _cut_strides(calls, pair, closed, rates.jump, int64(1), m.strides)
         _fill_panel(words, panels[s], m.panel)
         _backward(m, markers, calls, closed, rates, True)
         _begin(m)

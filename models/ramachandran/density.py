@@ -103,7 +103,9 @@ class Predictive:
 
 
 def _on_square(angles: np.ndarray) -> np.ndarray:
-    return np.array((np.asarray(angles, float) + np.pi) % torus.TURN - np.pi, np.float32, order="C")
+    """±π fall on one edge, whether given in single or double precision."""
+    edge = float(np.float32(np.pi))
+    return np.array((np.asarray(angles, float) + edge) % torus.TURN - edge, np.float32, order="C")
 
 
 @kernel
