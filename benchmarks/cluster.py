@@ -25,7 +25,7 @@ from tests import trials
 KILLS = 30
 LOCAL = "--cluster=local", "--workers=2"
 
-# A short round would otherwise stay on one worker, and never trouble the scheduler.
+# A short round would otherwise stay on one worker.
 _SPREAD = """
 from franchise._cli import main
 from franchise.pipeline import sampling

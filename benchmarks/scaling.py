@@ -14,7 +14,7 @@ from franchise.pipeline import sampling
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.shards import balance
 
-COLUMNS = "Data", "Workers", "Sweeping", "Updating", "Network", "Scheduler", "A sweep", "Limit"
+COLUMNS = "Data", "Workers", "Sweeping", "Updating", "Network", "Messages", "A sweep", "Limit"
 BANDWIDTH = 1.25e9  # bytes a second: 10 Gbit/s, assumed
 TOKENS, WORDS = 1e9, 50_000
 
@@ -50,7 +50,7 @@ def predict(name: str, workers: int, costs: Costs, latency: float) -> tuple[str,
         "sweeping": costs.sweeping / workers,
         "updating": costs.updating,
         "network": costs.sent / BANDWIDTH,
-        "scheduler": costs.rounds * workers * latency,
+        "messages": costs.rounds * workers * latency,
     }
     seconds = [f"{float(f'{term:.2g}'):,g} s" for term in [*terms.values(), sum(terms.values())]]
     return name, f"{workers:,}", *seconds, max(terms, key=terms.get)

@@ -24,8 +24,8 @@ from franchise.pipeline.chain import OutOfStepError
 from franchise.pipeline.errors import InputError, NoClusterError
 from franchise.pipeline.files import stamp
 from franchise.pipeline.pools import Handle, LostError, log, one_blas_thread
+from franchise.pipeline.teams import LOOK_SECONDS, RemoteTeam, join_teams
 
-LOOK_SECONDS = 0.5  # between looks at the workers during a wait
 ANSWER_SECONDS = 60  # for the scheduler to say who they are
 
 _LOSSES = (
@@ -78,18 +78,26 @@ class Cluster:
                 raise
 
     def _wait_for_workers(self) -> dict[str, int]:
-        began, told = time.monotonic(), False
+        began, told, waited = time.monotonic(), False, 0.0
         while True:
             self.lease.revive()
             if threads := self._roll():
-                return threads
+                return self._with_stragglers(threads) if waited else threads
             if (waited := time.monotonic() - began) > self.wait:
                 raise NoClusterError(f"the cluster has had no workers for {self.wait:g} s")
             if waited > 5 and not told:
                 told = True
                 log.warning(f"Waiting for workers, for up to {self.wait:g} s.")
             stopping.check()
-            time.sleep(LOOK_SECONDS)
+            time.sleep(LOOK_SECONDS if told else LOOK_SECONDS / 10)
+
+    def _with_stragglers(self, threads: dict[str, int]) -> dict[str, int]:
+        """Workers that start together come close together, and load the libraries at once."""
+        deadline = time.monotonic() + LOOK_SECONDS
+        while len(threads) < self.lease.size and time.monotonic() < deadline:
+            time.sleep(LOOK_SECONDS / 10)
+            threads = self._roll() or threads
+        return threads
 
     def _roll(self) -> dict[str, int]:
         try:
@@ -104,7 +112,7 @@ class Cluster:
                     f"the worker at {address} has {version}, but this process has "
                     f"{self._version}; install the same on both"
                 )
-        self._on_each(_keep_one_blas_thread)
+        self._on_each(_prepare_worker)
 
     def sees(self, paths: Sequence[Path]) -> bool:
         if (key := tuple(path.absolute() for path in paths)) not in self._seen:
@@ -125,6 +133,12 @@ class Cluster:
             return self.client.submit(function, *arguments, workers=[self.roster[worker]], key=key)
         except _LOSSES as error:
             raise LostError("a worker was lost") from error
+
+    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+        members = list(zip(workers, handles, strict=True))
+        team = RemoteTeam([(self.roster[worker], handle.key) for worker, handle in members])
+        ready = [self.submit(worker, id, handle) for worker, handle in members]
+        return self.submit(workers[0], _first, team, *ready)
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         try:
@@ -188,9 +202,16 @@ def _identifier() -> Callable[[], str]:
     return identify
 
 
-def _keep_one_blas_thread() -> None:
+def _prepare_worker() -> None:
+    for library in ("numba", "xarray"):  # or each worker would load them in turn, as work is sent
+        importlib.import_module(library)
     importlib.import_module("scipy.linalg")  # which brings a BLAS of its own
     one_blas_thread()
+    join_teams()
+
+
+def _first(value: Any, *_after: object) -> Any:
+    return value
 
 
 def _stamps(paths: Sequence[Path]) -> list[object]:

@@ -4,6 +4,8 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +19,8 @@ from franchise.pipeline.errors import ClusterError
 MOST_LOSSES = 30  # in a row, with nothing gained between them
 
 Handle = Any  # stands for a value that a worker holds, or will
+Call = Callable[[Any], Any]
+Team = Callable[[Sequence[Call]], list[Any]]  # makes a call on each of its values, all at once
 Value = TypeVar("Value")
 
 log = logging.getLogger("franchise")
@@ -49,6 +53,12 @@ class Pool(Protocol):
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         """Call a function on a worker. An argument may be a handle, but may not hold one."""
 
+    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+        """A `Team` of values that stay where they are, for tasks on the first worker.
+
+        The handles must be kept for as long as it is used.
+        """
+
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         """Wait for values, and bring them here."""
 
@@ -77,6 +87,7 @@ class Threads:
         self.size = size
         self._graph: dict[str, Any] = {}
         self._numbers = itertools.count()
+        self._helpers = ThreadPoolExecutor(size)  # of all teams, whose tasks wait meanwhile
 
     def muster(self) -> None:
         self._graph = {}  # of an attempt that failed before it gathered
@@ -92,6 +103,14 @@ class Threads:
         waits = [TaskRef(a.key) for a in arguments if isinstance(a, _Pending) and a.call]
         self._graph[pending.key] = Task(pending.key, _run_once, [pending], *waits)
         return pending
+
+    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+        return self.submit(0, lambda *values: partial(self._call_all, values), *handles)
+
+    def _call_all(self, values: Sequence[Any], calls: Sequence[Call]) -> list[Any]:
+        pairs = enumerate(zip(calls, values, strict=True))
+        graph = {f"call-{i}": Task(f"call-{i}", partial(call, value)) for i, (call, value) in pairs}
+        return list(dask.threaded.get(graph, list(graph), pool=self._helpers))
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         graph, self._graph = self._graph, {}

@@ -4,7 +4,6 @@ Parts are taken in *waves* that fill the workers, and a wave in *stints*. A stin
 checkpoint. The next one places the chains anew from it, if the workers have changed.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 
@@ -123,10 +122,9 @@ class _Sampler:
 
     def _advance(self) -> None:
         while behind := self._behind():
-            began = time.monotonic()
             statuses = self.pool.gather([run.advance(self.goal) for run in behind])
             for run, status in zip(behind, statuses, strict=True):
-                run.note(status.sweeps, time.monotonic() - began)
+                run.sweeps = status.sweeps
                 if run.sweeps >= run.first + SETTLED:
                     self._note_work(status.work)
                 if self.watch:

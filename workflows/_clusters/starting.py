@@ -88,6 +88,9 @@ def _local(profile: Profile) -> Iterator[Lease]:
                 yield _lease(client, size, workers.revive)
         finally:
             workers.end()
+            deadline = time.monotonic() + 1  # or closing would write to them, and log its failure
+            while cluster.scheduler.workers and time.monotonic() < deadline:
+                time.sleep(0.01)
 
 
 def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
