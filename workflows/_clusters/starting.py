@@ -68,6 +68,8 @@ def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
 @contextmanager
 def start(profile: Profile) -> Iterator[Lease]:
     begin = {"local": _local, "kubernetes": _on_kubernetes}.get(profile.scheduler, _queued)
+    # It notes a closed connection with a traceback, at times after `silence_logs` has ended.
+    logging.getLogger("distributed.batched").setLevel(logging.WARNING)
     with dask.config.set(LEAN), begin(profile) as lease:
         yield lease
 
@@ -88,9 +90,6 @@ def _local(profile: Profile) -> Iterator[Lease]:
                 yield _lease(client, size, workers.revive)
         finally:
             workers.end()
-            deadline = time.monotonic() + 1  # or closing would write to them, and log its failure
-            while cluster.scheduler.workers and time.monotonic() < deadline:
-                time.sleep(0.01)
 
 
 def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
