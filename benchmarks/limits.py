@@ -108,7 +108,7 @@ CASES = [
          structure, step=2),
     Case("`ramachandran` capacity", "4,096", 4_096, f"fit ramachandran t.csv.gz {CAPACITY}",
          example("angles.csv.gz")),
-    Case("Documents", "100 million", 10**8, "fit topics docword.txt --capacity=2", bag),
+    Case("Documents", "40 million", 4 * 10**7, "fit topics docword.txt --capacity=2", bag),
     Case("Words", "10 million", 10**7, "fit topics docword.txt", lambda n: bag(words=n)),
     Case("Tokens of a document", "16 million", 16 * 10**6, "fit topics t.ldac", "1 0:{}".format),
     Case("`topics` capacity × (documents + words)", "2³¹", 2_146,

@@ -14,7 +14,7 @@ from scipy import sparse
 from franchise._text import open_text
 from franchise.pipeline.errors import InputError
 
-MOST_DOCUMENTS = 100_000_000
+MOST_DOCUMENTS = 40_000_000
 MOST_WORDS = 10_000_000
 MOST_TOKENS = 16_000_000  # of one document: float32 counts exactly up to here
 CHUNK = 200_000  # lines

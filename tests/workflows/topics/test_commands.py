@@ -111,7 +111,7 @@ def test_a_word_that_looks_like_a_formula_stays_text(tmp_path):
         ("a.txt", "2\n3\n2\n1 1 1\n2 0 1\n", "line 5: word number 0 is outside"),
         ("a.txt", "2\n3\n2\n1 1 1\n3 1 1\n", "line 5: document 3 is outside"),
         ("a.txt", "2\n3\n2\n1 1 1\n", "announces 2 entries, but it has 1"),
-        ("a.txt", "99999999999\n3\n1\n1 1 1\n", "up to 100,000,000"),
+        ("a.txt", "99999999999\n3\n1\n1 1 1\n", "up to 40,000,000"),
         ("a.mtx", f"{BANNER}1 3 1\n1 1 0.25\n", "line 3: the count 0.25 is not"),
         ("a.csv", "body\nwave\n", "'text'"),
         ("a.csv", "text\nzebra\n", "has no words of the vocabulary"),
