@@ -56,6 +56,7 @@ def test_two_runs_cannot_write_one_output(tmp_path):
         first.communicate()
 
 
+@pytest.mark.slow
 def test_python_needs_no_main_guard_for_a_local_cluster(tmp_path):
     (script := tmp_path / "script.py").write_text(
         "import franchise\n"

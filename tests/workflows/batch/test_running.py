@@ -39,6 +39,7 @@ def test_a_grid_gives_the_fits_and_scores_of_single_commands_here_and_on_a_clust
     assert identical("alone.nc", folder / "lanes/rama-2.nc")
 
 
+@pytest.mark.slow
 def test_a_rerun_does_only_the_steps_whose_files_or_settings_changed(cli, job):
     folder = (path := job(more=STEPS)).parent
     assert cli("status", path).status == 3
