@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
-from franchise._corpus.numbered import reader_for
+from franchise._formats.corpus.numbered import reader_for
 
 NEWS = m.SHARED / "data" / "topics" / "20news"
 SMOOTHING = {"alpha": np.geomspace(1e-3, 1, 7)}

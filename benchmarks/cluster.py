@@ -27,9 +27,9 @@ LOCAL = "--cluster=local", "--workers=2"
 
 # A short round would otherwise stay on one worker.
 _SPREAD = """
-from franchise._cli import main
+from franchise._cli.app import main
 from franchise.pipeline import sampling
-sampling.crews_for = lambda work: 2
+sampling.workers_for = lambda work: 2
 main()
 """
 
@@ -40,9 +40,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     fit = partial(m.fit, "ramachandran", table, result, "--chains=1")
 
     def on_running_workers() -> m.Run:
-        with start(read_profile(find_profile("local"), 2)) as lease:
-            lease.client.wait_for_workers(2, timeout=60)
-            return fit(f"--cluster={lease.client.scheduler.address}")
+        with start(read_profile(find_profile("local"), 2)) as share:
+            share.client.wait_for_workers(2, timeout=60)
+            return fit(f"--cluster={share.client.scheduler.address}")
 
     threads, *others = m.in_turns(fit, on_running_workers, partial(fit, *LOCAL))
     for name, seconds in zip(("running workers", "workers that it starts"), others, strict=True):
@@ -107,9 +107,9 @@ def many_rounds(scratch: Path) -> Row:
 
 def many_workers(table: Path) -> Row:
     options = {"chains": 2, "tune": 10, "draws": 10, "quiet": True}
-    with start(read_profile(find_profile("local"), 16)) as lease:
-        lease.client.wait_for_workers(16, timeout=300)
-        spread = franchise.ramachandran.fit(table, client=lease.client, **options)
+    with start(read_profile(find_profile("local"), 16)) as share:
+        share.client.wait_for_workers(16, timeout=300)
+        spread = franchise.ramachandran.fit(table, client=share.client, **options)
     same = spread.tree.identical(franchise.ramachandran.fit(table, **options).tree)
     return Row("pdb30 on 16 worker processes, 20 sweeps", "identical" if same else "differs")
 

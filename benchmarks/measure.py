@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from franchise._fitting import Problem, prepare
-from franchise._jobs import job_package
-from franchise._options import validate
-from franchise.pipeline.chain import Chain, Crew, Stream
+from franchise._core.fitting import Problem, prepare
+from franchise._core.jobs import job_package
+from franchise._formats.settings import validate
+from franchise.pipeline.chain import Chain, ShardGroup, Stream
 from franchise.pipeline.pools import one_blas_thread
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.staging import Stage, open_shards
+from franchise.pipeline.staging import Readers, open_shards
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("FRANCHISE_SHARED", ROOT.parent / "shared"))
@@ -92,22 +92,24 @@ def median_seconds(call: Callable[[], object], times: int = 9) -> float:
 
 
 def problem(job: str, data: Any, **options: Any) -> Problem:
-    return prepare(job, data, validate(job_package(job).Options, options), Stage())
+    return prepare(job, data, validate(job_package(job).Options, options), Readers())
 
 
-def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[Crew]]:
+def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[ShardGroup]]:
     stream, shards = Stream(0, 0, 0), open_shards(part.shards)
-    crews = [Crew(part.model, stream, c, shards[c.start : c.stop], [None] * len(c)) for c in cuts]
-    return Chain.start(part.model, stream, Plan(tune=tune)), crews
+    groups = [
+        ShardGroup(part.model, stream, c, shards[c.start : c.stop], [None] * len(c)) for c in cuts
+    ]
+    return Chain.start(part.model, stream, Plan(tune=tune)), groups
 
 
 def sweep_seconds(part: Part, tune: int) -> tuple[float, Any]:
     """The time of a full sweep with its updates on one core, after tuning, and the state."""
-    chain, [crew] = start_chain(part, tune, [range(len(part.shards))])
+    chain, [group] = start_chain(part, tune, [range(len(part.shards))])
 
     def sweep() -> None:
         for _ in range(part.model.rounds):
-            chain.update(chain.round, crew.sweep(*chain.orders([crew.numbers])))
+            chain.update(chain.round, group.sweep(*chain.inputs([group.numbers])))
 
     median_seconds(sweep, tune)
     return median_seconds(sweep), chain.shared

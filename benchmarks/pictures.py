@@ -6,8 +6,8 @@ from pathlib import Path
 
 import franchise
 from benchmarks.measure import ROOT
-from franchise._jobs import job_package
-from franchise._report.sections import Picture
+from franchise._core.jobs import job_package
+from franchise._core.report.sections import Picture
 
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {

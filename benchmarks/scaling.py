@@ -9,7 +9,7 @@ from unittest import mock
 
 from benchmarks import measure as m
 from benchmarks.ramachandran import split_pdb30
-from franchise._placement import open_pool
+from franchise._core.placement import open_pool
 from franchise.pipeline import sampling
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.shards import balance
@@ -58,15 +58,15 @@ def predict(name: str, workers: int, costs: Costs, latency: float) -> tuple[str,
 
 def costs(part: Part, workers: int, tune: int = 30, timed: int = 5) -> Costs:
     cuts = [range(cut.start, cut.stop) for cut in balance([1] * len(part.shards), workers)]
-    chain, crews = m.start_chain(part, tune, cuts)
+    chain, groups = m.start_chain(part, tune, cuts)
     rounds, sweeping, updating, sent = part.model.rounds, 0.0, 0.0, 0
     for round_ in range((tune + timed) * rounds):
-        orders = chain.orders(cuts)
-        reports = [crew.sweep(order) for crew, order in zip(crews, orders, strict=True)]
-        update = m.median_seconds(lambda r=reports: chain.update(chain.round, *r), times=1)
+        inputs = chain.inputs(cuts)
+        outputs = [group.sweep(own) for group, own in zip(groups, inputs, strict=True)]
+        update = m.median_seconds(lambda r=outputs: chain.update(chain.round, *r), times=1)
         if round_ >= tune * rounds:
             sweeping, updating = sweeping + chain.work, updating + update
-            sent += sum(len(pickle.dumps(message)) for message in orders + reports)
+            sent += sum(len(pickle.dumps(message)) for message in inputs + outputs)
     return Costs(rounds, sweeping / timed, updating / timed, sent / timed)
 
 
@@ -75,7 +75,7 @@ def crew_seconds(rounds: int = 500) -> float:
     table = m.ROOT / "examples" / "angles.csv.gz"
     part = m.problem("ramachandran", table, shards=2, capacity=2, neighbors="left").parts[0]
     with (
-        mock.patch.object(sampling, "crews_for", return_value=2),
+        mock.patch.object(sampling, "workers_for", return_value=2),
         open_pool({"cluster": "local", "workers": 2}) as pool,
     ):
         pool.client.wait_for_workers(2, timeout=60)

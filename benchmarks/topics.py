@@ -15,7 +15,7 @@ from scipy import sparse
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
-from franchise._corpus.numbered import read_uci
+from franchise._formats.corpus.numbered import read_uci
 
 DATA = m.SHARED / "data" / "topics"
 HDP_PERPLEXITY = 2201  # what tomotopy's HDP reaches on AP, at its best settings

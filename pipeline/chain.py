@@ -1,6 +1,6 @@
 """The two halves of a round, as the objects that workers hold.
 
-A `Chain` has the shared state. Each `Crew` has a run of shards and their states in that chain.
+A `Chain` has the shared state. A `ShardGroup` has a run of shards and their states in that chain.
 Both change in place, so each checks that it is asked for the round that it is at.
 """
 
@@ -34,12 +34,12 @@ class Stream(NamedTuple):
         return Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key)))
 
 
-class Orders(NamedTuple):
+class RoundInput(NamedTuple):
     round: int
-    views: list[Any]  # one for each shard of a crew
+    views: list[Any]  # one for each shard of a group
 
 
-class Report(NamedTuple):
+class RoundOutput(NamedTuple):
     subtotals: list[Subtotal]
     seconds: float
 
@@ -51,7 +51,7 @@ class Status(NamedTuple):
 
 
 @dataclass
-class Crew:
+class ShardGroup:
     model: Model
     stream: Stream
     numbers: range
@@ -59,12 +59,12 @@ class Crew:
     states: list[Any]
     round: int = 0
 
-    def sweep(self, orders: Orders) -> Report:
-        check_round(self.round, orders.round)
+    def sweep(self, given: RoundInput) -> RoundOutput:
+        check_round(self.round, given.round)
         began = time.perf_counter()
-        subtotals = combine(self._sweep_shard(*pair) for pair in enumerate(orders.views))
+        subtotals = combine(self._sweep_shard(*pair) for pair in enumerate(given.views))
         self.round += 1
-        return Report(subtotals, time.perf_counter() - began)
+        return RoundOutput(subtotals, time.perf_counter() - began)
 
     def _sweep_shard(self, index: int, view: Any) -> Subtotal:
         number = self.numbers[index]
@@ -77,11 +77,11 @@ class Crew:
         check_round(self.round, round_)
         return dict(zip(self.numbers, self.states, strict=True))
 
-    def finish(self, orders: Orders) -> list[Any]:
-        check_round(self.round, orders.round)
+    def finish(self, given: RoundInput) -> list[Any]:
+        check_round(self.round, given.round)
         if not isinstance(self.model, Finishing):
             return []
-        return list(map(self.model.finish, self.data, self.states, orders.views))
+        return list(map(self.model.finish, self.data, self.states, given.views))
 
 
 @dataclass
@@ -108,17 +108,17 @@ class Chain:
         check_round(self.round, round_)
         return {"round": self.round, "shared": self.shared, "record": self.record.saved()}
 
-    def orders(self, crews: Sequence[range]) -> list[Orders]:
+    def inputs(self, groups: Sequence[range]) -> list[RoundInput]:
         return [
-            Orders(self.round, [self.model.share(self.shared, shard) for shard in numbers])
-            for numbers in crews
+            RoundInput(self.round, [self.model.share(self.shared, shard) for shard in numbers])
+            for numbers in groups
         ]
 
-    def update(self, round_: int, *reports: Report) -> None:
+    def update(self, round_: int, *outputs: RoundOutput) -> None:
         check_round(self.round, round_)
         sweep, tune = self.round // self.model.rounds, self.plan.tune
-        statistics = grand_total(node for report in reports for node in report.subtotals)
-        self.work = sum(report.seconds for report in reports)
+        statistics = grand_total(node for output in outputs for node in output.subtotals)
+        self.work = sum(output.seconds for output in outputs)
         tuned = min(sweep / tune, 1.0) if tune else 1.0
         self.shared = self.model.update(self.stream.rng(self.round), self.shared, statistics, tuned)
         self.round += 1

@@ -20,11 +20,11 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from franchise.pipeline import stopping
+from franchise.pipeline.calls import LOOK_SECONDS, RemoteCalls, answer_calls
 from franchise.pipeline.chain import OutOfStepError
 from franchise.pipeline.errors import InputError, NoClusterError
 from franchise.pipeline.files import stamp
 from franchise.pipeline.pools import Handle, LostError, log, one_blas_thread
-from franchise.pipeline.teams import LOOK_SECONDS, RemoteTeam, join_teams
 
 ANSWER_SECONDS = 60  # for the scheduler to say who they are
 
@@ -38,13 +38,13 @@ _LOSSES = (
 )
 
 
-class Lease(NamedTuple):
+class ClusterShare(NamedTuple):
     """A cluster's workers, or one of several equal shares of them."""
 
     client: Client
     size: int = 0  # the workers asked for, if known
-    share: Callable[[], tuple[int, int]] = lambda: (0, 1)  # which, and of how many
-    revive: Callable[[], object] = lambda: None  # asks for workers in place of those lost
+    which: Callable[[], tuple[int, int]] = lambda: (0, 1)  # which, and of how many
+    replace_lost: Callable[[], object] = lambda: None  # asks for workers in place of those lost
 
 
 class Cluster:
@@ -52,9 +52,9 @@ class Cluster:
 
     pinned = True
 
-    def __init__(self, lease: Lease, wait: float) -> None:
-        self.lease, self.client, self.wait = lease, lease.client, wait
-        self.roster: list[str] = []  # of each thread's worker
+    def __init__(self, share: ClusterShare, wait: float) -> None:
+        self.share, self.client, self.wait = share, share.client, wait
+        self.addresses: list[str] = []  # of each thread's worker
         self._seen: dict[tuple[Path, ...], bool] = {}
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._identify = _identifier()
@@ -62,26 +62,26 @@ class Cluster:
 
     @property
     def size(self) -> int:
-        return len(self.roster)
+        return len(self.addresses)
 
-    def muster(self) -> None:
-        threads, before = self._wait_for_workers(), self.roster
-        share, shares = self.lease.share()
-        names = sorted(threads)[share % len(threads) :: shares]
-        self.roster = [name for name in names for _ in range(threads[name])]
-        if self.roster != before:
+    def refresh(self) -> None:
+        threads, before = self._wait_for_workers(), self.addresses
+        number, shares = self.share.which()
+        names = sorted(threads)[number % len(threads) :: shares]
+        self.addresses = [name for name in names for _ in range(threads[name])]
+        if self.addresses != before:
             self._seen.clear()
             try:
-                self._admit()
+                self._prepare_workers()
             except BaseException:
-                self.roster = []
+                self.addresses = []
                 raise
 
     def _wait_for_workers(self) -> dict[str, int]:
         began, told, waited = time.monotonic(), False, 0.0
         while True:
-            self.lease.revive()
-            if threads := self._roll():
+            self.share.replace_lost()
+            if threads := self._threads_by_worker():
                 return self._with_stragglers(threads) if waited else threads
             if (waited := time.monotonic() - began) > self.wait:
                 raise NoClusterError(f"the cluster has had no workers for {self.wait:g} s")
@@ -94,18 +94,18 @@ class Cluster:
     def _with_stragglers(self, threads: dict[str, int]) -> dict[str, int]:
         """Workers that start together come close together, and load the libraries at once."""
         deadline = time.monotonic() + LOOK_SECONDS
-        while len(threads) < self.lease.size and time.monotonic() < deadline:
+        while len(threads) < self.share.size and time.monotonic() < deadline:
             time.sleep(LOOK_SECONDS / 10)
-            threads = self._roll() or threads
+            threads = self._threads_by_worker() or threads
         return threads
 
-    def _roll(self) -> dict[str, int]:
+    def _threads_by_worker(self) -> dict[str, int]:
         try:
             return self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
         except (OSError, AttributeError, RuntimeError) as error:  # a closed client has no scheduler
             raise NoClusterError("the Dask scheduler has stopped answering") from error
 
-    def _admit(self) -> None:
+    def _prepare_workers(self) -> None:
         for address, version in self._on_each(self._identify).items():
             if version != self._version:
                 raise InputError(
@@ -121,24 +121,26 @@ class Cluster:
         return self._seen[key]
 
     def place(self, worker: int, value: Any) -> Handle:
-        how: dict[str, Any] = {"workers": [self.roster[worker]], "hash": False}
+        how: dict[str, Any] = {"workers": [self.addresses[worker]], "hash": False}
         try:
             return self._watch(lambda: self.client.scatter([value], asynchronous=True, **how))[0]
         except (KeyError, OSError) as error:  # the scheduler has lost it, or is about to
-            raise LostError(f"the worker at {self.roster[worker]} cannot be reached") from error
+            raise LostError(f"the worker at {self.addresses[worker]} cannot be reached") from error
 
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         key = "franchise", self._token, next(self._numbers)  # a scheduler never forgets a name
         try:
-            return self.client.submit(function, *arguments, workers=[self.roster[worker]], key=key)
+            return self.client.submit(
+                function, *arguments, workers=[self.addresses[worker]], key=key
+            )
         except _LOSSES as error:
             raise LostError("a worker was lost") from error
 
-    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
         members = list(zip(workers, handles, strict=True))
-        team = RemoteTeam([(self.roster[worker], handle.key) for worker, handle in members])
+        calls = RemoteCalls([(self.addresses[worker], handle.key) for worker, handle in members])
         ready = [self.submit(worker, id, handle) for worker, handle in members]
-        return self.submit(workers[0], _first, team, *ready)
+        return self.submit(workers[0], _first, calls, *ready)
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         try:
@@ -150,7 +152,7 @@ class Cluster:
 
     def _on_each(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         """As tasks: `Client.run` would hold up a worker's heartbeat while it imports."""
-        first = {address: worker for worker, address in enumerate(self.roster)}
+        first = {address: worker for worker, address in enumerate(self.addresses)}
         found = self.gather([self.submit(w, function, *arguments) for w in first.values()])
         return dict(zip(first, found, strict=True))
 
@@ -176,7 +178,7 @@ class Cluster:
             raise
 
     def _check_workers(self) -> None:
-        if gone := sorted(set(self.roster) - self._roll().keys()):
+        if gone := sorted(set(self.addresses) - self._threads_by_worker().keys()):
             raise LostError(f"the worker at {gone[0]} was lost")
 
 
@@ -207,7 +209,7 @@ def _prepare_worker() -> None:
         importlib.import_module(library)
     importlib.import_module("scipy.linalg")  # which brings a BLAS of its own
     one_blas_thread()
-    join_teams()
+    answer_calls()
 
 
 def _first(value: Any, *_after: object) -> Any:

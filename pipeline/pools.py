@@ -20,7 +20,7 @@ MOST_LOSSES = 30  # in a row, with nothing gained between them
 
 Handle = Any  # stands for a value that a worker holds, or will
 Call = Callable[[Any], Any]
-Team = Callable[[Sequence[Call]], list[Any]]  # makes a call on each of its values, all at once
+CallEach = Callable[[Sequence[Call]], list[Any]]  # makes a call on each of its values, all at once
 Value = TypeVar("Value")
 
 log = logging.getLogger("franchise")
@@ -38,11 +38,11 @@ class Pool(Protocol):
         """The number of tasks that can run at once. Workers are numbered below it."""
 
     @property
-    def roster(self) -> Sequence[str]:
-        """Who the workers are. Their numbers hold for as long as this does."""
+    def addresses(self) -> Sequence[str]:
+        """Each worker's. Workers keep their numbers for as long as these stay the same."""
 
-    def muster(self) -> None:
-        """Bring the roster up to date, and wait if it would be empty."""
+    def refresh(self) -> None:
+        """Bring the addresses up to date, and wait if there would be none."""
 
     def sees(self, paths: Sequence[Path]) -> bool:
         """Whether these files are the same to every worker as they are here."""
@@ -53,8 +53,8 @@ class Pool(Protocol):
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         """Call a function on a worker. An argument may be a handle, but may not hold one."""
 
-    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
-        """A `Team` of values that stay where they are, for tasks on the first worker.
+    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+        """A `CallEach` for values that stay where they are, for tasks on the first worker.
 
         The handles must be kept for as long as it is used.
         """
@@ -81,15 +81,15 @@ class Threads:
     """Threads of this process. Kernels release the GIL, and nothing is copied."""
 
     pinned = False
-    roster = ()
+    addresses = ()
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._graph: dict[str, Any] = {}
         self._numbers = itertools.count()
-        self._helpers = ThreadPoolExecutor(size)  # of all teams, whose tasks wait meanwhile
+        self._helpers = ThreadPoolExecutor(size)  # for `call_each`, whose tasks wait meanwhile
 
-    def muster(self) -> None:
+    def refresh(self) -> None:
         self._graph = {}  # of an attempt that failed before it gathered
 
     def sees(self, paths: Sequence[Path]) -> bool:
@@ -104,7 +104,7 @@ class Threads:
         self._graph[pending.key] = Task(pending.key, _run_once, [pending], *waits)
         return pending
 
-    def team(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
+    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
         return self.submit(0, lambda *values: partial(self._call_all, values), *handles)
 
     def _call_all(self, values: Sequence[Any], calls: Sequence[Call]) -> list[Any]:
@@ -129,12 +129,12 @@ def one_blas_thread() -> Any:
     return ThreadpoolController().limit(limits=1)
 
 
-def persist(pool: Pool, work: Callable[[], Value]) -> Value:
+def retrying(pool: Pool, work: Callable[[], Value]) -> Value:
     """Do work on the present workers, and again on those that are left whenever one is lost."""
     for _ in range(MOST_LOSSES):
         stopping.check()
         try:
-            pool.muster()
+            pool.refresh()
             return work()
         except LostError as error:
             log.warning(f"Redoing some work: {error}.")
@@ -157,7 +157,7 @@ def map_tasks(
         ]
         return pool.gather(handles)
 
-    return persist(pool, attempt)
+    return retrying(pool, attempt)
 
 
 def iterate_tasks(
@@ -165,8 +165,8 @@ def iterate_tasks(
 ) -> Iterator[Any]:
     """As `map_tasks`, but only a few calls and their values are held at a time."""
     calls = iter(calls)
-    while wave := list(itertools.islice(calls, 4 * max(pool.size, 1))):
-        yield from map_tasks(pool, function, common, wave)
+    while batch := list(itertools.islice(calls, 4 * max(pool.size, 1))):
+        yield from map_tasks(pool, function, common, batch)
 
 
 def _call(function: Callable[..., Any], common: Any, call: tuple) -> Any:

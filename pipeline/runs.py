@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from operator import methodcaller
 from typing import Any, NamedTuple
 
-from franchise.pipeline.chain import Chain, Crew, Orders, Status, Stream, check_round
+from franchise.pipeline.chain import Chain, RoundInput, ShardGroup, Status, Stream, check_round
 from franchise.pipeline.checkpoints import Snapshot
-from franchise.pipeline.pools import Handle, Pool, Team
+from franchise.pipeline.pools import CallEach, Handle, Pool
 from franchise.pipeline.protocol import Model, Plan
 from franchise.pipeline.record import Record
 
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     rows: list[Any]  # what `finish` gave for each shard
 
 
-class Posting(NamedTuple):
+class GroupPlacement(NamedTuple):
     """A run of shards on a worker."""
 
     worker: int
@@ -28,7 +28,7 @@ class Posting(NamedTuple):
 
 
 class Run:
-    """A chain, which lives on the worker of its first crew."""
+    """A chain, which lives on the worker of its first group."""
 
     def __init__(
         self,
@@ -36,13 +36,13 @@ class Run:
         model: Model,
         stream: Stream,
         plan: Plan,
-        postings: Sequence[Posting],
+        placements: Sequence[GroupPlacement],
         snapshot: Snapshot | None,
         seconds: float,
     ) -> None:
         """`seconds` is how long a block of sweeps should take."""
         self.pool, self.stream, self.rounds = pool, stream, model.rounds
-        self.workers, self.cuts = [p.worker for p in postings], [p.numbers for p in postings]
+        self.workers, self.cuts = [p.worker for p in placements], [p.numbers for p in placements]
         self.home, self.seconds = self.workers[0], seconds
         self.sweeps = self.saved = self.first = snapshot.sweeps if snapshot else 0
         if snapshot:
@@ -50,13 +50,15 @@ class Run:
             self.chain = pool.submit(self.home, Chain.restore, model, stream, plan, saved)
         else:
             self.chain = pool.submit(self.home, Chain.start, model, stream, plan)
-        self.crews = []
-        for worker, numbers, data in postings:
+        self.groups = []
+        for worker, numbers, data in placements:
             states = snapshot.load_shards(pool, worker, numbers) if snapshot else []
-            self.crews.append(
-                pool.submit(worker, _muster, model, stream, numbers, self._round, data, *states)
+            self.groups.append(
+                pool.submit(worker, _open_group, model, stream, numbers, self._round, data, *states)
             )
-        self.team = pool.team(self.workers, self.crews) if self.crews[1:] else self.crews[0]
+        self.callee = (
+            pool.call_each(self.workers, self.groups) if self.groups[1:] else self.groups[0]
+        )
 
     @property
     def _round(self) -> int:
@@ -64,48 +66,55 @@ class Run:
 
     def advance(self, goal: int) -> Handle:
         """Submit a block of sweeps toward the goal. The handle gives the status after them."""
-        return self._at_home(_advance, self.team, self.cuts, self._round, goal, self.seconds)
+        return self._at_home(_advance, self.callee, self.cuts, self._round, goal, self.seconds)
 
     def states(self) -> dict[range | None, tuple[int, Handle]]:
         """Where each run of shards' states is, and under None the chain's."""
         held: dict[range | None, tuple[int, Handle]] = {
-            numbers: (worker, self.pool.submit(worker, Crew.saved, crew, self._round))
-            for numbers, worker, crew in zip(self.cuts, self.workers, self.crews, strict=True)
+            numbers: (worker, self.pool.submit(worker, ShardGroup.saved, group, self._round))
+            for numbers, worker, group in zip(self.cuts, self.workers, self.groups, strict=True)
         }
         return held | {None: (self.home, self._at_home(Chain.saved, self._round))}
 
     def finish(self) -> Handle:
-        return self._at_home(_outcome, self.team, self.cuts, self._round)
+        return self._at_home(_outcome, self.callee, self.cuts, self._round)
 
     def _at_home(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self.pool.submit(self.home, function, self.chain, *arguments)
 
 
-def _muster(
+def _open_group(
     model: Model, stream: Stream, numbers: range, round_: int, data: Sequence[Any], *saved: dict
-) -> Crew:
+) -> ShardGroup:
     states = {number: state for file in saved for number, state in file.items()}
-    return Crew(model, stream, numbers, data, list(map(states.get, numbers)), round_)
+    return ShardGroup(model, stream, numbers, data, list(map(states.get, numbers)), round_)
 
 
 def _advance(
-    chain: Chain, team: Team | Crew, cuts: list[range], first: int, goal: int, seconds: float
+    chain: Chain,
+    callee: CallEach | ShardGroup,
+    cuts: list[range],
+    first: int,
+    goal: int,
+    seconds: float,
 ) -> Status:
     """Stop by the clock, so that a fast chain does not wait for a slow one."""
     deadline, rounds = time.monotonic() + seconds, chain.model.rounds
     for round_ in range(first, goal * rounds):
-        chain.update(round_, *_send(team, "sweep", chain.orders(cuts)))
+        chain.update(round_, *_send(callee, "sweep", chain.inputs(cuts)))
         if chain.round % rounds == 0 and time.monotonic() > deadline:
             break
     return chain.status()
 
 
-def _outcome(chain: Chain, team: Team | Crew, cuts: list[range], round_: int) -> Outcome:
+def _outcome(
+    chain: Chain, callee: CallEach | ShardGroup, cuts: list[range], round_: int
+) -> Outcome:
     check_round(chain.round, round_)
-    rows = _send(team, "finish", chain.orders(cuts))
-    return Outcome(chain.record, [shard for crew in rows for shard in crew])
+    rows = _send(callee, "finish", chain.inputs(cuts))
+    return Outcome(chain.record, [shard for group in rows for shard in group])
 
 
-def _send(team: Team | Crew, method: str, orders: list[Orders]) -> list[Any]:
-    calls = [methodcaller(method, own) for own in orders]
-    return [calls[0](team)] if isinstance(team, Crew) else team(calls)
+def _send(callee: CallEach | ShardGroup, method: str, inputs: list[RoundInput]) -> list[Any]:
+    calls = [methodcaller(method, own) for own in inputs]
+    return [calls[0](callee)] if isinstance(callee, ShardGroup) else callee(calls)

@@ -1,7 +1,7 @@
 """Running chains: where they go, when they are saved, and what is redone after a loss.
 
-Parts are taken in *waves* that fill the workers, and a wave in *stints*. A stint ends with a
-checkpoint. The next one places the chains anew from it, if the workers have changed.
+As many parts run at a time as fill the workers. Their chains advance from one checkpoint to the
+next, and are placed anew from the last one if the workers have changed.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,16 +11,16 @@ from franchise.pipeline import stopping
 from franchise.pipeline.chain import Status, Stream
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.packing import DamagedError
-from franchise.pipeline.pools import Handle, Pool, Threads, persist
+from franchise.pipeline.pools import Handle, Pool, Threads, retrying
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.runs import Outcome, Posting, Run
+from franchise.pipeline.runs import GroupPlacement, Outcome, Run
 from franchise.pipeline.shards import balance
 from franchise.pipeline.staging import open_shards
 
 BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
 TASKS_PER_THREAD = 4  # in a round, so that a thread that is ahead takes over work
 SHORT_ROUND = 0.05  # seconds of work that a cluster would only slow down by spreading
-CREW_SECONDS = 0.004  # that each crew adds to a round on a cluster
+WORKER_SECONDS = 0.004  # that each worker adds to a round on a cluster
 SETTLED = 3  # sweeps after which a chain's pace is believed
 
 Watcher = Callable[[Stream, Status], None]
@@ -33,18 +33,18 @@ def sample(
     watch: Watcher | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> Iterator[list[Outcome]]:
-    """Yield each part's chains in turn. Without a checkpoint, a loss restarts its wave."""
+    """Yield each part's chains in turn. Without a checkpoint, a loss restarts those that run."""
     sampler = _Sampler(parts, plan, pool or Threads(1), watch, checkpoint)
     while sampler.first < len(parts):
         with stopping.deferred() if checkpoint else nullcontext():
-            while not (outcomes := persist(sampler.pool, sampler.stint)):
+            while not (outcomes := retrying(sampler.pool, sampler.to_checkpoint)):
                 pass
         yield from (outcomes[i : i + plan.chains] for i in range(0, len(outcomes), plan.chains))
 
 
-def crews_for(work: float) -> int:
+def workers_for(work: float) -> int:
     """The workers on which a round of so many seconds' work ends soonest, on a cluster."""
-    return 1 if work < SHORT_ROUND else int((work / CREW_SECONDS) ** 0.5)
+    return 1 if work < SHORT_ROUND else int((work / WORKER_SECONDS) ** 0.5)
 
 
 class _Sampler:
@@ -64,8 +64,8 @@ class _Sampler:
         self.runs: list[Run] = []
         self.placed: object = None  # the layout that those runs have
 
-    def stint(self) -> list[Outcome]:
-        """Advance the wave, and return its chains if that finished them."""
+    def to_checkpoint(self) -> list[Outcome]:
+        """Go on to the next checkpoint, and return the current chains if that finished them."""
         try:
             if not self.runs or (self.checkpoint and self.placed != self._layout()):
                 self.runs = []  # or workers would hold both
@@ -87,19 +87,19 @@ class _Sampler:
         self.first, self.runs = self.first + len(outcomes) // self.plan.chains, []
         return outcomes
 
-    def _wave(self) -> list[Stream]:
+    def _current(self) -> list[Stream]:
         chains = self.plan.chains
         parts = range(self.first, len(self.parts))[: -(-self.pool.size // chains)]
         return [Stream(self.plan.seed, part, chain) for part in parts for chain in range(chains)]
 
     def _layout(self) -> tuple[Sequence[str], int]:
         """The workers, and the number that each chain gets."""
-        each = max(self.pool.size // len(self._wave()), 1)
+        each = max(self.pool.size // len(self._current()), 1)
         if not self.pool.pinned:
             each *= TASKS_PER_THREAD if each > 1 else 1
         elif self.work is not None:
-            each = min(each, crews_for(self.work))
-        return self.pool.roster, each
+            each = min(each, workers_for(self.work))
+        return self.pool.addresses, each
 
     def _place(self) -> list[Run]:
         """Give each chain an equal run of workers, or one worker when chains outnumber them."""
@@ -108,16 +108,16 @@ class _Sampler:
         seconds = BLOCK_SECONDS * (4 if pool.pinned else 1)  # a cluster idles between blocks
         seconds = min(seconds, self.checkpoint.interval) if self.checkpoint else seconds
         runs = []
-        for index, stream in enumerate(self._wave()):
+        for index, stream in enumerate(self._current()):
             model, shards = self.parts[stream.part]
-            home, postings = index * each if each > 1 else index % pool.size, []
+            home, placements = index * each if each > 1 else index % pool.size, []
             for worker, cut in enumerate(balance([1] * len(shards), each), home):
                 if (key := (stream.part, worker)) not in data:
                     sent = pool.place(worker, tuple(shards[cut]))
                     data[key] = pool.submit(worker, open_shards, sent)
-                postings.append(Posting(worker, range(cut.start, cut.stop), data[key]))
+                placements.append(GroupPlacement(worker, range(cut.start, cut.stop), data[key]))
             snapshot = self.checkpoint.newest(stream) if self.checkpoint else None
-            runs.append(Run(pool, model, stream, self.plan, postings, snapshot, seconds))
+            runs.append(Run(pool, model, stream, self.plan, placements, snapshot, seconds))
         return runs
 
     def _advance(self) -> None:

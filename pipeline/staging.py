@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from franchise.pipeline.errors import collected_warnings, warn
 from franchise.pipeline.packing import retrieve, store
-from franchise.pipeline.pools import Pool, Threads, iterate_tasks, persist
+from franchise.pipeline.pools import Pool, Threads, iterate_tasks, retrying
 
 
 class Deferred:
@@ -20,7 +20,7 @@ class Deferred:
         return self._function(*self._arguments)
 
 
-class Depot(NamedTuple):
+class Scratch(NamedTuple):
     """Where a task leaves what a later one needs: a folder that all workers see, or memory."""
 
     folder: Path | None = None
@@ -32,28 +32,28 @@ class Depot(NamedTuple):
         return Deferred(retrieve, path)
 
 
-class Stage(NamedTuple):
+class Readers(NamedTuple):
     """The workers that may prepare a fit's shards."""
 
     pool: Pool | None = None
-    depot: Depot = Depot()
+    scratch: Scratch = Scratch()
 
-    def for_files(self, paths: Sequence[Path] | None) -> "Stage":
+    def for_files(self, paths: Sequence[Path] | None) -> "Readers":
         """The driver steps in if the input is not in files, or workers see another file system."""
-        pool, folders = self.pool, list(filter(None, [self.depot.folder]))
+        pool, folders = self.pool, list(filter(None, [self.scratch.folder]))
         if not (pool and pool.pinned):
-            return Stage(pool)
-        if paths and persist(pool, lambda: pool.sees([*paths, *folders])):
+            return Readers(pool)
+        if paths and retrying(pool, lambda: pool.sees([*paths, *folders])):
             return self
-        return Stage()
+        return Readers()
 
     def spell(self, paths: Sequence[Path]) -> list[Path]:
         """As the workers need them: those of a cluster start in another folder."""
         return [path.absolute() if self.pool and self.pool.pinned else path for path in paths]
 
     def map(self, function: Callable[..., Any], calls: Iterable[tuple]) -> Iterator[Any]:
-        """Call `function(depot, *call)` for each call, and repeat its warnings here."""
-        common = function, self.depot
+        """Call `function(scratch, *call)` for each call, and repeat its warnings here."""
+        common = function, self.scratch
         for value, messages in iterate_tasks(self.pool or Threads(1), _call, common, calls):
             for message in messages:
                 warn(message)
@@ -68,7 +68,7 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _call(common: tuple[Callable[..., Any], Depot], *call: Any) -> tuple[Any, list[str]]:
-    function, depot = common
+def _call(common: tuple[Callable[..., Any], Scratch], *call: Any) -> tuple[Any, list[str]]:
+    function, scratch = common
     with collected_warnings() as messages:
-        return function(depot, *call), messages
+        return function(scratch, *call), messages

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from franchise.pipeline.chain import Chain, Crew, Stream
+from franchise.pipeline.chain import Chain, ShardGroup, Stream
 from franchise.pipeline.protocol import Plan
 
 LIMIT = 4.5  # standard errors; a right sampler passes a few hundred comparisons 99.8% of the time
@@ -54,12 +54,12 @@ def walk(model, shards, sweeps, seed=0, tune=0):
     stream = Stream(seed, 0, 0)
     chain = Chain.start(model, stream, Plan(tune=tune))
     chain.record.observe = lambda *_: None
-    crew = Crew(model, stream, range(len(shards)), shards, [None] * len(shards))
+    group = ShardGroup(model, stream, range(len(shards)), shards, [None] * len(shards))
     for sweep in range(tune + sweeps):
         for _ in range(model.rounds):
-            chain.update(chain.round, crew.sweep(*chain.orders([crew.numbers])))
+            chain.update(chain.round, group.sweep(*chain.inputs([group.numbers])))
         if sweep >= tune:
-            yield chain.shared, crew.states
+            yield chain.shared, group.states
 
 
 def partitions(size):

@@ -7,7 +7,8 @@
 
 from typing import TYPE_CHECKING
 
-from franchise._lazy import lazy_names
+from franchise._core.lazy import lazy_names
+from franchise._core.version import __version__ as __version__
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 
 if TYPE_CHECKING:
@@ -27,12 +28,11 @@ if TYPE_CHECKING:
     from franchise._batch.running import run
     from franchise._batch.state import Status, status
     from franchise._batch.submitting import cancel, submit
-    from franchise._custom import sample
-    from franchise._fit import Fit, load
-    from franchise._structures.angles import angles
+    from franchise._core.custom import sample
+    from franchise._core.result import Fit, load
     from franchise.pipeline.protocol import Model
+    from franchise.ramachandran._angles import angles
 
-__version__ = "0.1.0"
 __all__ = [
     "ClusterError",
     "Fit",
@@ -62,11 +62,11 @@ __all__ = [
 
 __getattr__, __dir__ = lazy_names(
     __name__,
-    angles="_structures.angles",
+    angles="ramachandran._angles",
     Model="pipeline.protocol",
-    sample="_custom",
-    Fit="_fit",
-    load="_fit",
+    sample="_core.custom",
+    Fit="_core.result",
+    load="_core.result",
     run="_batch.running",
     Status="_batch.state",
     status="_batch.state",

@@ -1,130 +1,89 @@
-"""python -m tests.frozen.make: record the public interface, and this format version's examples.
+"""python -m tests.frozen.make: record the public interface, and this format version's fits.
 
-Examples that exist are never written again: later releases must open them as they are.
+Fits that exist are never written again: later releases must open them as they are.
 """
 
-import inspect
+import contextlib
 import json
 import shutil
-import typing
-import warnings
+import signal
+import tempfile
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
-import typer
+from unittest import mock
 
 import franchise
-from franchise._cli import app
-from franchise._jobs import JOBS
+from franchise._cli.app import main
+from franchise._core import progress
+from franchise.pipeline import sampling
 from franchise.pipeline.results import FORMAT_VERSION
+from tests.frozen.interface import interface
 
 HERE = Path(__file__).parent
-TINY = {"chains": 1, "tune": 6, "draws": 2, "quiet": True}
-FITS = {
-    "ramachandran": ("angles.csv", {"capacity": 4}),
-    "topics": ("table.csv", {"capacity": 4}),
-    "haplotypes": ("genotypes.vcf", {"capacity": 4}),
-    "mixture": ("table.csv", {"columns": "x,y", "group": "label", "capacity": 4}),
-    "images": ("picture.png", {"capacity": 4}),
-    "timeline": ("table.csv", {"columns": "x,y", "capacity": 4}),
-    "hmm": ("table.csv", {"columns": "x,y", "capacity": 4}),
-    "grammar": ("trees.txt", {}),
-    "features": ("table.csv", {"columns": "x,y", "capacity": 4}),
-    "classes": ("table.csv", {}),
+NUMBERS = "table.csv --columns x,y"
+# What these leave out is a default, so the stored fits also show that defaults may change.
+COMMANDS = {
+    "ramachandran": "ramachandran angles.csv --capacity 3",
+    "ramachandran-nested": "ramachandran angles.csv --capacity 3 --neighbors left",
+    "topics": "topics table.csv",
+    "haplotypes": "haplotypes genotypes.vcf --populations populations.tsv --window-markers 12",
+    "mixture": f"mixture {NUMBERS}",
+    "mixture-groups": f"mixture {NUMBERS} --group label",
+    "images": "images pictures --superpixels 20",
+    "timeline-table": f"timeline {NUMBERS}",
+    "timeline-corpus": "timeline table.csv",
+    "hmm-gaussian": f"hmm {NUMBERS}",
+    "hmm-autoregressive": f"hmm {NUMBERS} --emission autoregressive",
+    "hmm-state-space": f"hmm {NUMBERS} --emission state-space",
+    "hmm-categorical": "hmm table.csv --columns label",
+    "grammar": "grammar trees.txt",
+    "features": f"features {NUMBERS} --group label",
+    "classes-table": "classes table.csv --columns wet,firm",
+    "classes-corpus": "classes table.csv",
 }
-JOB_FILE = """job = "mixture"
-input = ["table.csv"]
-output = "again.nc"
-
-[options]
-columns = "x,y"
-chains = 1
-tune = 2
-draws = 2
-"""
+FINISHED_DRAWS = 4
 
 
-def interface():
-    """Every public name, method, argument, option, command and flag."""
-    for package in (franchise, franchise.models, *(getattr(franchise, job) for job in JOBS)):
-        for name in package.__all__:
-            yield from _members(f"{package.__name__}.{name}", getattr(package, name))
-    yield from _flags("franchise", typer.main.get_command(app))
+def freeze(command, folder):
+    """Leave `finished.nc` with its checkpoint, and the checkpoint of `interrupted.nc`."""
+    arguments = ["fit", *command.split(), "--chains=2", "--shards=2"]
+    _run([*arguments, f"--draws={FINISHED_DRAWS}", "-o", "finished.nc"], status=0)
+    fit = franchise.load("finished.nc")
+    for sweep in (3, fit.settings["tune"] + 2):
+        _interrupt([*arguments, "-o", "interrupted.nc", "--workers=1"], sweep)
+    for chain in Path("interrupted.nc.checkpoint").glob("*-1"):  # so that it is still tuning
+        shutil.rmtree(max(chain.iterdir(), key=lambda snapshot: int(snapshot.name)))
+    folder.mkdir(parents=True)
+    for name in ("finished.nc", "finished.nc.checkpoint", "interrupted.nc.checkpoint"):
+        shutil.move(name, folder)
+    facts = {"command": " ".join(arguments), "score": fit.score(arguments[2])}
+    (folder / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
 
 
-def _members(path, thing):
-    yield path
-    if isinstance(thing, type):
-        fields = getattr(thing, "__optional_keys__", None) or getattr(thing, "_fields", ())
-        yield from (f"{path}.{name}" for name in fields)
-        for name, member in inspect.getmembers(thing):
-            home = getattr(getattr(member, "fget", member), "__module__", None) or ""
-            made_by_users = name == "__init__" and hasattr(thing, "get_params")
-            if home.startswith("franchise") and (
-                name[0] != "_" or name == "__call__" or made_by_users
-            ):
-                yield from _members(f"{path}.{name}", member)
-    elif inspect.isfunction(thing):
-        for place, one in enumerate(inspect.signature(thing).parameters.values()):
-            if one.kind == one.VAR_KEYWORD:
-                [options] = typing.get_args(one.annotation)
-                yield from (f"{path}({name})" for name in options.__annotations__)
-            elif one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) and one.name != "self":
-                yield f"{path}({one.name}{f', place {place}' * (one.kind != one.KEYWORD_ONLY)})"
+def _interrupt(arguments, sweep):
+    def press_ctrl_c(self, stream, status):
+        if (stream.chain, status.sweeps) == (1, sweep):
+            signal.raise_signal(signal.SIGINT)
+
+    with (
+        mock.patch.object(sampling, "BLOCK_SECONDS", 0),
+        mock.patch.object(progress._Display, "__call__", press_ctrl_c),
+    ):
+        _run(arguments, status=130)
 
 
-def _flags(path, command):
-    yield path
-    flags = (flag for one in command.params for flag in one.opts + one.secondary_opts)
-    yield from (f"{path} {flag}" for flag in flags if flag[0] == "-")
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from _flags(f"{path} {name}", inner)
-
-
-def write_examples(folder):
-    from PIL import Image
-
-    rng, examples = np.random.default_rng(0), HERE.parents[1] / "examples"
-    side = np.arange(24) % 2
-    x, y = (rng.normal(5 * side).round(2) for _ in range(2))
-    texts = np.array(["wave tide sail tide", "barn plow soil barn"])[side]
-    columns = {
-        "time": np.arange(24) // 6,
-        "x": x,
-        "y": y,
-        "text": texts,
-        "label": np.array(["sea", "land"])[side],
-    }
-    pd.DataFrame(columns).to_csv(folder / "table.csv", index=False)
-    pd.read_csv(examples / "angles.csv.gz", nrows=30).to_csv(folder / "angles.csv", index=False)
-    Image.open(examples / "pictures" / "rocket.jpg").resize((24, 16)).save(folder / "picture.png")
-    (folder / "trees.txt").write_text("(S (NP (D the) (N dog)) (VP (V ran)))\n" * 4)
-    header = "##fileformat=VCFv4.2\n#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c\n"
-    records = "".join(f"1 {i} . A C . . . GT 0/1 0/0 1/1\n" for i in range(10, 50, 10))
-    (folder / "genotypes.vcf").write_text((header + records).replace(" ", "\t"))
-    (folder / "job.toml").write_text(JOB_FILE)
-    scores = {}
-    for job, (data, options) in FITS.items():
-        fit = getattr(franchise, job).fit(
-            folder / data, output=folder / f"{job}.nc", **TINY, **options
-        )
-        scores[job] = {"input": data, "score": fit.score(folder / data)}
-        if job != "mixture":
-            shutil.rmtree(folder / f"{job}.nc.checkpoint")
-    (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
+def _run(arguments, status):
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        ended = stop.code or 0
+    assert ended == status, arguments
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", franchise.InputWarning)
-    before = (
-        (HERE / "interface.txt").read_text().splitlines()
-        if (HERE / "interface.txt").exists()
-        else []
-    )
-    (HERE / "interface.txt").write_text(
-        "".join(f"{line}\n" for line in sorted({*before, *interface()}))
-    )
-    if not (folder := HERE / str(FORMAT_VERSION)).exists():
-        folder.mkdir()
-        write_examples(folder)
+    names = {*(HERE / "interface.txt").read_text().splitlines(), *interface()}
+    (HERE / "interface.txt").write_text("".join(f"{name}\n" for name in sorted(names)))
+    for case, command in COMMANDS.items():
+        if not (folder := HERE.absolute() / str(FORMAT_VERSION) / "fits" / case).exists():
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                shutil.copytree(folder.parents[2] / "input", ".", dirs_exist_ok=True)
+                freeze(command, folder)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import franchise
-from franchise._jobs import JOBS
+from franchise._core.jobs import JOBS
 from franchise.pipeline.results import FORMAT_VERSION
 from tests.frozen.make import FITS, HERE, TINY, interface
 

@@ -45,11 +45,11 @@ class Fickle(Threads):
         self.rng, self.chance, self.shared_disk = np.random.default_rng(0), chance, shared_disk
         self.losses = 0
 
-    def muster(self):
-        super().muster()
+    def refresh(self):
+        super().refresh()
         if self.rng.random() < 0.3:
             self.size = int(self.rng.integers(1, 9))
-        self.roster = range(self.size)
+        self.addresses = range(self.size)
 
     def sees(self, paths):
         return self.shared_disk
@@ -65,7 +65,7 @@ class Fickle(Threads):
 @pytest.mark.parametrize("shared_disk", [True, False])
 def test_losses_and_arrivals_change_nothing(checkpoint, shared_disk, monkeypatch):
     monkeypatch.setattr(sampling, "SHORT_ROUND", 0)
-    monkeypatch.setattr(sampling, "CREW_SECONDS", 1e-9)
+    monkeypatch.setattr(sampling, "WORKER_SECONDS", 1e-9)
     assert_undisturbed(checkpoint, pool := Fickle(0.1, shared_disk))
     assert pool.losses > 3
 
@@ -77,7 +77,7 @@ def test_work_that_always_loses_its_worker_ends_with_a_message(checkpoint):
 
 def test_short_rounds_on_a_cluster_keep_whole_chains_on_workers(checkpoint):
     pool = Fickle(0)
-    pool.size, pool.muster = 8, lambda: None
+    pool.size, pool.refresh = 8, lambda: None
     assert_undisturbed(checkpoint, pool)
     assert {path.name for path in (checkpoint.folder / "0-0" / "12").iterdir()} == {"chain", "0-7"}
 

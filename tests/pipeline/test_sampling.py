@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from franchise.pipeline.cluster import Cluster, Lease
+from franchise.pipeline.cluster import Cluster, ClusterShare
 from franchise.pipeline.pools import Threads
 from franchise.pipeline.protocol import Plan
 from franchise.pipeline.record import Record
@@ -30,7 +30,8 @@ def test_any_number_of_threads_gives_the_same_result(workers):
 def test_a_cluster_gives_the_same_result(client, chains):
     plan = PLAN._replace(chains=chains)
     np.testing.assert_equal(
-        flatten(sample(PARTS, plan, Cluster(Lease(client), 10))), flatten(sample(PARTS, plan))
+        flatten(sample(PARTS, plan, Cluster(ClusterShare(client), 10))),
+        flatten(sample(PARTS, plan)),
     )
 
 
@@ -77,5 +78,5 @@ def test_statistics_add_in_the_same_order_on_any_number_of_workers(shards, worke
             return Spelled(f"({self} {other})")
 
     leaves = [Subtotal(shard, 1, Spelled(shard)) for shard in range(shards)]
-    crews = [combine(leaves[run]) for run in balance([1] * shards, workers)]
-    assert grand_total(node for crew in crews for node in crew) == grand_total(leaves)
+    groups = [combine(leaves[run]) for run in balance([1] * shards, workers)]
+    assert grand_total(node for group in groups for node in group) == grand_total(leaves)

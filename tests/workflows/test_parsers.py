@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from franchise import InputError
-from franchise._corpus.numbered import reader_for
-from franchise._corpus.words import read_vocabulary
-from franchise._structures.culling import read_cull
-from franchise._tables import read_table
+from franchise._formats.corpus.numbered import reader_for
+from franchise._formats.corpus.words import read_vocabulary
+from franchise._formats.structures.culling import read_cull
+from franchise._formats.tables import read_table
 from franchise.grammar._trees import Tree, read_sentences, read_trees
 from franchise.haplotypes._map import centimorgans
 from franchise.haplotypes._populations import read_populations

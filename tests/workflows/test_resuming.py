@@ -7,11 +7,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 import franchise
-from franchise import _progress
 from franchise._clusters import starting
-from franchise._tables import partitions
+from franchise._core import progress
+from franchise._formats.tables import partitions
 from franchise.pipeline import sampling
-from franchise.pipeline.cluster import Cluster, Lease
+from franchise.pipeline.cluster import Cluster, ClusterShare
 from franchise.ramachandran import _shards
 from tests.trials import identical
 
@@ -34,7 +34,7 @@ def interrupted(fit, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(sampling, "BLOCK_SECONDS", 0)
-        patch.setattr(_progress._Display, "__call__", press_ctrl_c)
+        patch.setattr(progress._Display, "__call__", press_ctrl_c)
         assert fit("--draws", 20, "--workers", 1).status == 130
 
 
@@ -117,7 +117,7 @@ def test_an_unreachable_scheduler_fails_within_the_stated_time(fit, monkeypatch)
 def test_a_worker_with_another_version_is_refused_by_name(client, monkeypatch):
     monkeypatch.setattr(franchise, "__version__", "9.9")
     with pytest.raises(franchise.InputError, match=r"worker at tcp://127.* has franchise 0.*9\.9"):
-        Cluster(Lease(client), 10).muster()
+        Cluster(ClusterShare(client), 10).refresh()
 
 
 def test_a_closed_client_is_refused(client, examples):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import franchise
-from franchise._structures import angles as reading
+from franchise._formats.structures import angles as reading
 
 COLUMNS = "structure,chain,resnum,icode,left,residue,right,phi,psi,omega"
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from franchise import _text
-from franchise._tables import delimited, read_chunks, read_table, reading
+from franchise._formats import text
+from franchise._formats.tables import delimited, read_chunks, read_table, reading
 from franchise.pipeline.errors import InputError
 
 CLEAN = "id,phi,psi\n007,-60.5,140\nNA,55.25,-3.5\n"
@@ -119,7 +119,7 @@ def test_what_is_not_a_file_is_named(tmp_path):
 
 
 def test_a_line_past_the_limit_is_refused(save, monkeypatch):
-    monkeypatch.setattr(_text, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(text, "LONGEST_LINE", 1000)
     with pytest.raises(InputError, match="line 2: longer than 1,000"):
         read_table(save("x\n" + "a" * 200_000))
 

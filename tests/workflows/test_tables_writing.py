@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from franchise._tables import check_table_output, read_table, write_table
+from franchise._formats.tables import check_table_output, read_table, write_table
 from franchise.pipeline.errors import InputError
 
 TEXTS = st.text("ab 07,;|\t\n\"'#é語", max_size=8).map(lambda text: text if text.strip() else "")

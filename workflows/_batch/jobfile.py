@@ -22,9 +22,10 @@ from franchise._batch.steps import (
     options_of,
 )
 from franchise._clusters.profile import find_profile, read_profile
-from franchise._options import Conduct, FitOptions, Placement, declared, suggest, validate
-from franchise._structures.options import Filters
-from franchise._toml import read_toml
+from franchise._core.options import FitOptions, Placement, RunOptions
+from franchise._formats.prose import suggest
+from franchise._formats.settings import declared, read_toml, validate
+from franchise._formats.structures.options import Filters
 from franchise.pipeline.errors import InputError, located
 
 MOST_STEPS = 20_000
@@ -114,7 +115,7 @@ def _check_grid(grid: Mapping[str, Any], templates: Mapping[str, dict]) -> None:
     for name, values in grid.items():
         if name not in known + _PLACEHOLDER.findall(paths):
             raise InputError(f"unknown key '{name}' in [grid]{suggest(name, known)}")
-        if name in Conduct.__annotations__:
+        if name in RunOptions.__annotations__:
             raise InputError(f"'{name}' does not change a result, so it cannot be in [grid]")
         if any(name in keys["options"] for keys in fits):
             raise InputError(f"'{name}' is in both [options] and [grid]")

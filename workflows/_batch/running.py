@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from franchise._batch.jobfile import JobFile, read_job_file
 from franchise._batch.state import State, Status, inputs_stamp, write_json
 from franchise._batch.steps import Step, perform
-from franchise._options import Placement, validate
+from franchise._core.options import Placement
+from franchise._formats.settings import validate
 from franchise.pipeline import stopping
 from franchise.pipeline.errors import (
     ClusterError,
@@ -27,9 +28,9 @@ from franchise.pipeline.files import locked, stamp, writing
 if TYPE_CHECKING:
     from distributed import Client
 
-    from franchise.pipeline.cluster import Lease
+    from franchise.pipeline.cluster import ClusterShare
 
-MOST_LANES = 8  # fits at once on a cluster; the driver holds the input of each
+MOST_AT_ONCE = 8  # fits at once on a cluster; the driver holds the input of each
 
 
 def run(
@@ -41,11 +42,11 @@ def run(
     **placement: Unpack[Placement],
 ) -> Status:
     """Do a job file's unfinished steps here. One that fails does not stop the others."""
-    from franchise._placement import open_lease
+    from franchise._core.placement import open_cluster
 
     file = read_checked(job_file)
     where = validate(Placement, file.placement | placement)
-    conduct = where | {"cluster": None} | ({"overwrite": True} if overwrite else {})
+    run_options = where | {"cluster": None} | ({"overwrite": True} if overwrite else {})
     state = State(file.path)
     state.make()
     with locked(state.lock, file.path):
@@ -55,8 +56,8 @@ def run(
             state.record_of(file, file.steps[output]).unlink(missing_ok=True)
         try:
             if left:
-                with open_lease(where, client) as lease:
-                    _Runner(file, state, lease, conduct, quiet).finish(left)
+                with open_cluster(where, client) as share:
+                    _Runner(file, state, share, run_options, quiet).finish(left)
         finally:
             _summarize(file, state)
         write_json(state.driver, ended=True)
@@ -65,7 +66,7 @@ def run(
 
 def read_checked(job_file: str | os.PathLike[str]) -> JobFile:
     """With all that can be found wrong before any work."""
-    from franchise._tables import check_table_name
+    from franchise._formats.tables import check_table_name
 
     file = read_job_file(job_file)
     file.check_inputs()
@@ -95,35 +96,35 @@ def describe(file: JobFile) -> str:
 
 
 class _Runner:
-    """On a cluster, several fits run at once, each in a *lane* with its share of the workers."""
+    """On a cluster, several fits run at once, each with its share of the workers."""
 
     def __init__(
         self,
         file: JobFile,
         state: State,
-        lease: "Lease | None",
-        conduct: Mapping[str, Any],
+        share: "ClusterShare | None",
+        run_options: Mapping[str, Any],
         quiet: bool,
     ) -> None:
         self.file = file
         self.state = state
-        self.lease = lease
-        self.conduct = conduct
+        self.share = share
+        self.run_options = run_options
         self.quiet = quiet
         self.failed: set[Path] = set()
-        self.busy: list[Path] = []  # the outputs that have a lane
+        self.busy: list[Path] = []  # the outputs of the fits that are running
 
     def finish(self, left: list[Path]) -> None:
         fits = sum(self.file.steps[output].command == "fit" for output in left)
-        lanes = min(fits, MOST_LANES, self.lease.size if self.lease else 1)
-        if lanes <= 1:
+        at_once = min(fits, MOST_AT_ONCE, self.share.size if self.share else 1)
+        if at_once <= 1:
             for output in left:
-                self._attempt(self.file.steps[output], self.lease, self.quiet)
+                self._attempt(self.file.steps[output], self.share, self.quiet)
             return
-        with stopping.deferred(), futures.ThreadPoolExecutor(lanes) as executor:
-            self._in_lanes(left, executor, lanes)
+        with stopping.deferred(), futures.ThreadPoolExecutor(at_once) as executor:
+            self._together(left, executor, at_once)
 
-    def _in_lanes(self, left: list[Path], executor: futures.Executor, lanes: int) -> None:
+    def _together(self, left: list[Path], executor: futures.Executor, at_once: int) -> None:
         """Other steps run in this thread, since they draw with Matplotlib."""
         todo = set(left)
         needs = {o: todo.intersection(self.file.producers(self.file.steps[o])) for o in left}
@@ -136,30 +137,30 @@ class _Runner:
                 if self.file.steps[output].command == "fit":
                     waiting.append(output)
                 else:
-                    self._attempt(self.file.steps[output], self.lease, quiet=True)
+                    self._attempt(self.file.steps[output], self.share, quiet=True)
                     order.done(output)
-            starting, waiting = waiting[: lanes - len(running)], waiting[lanes - len(running) :]
+            starting, waiting = waiting[: at_once - len(running)], waiting[at_once - len(running) :]
             self.busy = [*running.values(), *starting]
-            running |= {executor.submit(self._in_lane, output): output for output in starting}
+            running |= {executor.submit(self._on_share, output): output for output in starting}
             for future in futures.wait(running, 0.5, futures.FIRST_COMPLETED).done:
                 future.result()
                 order.done(running.pop(future))
 
-    def _in_lane(self, output: Path) -> None:
-        def share() -> tuple[int, int]:
+    def _on_share(self, output: Path) -> None:
+        def which() -> tuple[int, int]:
             busy = self.busy
             return busy.index(output), len(busy)
 
-        assert self.lease
-        self._attempt(self.file.steps[output], self.lease._replace(share=share), quiet=True)
+        assert self.share
+        self._attempt(self.file.steps[output], self.share._replace(which=which), quiet=True)
 
-    def _attempt(self, step: Step, lease: "Lease | None", quiet: bool) -> None:
+    def _attempt(self, step: Step, share: "ClusterShare | None", quiet: bool) -> None:
         record, name = self.state.record_of(self.file, step), self.file.name(step.output)
         self._tell(f"{name}: started")
         write_json(record, state="running")
         try:
             before = inputs_stamp(self.file, step)
-            score = self._perform(step, lease, quiet)
+            score = self._perform(step, share, quiet)
         except NoClusterError:
             raise
         except Exception as error:
@@ -173,7 +174,7 @@ class _Runner:
             write_json(record, state="done", score=score, stamp=[*before, stamp(step.output)])
             self._tell(f"{name}: done")
 
-    def _perform(self, step: Step, lease: "Lease | None", quiet: bool) -> float | None:
+    def _perform(self, step: Step, share: "ClusterShare | None", quiet: bool) -> float | None:
         for path in self.failed.intersection(self.file.producers(step)):
             raise InputError(f"needs {self.file.name(path)}, which failed")
         with writing(step.output):
@@ -181,7 +182,9 @@ class _Runner:
         messages: list[str] = []
         try:
             with collected_warnings() as messages:
-                return perform(step, lease, {**self.conduct, **({"quiet": True} if quiet else {})})
+                return perform(
+                    step, share, {**self.run_options, **({"quiet": True} if quiet else {})}
+                )
         finally:
             for message in messages:
                 warn(f"{self.file.name(step.output)}: {message}")
@@ -195,7 +198,7 @@ def _summarize(file: JobFile, state: State) -> None:
     """A row for each fit: its place in the grid, how it ended, and its score."""
     import pandas as pd
 
-    from franchise._tables import write_table
+    from franchise._formats.tables import write_table
 
     if not file.summary:
         return

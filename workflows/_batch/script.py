@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from franchise._batch.queues import QUEUES
 from franchise._batch.state import State
 from franchise._clusters.kubernetes import ADDRESS_VARIABLE
 from franchise._clusters.profile import Profile
-from franchise._clusters.queues import QUEUES
 from franchise.pipeline.errors import InputError
 
 _WAIT = """\

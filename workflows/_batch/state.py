@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from franchise._batch.jobfile import JobFile, read_job_file
+from franchise._batch.queues import QUEUES, Queue
 from franchise._batch.steps import Step
 from franchise._clusters.profile import Profile, read_profile
-from franchise._clusters.queues import QUEUES, Queue
-from franchise._options import Conduct
+from franchise._core.options import RunOptions
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.files import locked, replacing, stamp, writing
 
@@ -136,7 +136,7 @@ def status(job_file: str | os.PathLike[str], *, wait: bool = False) -> Status:
 
 def inputs_stamp(file: JobFile, step: Step) -> list[Any]:
     """What a step is asked to do, and the size and time of all that it reads."""
-    settings = {k: v for k, v in step.options.items() if k not in Conduct.__annotations__}
+    settings = {k: v for k, v in step.options.items() if k not in RunOptions.__annotations__}
     asked = json.dumps(step._replace(options=settings), default=file.name, sort_keys=True)
     return [asked, *map(stamp, step.needs())]
 

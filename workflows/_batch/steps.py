@@ -8,14 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 import franchise
-from franchise._jobs import JOBS, job_package
-from franchise._options import ExportOptions, PredictOptions, declared, suggest, validate
-from franchise._structures.options import AnglesOptions
+from franchise._core.jobs import JOBS, job_package
+from franchise._core.options import ExportOptions, PredictOptions
+from franchise._formats.prose import suggest
+from franchise._formats.settings import declared, validate
 from franchise.pipeline.errors import InputError
+from franchise.ramachandran._angles import AnglesOptions
 from franchise.ramachandran._ready import ready_model
 
 if TYPE_CHECKING:
-    from franchise.pipeline.cluster import Lease
+    from franchise.pipeline.cluster import ClusterShare
 
 NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
 
@@ -114,20 +116,22 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
     return step
 
 
-def perform(step: Step, lease: "Lease | None", conduct: Mapping[str, Any]) -> float | None:
-    """Return the score of a fit's `test`. `conduct` overrides the options that the step has."""
+def perform(
+    step: Step, share: "ClusterShare | None", run_options: Mapping[str, Any]
+) -> float | None:
+    """Return the score of a fit's `test`. `run_options` overrides the options that the step has."""
     known = declared(options_of(step._asdict()))
-    options = step.options | {name: value for name, value in conduct.items() if name in known}
+    options = step.options | {name: value for name, value in run_options.items() if name in known}
     if step.job:
-        fit = job_package(step.job).fit(step.input, output=step.output, client=lease, **options)
+        fit = job_package(step.job).fit(step.input, output=step.output, client=share, **options)
         more = fit._accepted({"metadata": step.test_metadata or None})
         return fit.score(step.test, **more) if step.test else None
     if step.result is None:
-        franchise.angles(step.input, output=step.output, client=lease, **options)  # type: ignore[arg-type]
+        franchise.angles(step.input, output=step.output, client=share, **options)  # type: ignore[arg-type]
         return None
     fit = franchise.load(step.result)
     if step.command == "predict":
-        fit._predict_into(step.input, step.output, client=lease, **fit._accepted(options))
+        fit._predict_into(step.input, step.output, client=share, **fit._accepted(options))
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:

@@ -12,14 +12,14 @@ import platformdirs
 import psutil
 
 from franchise._batch.jobfile import JobFile
+from franchise._batch.queues import QUEUES
 from franchise._batch.running import read_checked
 from franchise._batch.script import driver_script
 from franchise._batch.state import State, read_json, status
 from franchise._clusters.profile import Profile, find_profile, read_profile
-from franchise._clusters.queues import QUEUES
-from franchise._extras import extra
-from franchise._options import Placement, validate
-from franchise.pipeline.errors import ClusterError, InputError
+from franchise._core.options import Placement
+from franchise._formats.settings import validate
+from franchise.pipeline.errors import ClusterError, InputError, extra
 from franchise.pipeline.files import locked, writing
 
 CANCEL_SECONDS = 120  # for a job to save and end

@@ -1,1 +1,1 @@
-"""Clusters that franchise starts from a profile, and the queues that take its driver."""
+"""Clusters that franchise starts from a profile."""

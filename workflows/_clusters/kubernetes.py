@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from franchise._clusters.commands import call
 from franchise._clusters.profile import DASHBOARD, WORKER_FLAGS, Profile, Resources
-from franchise._extras import extra
-from franchise.pipeline.errors import ClusterError, InputError
+from franchise.pipeline.errors import ClusterError, InputError, extra
 
 if TYPE_CHECKING:
     from distributed import Security

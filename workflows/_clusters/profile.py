@@ -7,13 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 from typing_extensions import TypedDict
 
-import franchise
-from franchise._options import suggest, validate
-from franchise._toml import read_toml
+from franchise._formats.prose import suggest
+from franchise._formats.settings import read_toml, validate
 from franchise.pipeline.errors import InputError, located
 from franchise.pipeline.files import replacing
 
-SHIPPED = Path(franchise.__file__).with_name("_profiles")
+SHIPPED = Path(__file__).parents[1] / "_profiles"
 LOOPBACK = "127.0.0.1"
 DASHBOARD = f"{LOOPBACK}:0"  # TLS does not cover dashboards
 # Dask would spill or pause a full worker, which cannot help: every state is used every round.

@@ -23,9 +23,8 @@ from distributed import Client, LocalCluster, Security
 from franchise._clusters import kubernetes
 from franchise._clusters.commands import call
 from franchise._clusters.profile import DASHBOARD, LOOPBACK, WORKER_FLAGS, Profile
-from franchise._extras import extra
-from franchise.pipeline.cluster import Lease
-from franchise.pipeline.errors import ClusterError, InputError
+from franchise.pipeline.cluster import ClusterShare
+from franchise.pipeline.errors import ClusterError, InputError, extra
 from franchise.pipeline.files import writing
 from franchise.pipeline.pools import log
 
@@ -42,16 +41,16 @@ WORKER = "import gc; gc.set_threshold(50_000); import distributed.cli.dask_worke
 RESTART_SECONDS = 2  # at least, between starts of a local worker
 
 
-def borrow(client: Client | Lease) -> Lease:
-    if isinstance(client, Lease):
+def borrow(client: Client | ClusterShare) -> ClusterShare:
+    if isinstance(client, ClusterShare):
         return client
     if not isinstance(client, Client) or client.status != "running":
         raise InputError("client should be a distributed.Client that is open")
-    return Lease(client, len(client.nthreads()))
+    return ClusterShare(client, len(client.nthreads()))
 
 
 @contextmanager
-def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
+def connect(address: str, security: Security | None = None) -> Iterator[ClusterShare]:
     try:
         with dask.config.set(LEAN):
             client = Client(
@@ -66,16 +65,16 @@ def connect(address: str, security: Security | None = None) -> Iterator[Lease]:
 
 
 @contextmanager
-def start(profile: Profile) -> Iterator[Lease]:
+def start(profile: Profile) -> Iterator[ClusterShare]:
     begin = {"local": _local, "kubernetes": _on_kubernetes}.get(profile.scheduler, _queued)
     # It notes a closed connection with a traceback, at times after `silence_logs` has ended.
     logging.getLogger("distributed.batched").setLevel(logging.WARNING)
-    with dask.config.set(LEAN), begin(profile) as lease:
-        yield lease
+    with dask.config.set(LEAN), begin(profile) as share:
+        yield share
 
 
 @contextmanager
-def _local(profile: Profile) -> Iterator[Lease]:
+def _local(profile: Profile) -> Iterator[ClusterShare]:
     """Not `LocalCluster`'s own workers, which import the user's script again and die of Ctrl-C."""
     size = profile.workers or max(CPU_COUNT // profile.worker.cores, 1)
     quiet = {"dashboard_address": DASHBOARD, "silence_logs": logging.CRITICAL}
@@ -85,25 +84,25 @@ def _local(profile: Profile) -> Iterator[Lease]:
         command += ["--nthreads", str(profile.worker.cores), "--death-timeout", "60"]
         workers = _Processes(command, size)
         try:
-            workers.revive()
+            workers.replace_lost()
             with Client(cluster, set_as_default=False) as client:
-                yield _lease(client, size, workers.revive)
+                yield _own_cluster(client, size, workers.replace_lost)
         finally:
             workers.end()
 
 
-def _lease(client: Client, size: int, revive: Callable[[], object]) -> Lease:
+def _own_cluster(client: Client, size: int, replace_lost: Callable[[], object]) -> ClusterShare:
     """Of a scheduler in this process, which would keep a note of every task for good."""
     scheduler = client.cluster.scheduler
 
     def tend() -> None:
-        revive()
+        replace_lost()
         key_split.cache_clear()  # of 100,000 names
         for span in list(scheduler.extensions["spans"].spans.values()):
             if span.metadata:
                 span.metadata["collections"].clear()
 
-    return Lease(client, size, revive=tend)
+    return ClusterShare(client, size, replace_lost=tend)
 
 
 class _Processes:
@@ -112,7 +111,7 @@ class _Processes:
         self.living: list[subprocess.Popen] = []
         self.started, self.lock = -float("inf"), threading.Lock()
 
-    def revive(self) -> None:
+    def replace_lost(self) -> None:
         with self.lock:
             self.living = [process for process in self.living if process.poll() is None]
             if len(self.living) < self.size and time.monotonic() > self.started + RESTART_SECONDS:
@@ -132,7 +131,7 @@ class _Processes:
 
 
 @contextmanager
-def _queued(profile: Profile) -> Iterator[Lease]:
+def _queued(profile: Profile) -> Iterator[ClusterShare]:
     with extra("cluster"):
         import cryptography  # noqa: F401
         import dask_jobqueue
@@ -167,7 +166,7 @@ def _queued(profile: Profile) -> Iterator[Lease]:
             raise InputError(f"{profile.path}: a worker's job was refused: {cause}") from error
         cluster.scale(size)
         with Client(cluster, set_as_default=False) as client:
-            yield _lease(client, size, lambda: cluster.scale(size))
+            yield _own_cluster(client, size, lambda: cluster.scale(size))
 
 
 def _new_keys(folder: Path) -> Security:
@@ -208,6 +207,6 @@ def _private_folder(profile: Profile) -> Iterator[str]:
 
 
 @contextmanager
-def _on_kubernetes(profile: Profile) -> Iterator[Lease]:
-    with kubernetes.cluster(profile) as (address, security), connect(address, security) as lease:
-        yield lease._replace(size=profile.workers or 1)
+def _on_kubernetes(profile: Profile) -> Iterator[ClusterShare]:
+    with kubernetes.cluster(profile) as (address, security), connect(address, security) as share:
+        yield share._replace(size=profile.workers or 1)

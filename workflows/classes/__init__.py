@@ -9,10 +9,11 @@ Example: franchise fit classes speeches.csv --label president -o classes.nc
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from franchise._corpus.options import CorpusOptions
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import Alpha, Columns, FitOptions, Mass, option
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import Alpha, Columns, FitOptions, Mass
+from franchise._formats.corpus.options import CorpusOptions
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from distributed import Client

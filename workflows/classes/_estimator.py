@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from franchise import classes
-from franchise._estimators import seed_of
-from franchise._extras import extra
-from franchise.pipeline.errors import collected_warnings
+from franchise._core.estimators import seed_of
+from franchise.pipeline.errors import collected_warnings, extra
 
 with extra("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.prose import count
 from franchise.classes import _schema
 from franchise.classes._read import known_labels, read_training
 from franchise.models.beta import MASS, Presences, masses
@@ -20,13 +20,13 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 MOST_CELLS = 2**27  # of classes and features
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         if options["capacity"] is not None:
             warn("--capacity limits nothing here: the components are the input's features")
             options["capacity"] = None

@@ -8,12 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from franchise._corpus.corpus import Corpus, read_metadata, read_new_corpus, read_training_corpus
-from franchise._corpus.sources import is_corpus
-from franchise._measurements import choose_columns, read_columns
-from franchise._tables import Table
-from franchise._tables.cells import is_missing
-from franchise._verdict import count
+from franchise._formats.corpus.corpus import (
+    Corpus,
+    read_metadata,
+    read_new_corpus,
+    read_training_corpus,
+)
+from franchise._formats.corpus.sources import is_corpus
+from franchise._formats.measurements import choose_columns, read_columns
+from franchise._formats.prose import count
+from franchise._formats.tables import Table
+from franchise._formats.tables.cells import is_missing
 from franchise.pipeline.errors import InputError, warn
 
 _WORDS = {"false": 0, "f": 0, "no": 0, "n": 0, "true": 1, "t": 1, "yes": 1, "y": 1}

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from franchise import _fit
-from franchise._options import Placement, suggest
-from franchise._placement import open_pool
-from franchise._verdict import count, tabulate
+from franchise._core import result
+from franchise._core.frames import led_by, with_columns, write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import count, suggest, tabulate
 from franchise.classes import _schema
 from franchise.classes._read import Rows, known_labels, read_new
 from franchise.models.classes import Classifier
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 CHUNK = 16_384  # rows in a task
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Each class's probability of each feature."""
 
     _item = "row"
@@ -48,7 +49,7 @@ class Fit(_fit.Fit):
         best = self._classes[chances.argmax(1)]
         if column in frame and frame[column].dtype.kind in "iuf" and self._numbered:
             best = pd.to_numeric(best)  # so that they compare equal
-        return _fit.with_columns(frame, predicted=best, probability=chances.max(1))
+        return with_columns(frame, predicted=best, probability=chances.max(1))
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each class."""
@@ -121,5 +122,5 @@ class Fit(_fit.Fit):
 
     def _export(self, format: str, path: Path) -> None:
         chances = pd.DataFrame(expit(self.tree["summary"]["log_odds"]).T.to_pandas())
-        every = _fit.led_by(chances, feature=chances.index)
-        _fit.write_tables({"features": self.top_features(count=50), "probabilities": every}, path)
+        every = led_by(chances, feature=chances.index)
+        write_tables({"features": self.top_features(count=50), "probabilities": every}, path)

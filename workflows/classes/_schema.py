@@ -1,6 +1,6 @@
 """Every variable that a classes result stores."""
 
-from franchise._schemas import BETA_TRACES, WORDS
+from franchise._core.variables import BETA_TRACES, WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = BETA_TRACES

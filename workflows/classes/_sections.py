@@ -2,9 +2,9 @@
 
 from scipy.special import expit
 
-from franchise._report.figures import heat_map
-from franchise._report.sections import Card, Cards, Picture, Section
-from franchise._verdict import count
+from franchise._core.report.figures import heat_map
+from franchise._core.report.sections import Card, Cards, Picture, Section
+from franchise._formats.prose import count
 from franchise.classes._result import Fit
 
 DRAWN, LISTED = 30, 1_000  # classes

@@ -9,9 +9,9 @@ Example: franchise fit features digits.csv --group digit -o features.nc
 import os
 from typing import TYPE_CHECKING, Any, Unpack
 
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import Alpha, Columns, FitOptions, Group, Mass
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import Alpha, Columns, FitOptions, Group, Mass
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -16,16 +16,18 @@ REPEATS = 3  # for the weights of the best draw
 Draw = Mapping[str, Any]
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     """By row."""
 
     filled: np.ndarray
     log_density: np.ndarray
 
 
-def evaluate(draws: Sequence[Draw], values: np.ndarray, groups: np.ndarray, pool: Pool) -> Verdicts:
+def evaluate(
+    draws: Sequence[Draw], values: np.ndarray, groups: np.ndarray, pool: Pool
+) -> Predictions:
     pieces = zip(*iterate_tasks(pool, _evaluate, draws, _chunks(values, groups)), strict=True)
-    return Verdicts(*map(np.concatenate, pieces))
+    return Predictions(*map(np.concatenate, pieces))
 
 
 def weights_of(draw: Draw, values: np.ndarray, groups: np.ndarray, pool: Pool) -> np.ndarray:
@@ -49,13 +51,13 @@ def anneal(draw: Draw, values: np.ndarray, groups: np.ndarray, seed: int) -> Cho
     )
 
 
-def _evaluate(draws: Sequence[Draw], values: np.ndarray, groups: np.ndarray) -> Verdicts:
+def _evaluate(draws: Sequence[Draw], values: np.ndarray, groups: np.ndarray) -> Predictions:
     filled, logs = np.zeros(values.shape), []
     for seed, draw in enumerate(draws):
         found = anneal(draw, values, groups, seed)
         filled += found.weight.astype(float) @ draw["patterns"]
         logs.append(found.log_weight)
-    return Verdicts(filled / len(draws), logsumexp(logs, 0) - np.log(len(draws)))
+    return Predictions(filled / len(draws), logsumexp(logs, 0) - np.log(len(draws)))
 
 
 def _weights(draw: Draw, values: np.ndarray, groups: np.ndarray) -> np.ndarray:

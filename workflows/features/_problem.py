@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._measurements import Units, read_groups, read_measurements, thin
-from franchise._verdict import count, list_names
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.measurements import Units, read_groups, read_measurements, thin
+from franchise._formats.prose import count, list_names
 from franchise.features import _schema
 from franchise.features._evaluate import evaluate, weights_of
 from franchise.models.beta import MASS
@@ -22,7 +22,7 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 EXAMPLES, COMPARED = 5_000, 100  # rows to start from, and on which chains are compared
 ALIKE = 0.8  # the cosine of two patterns that are one feature's
@@ -31,7 +31,7 @@ MOST_CAPACITY, MOST_CELLS = 2_048, 2**29  # the second of rows' or groups' featu
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         if options["alpha"] is not None and not options["group"]:
             raise InputError("--alpha ties groups, so it needs --group")
         table, self.names, values = read_measurements(data, options["columns"], [options["group"]])

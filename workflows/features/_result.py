@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import numpy as np
 import pandas as pd
 
-from franchise import _fit
-from franchise._measurements import Measurements, Units, number_groups, read_measurements
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._tables.cells import key
-from franchise._verdict import count, tabulate
+from franchise._core import result
+from franchise._core.frames import led_by, with_columns, write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
+from franchise._formats.prose import count, tabulate
+from franchise._formats.tables.cells import key
 from franchise.features import _schema
 from franchise.features._evaluate import Draw, evaluate, weights_of
 from franchise.pipeline.errors import InputError
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Features, numbered from 0 by how much they explain."""
 
     _item = "cell"
@@ -51,7 +52,7 @@ class Fit(_fit.Fit):
         for i in np.flatnonzero(empty.any(0)):
             frame.isetitem(places[key(names[i])], values[:, i])
         weights = weights[:, summary["slot"].to_numpy()] / summary["unit"].to_numpy() + 0
-        return _fit.with_columns(frame, **_feature_columns(weights.astype(np.float32)))
+        return with_columns(frame, **_feature_columns(weights.astype(np.float32)))
 
     def score(self, data: Any) -> float:
         """The mean log density of the rows that have any number, in the input's units."""
@@ -109,11 +110,11 @@ class Fit(_fit.Fit):
         )
         patterns = pd.DataFrame(summary["pattern"].to_pandas())
         tables = {
-            "features": _fit.led_by(patterns, feature=summary["feature"]),
+            "features": led_by(patterns, feature=summary["feature"]),
             "rows": rows.rename_axis("row").reset_index(),
             "groups": summary["proportion"].to_pandas().add_prefix("feature_").reset_index(),
         }
-        _fit.write_tables(tables, path)
+        write_tables(tables, path)
 
 
 def _feature_columns(weights: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """Every variable that a features result stores."""
 
-from franchise._schemas import BETA_TRACES, UNITS
+from franchise._core.variables import BETA_TRACES, UNITS
 from franchise.pipeline.results import Variable
 
 TRACES = BETA_TRACES | {"noise": Variable("", "variance of a standardized cell's noise")}

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from franchise._measurements import thin
-from franchise._report.figures import heat_map
-from franchise._report.sections import Picture, Section
+from franchise._core.report.figures import heat_map
+from franchise._core.report.sections import Picture, Section
+from franchise._formats.measurements import thin
 from franchise.features._result import Fit
 
 SHOWN = 48

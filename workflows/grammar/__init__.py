@@ -8,9 +8,10 @@ Example: franchise fit grammar trees.txt.gz -o grammar.nc
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import FitOptions, Gamma, option
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import FitOptions, Gamma
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise._verdict import count
+from franchise._formats.prose import count
 from franchise.grammar._lexicon import Lexicon
 from franchise.grammar._treebank import Rules
 from franchise.grammar._trees import Tree

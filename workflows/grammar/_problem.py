@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.prose import count
 from franchise.grammar import _schema
 from franchise.grammar._treebank import Treebank
 from franchise.grammar._trees import read_trees
@@ -20,13 +20,13 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         bank = Treebank(read_trees(data))
         (forest, self.heads), self.rules = bank.forest(options["head_words"]), bank.rules
         self.tagged, (symbols, parts, _, times) = bank.tagged, bank.rules

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import pandas as pd
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._text import write_lines
-from franchise._verdict import count, tabulate
+from franchise._core import result
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import count, tabulate
+from franchise._formats.text import write_lines
 from franchise.grammar import _schema
 from franchise.grammar._export import pcfg
 from franchise.grammar._parser import Parser
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """A treebank's symbols, each split into subsymbols."""
 
     _item = "tree"

@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from franchise._report.figures import label
-from franchise._report.sections import Card, Cards, Picture, Section
+from franchise._core.report.figures import label
+from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.grammar._result import Fit
 
 DRAWN = 60  # symbols

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from franchise._folders import files_in, names_a_file
-from franchise._text import open_text
+from franchise._formats.folders import files_in, names_a_file
+from franchise._formats.text import open_text
 from franchise.pipeline.errors import InputError, warn
 
 DEEPEST = 200

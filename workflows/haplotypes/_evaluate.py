@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
-from franchise._verdict import count
+from franchise._formats.prose import count
 from franchise.haplotypes import _phasing
 from franchise.haplotypes._founders import open_windows
 from franchise.haplotypes._genotypes import IDENTITY, Genotypes, match_markers, read_genotypes

@@ -16,25 +16,25 @@ from franchise.pipeline.record import Record
 from franchise.pipeline.results import stack_draws
 
 
-class Founded(NamedTuple):
+class WindowChains(NamedTuple):
     window: Window
     edges: np.ndarray  # of its blocks
     records: list[Record]  # of its chains
 
 
-def pool_traces(founded: Sequence[Founded]) -> list[Record]:
+def pool_traces(sampled: Sequence[WindowChains]) -> list[Record]:
     """Each chain's traces, which are means over windows but for `lp` and `n_founders`."""
     pooled = []
-    for records in zip(*(one.records for one in founded), strict=True):
+    for records in zip(*(one.records for one in sampled), strict=True):
         each = {name: np.array([r.traces[name] for r in records]) for name in records[0].traces}
         traces: Any = {name: v.sum(0) if name == "lp" else v.mean(0) for name, v in each.items()}
         pooled.append(Record(traces | {"n_founders": each["n_components"].T}))
     return pooled
 
 
-def pool_windows(founded: Sequence[Founded]) -> dict[str, Any]:
+def pool_windows(sampled: Sequence[WindowChains]) -> dict[str, Any]:
     """The kept draws."""
-    draws = [stack_draws(one.records) for one in founded]
+    draws = [stack_draws(one.records) for one in sampled]
     return {
         "chain": draws[0]["chain"],
         "draw": draws[0]["draw"],
@@ -42,7 +42,7 @@ def pool_windows(founded: Sequence[Founded]) -> dict[str, Any]:
         "jump": np.concatenate([window["jump"] for window in draws], 2),
         "mismatch": np.stack([window["mismatch"] for window in draws], 2),
         "weights": np.stack([window["weights"] for window in draws], 2),
-        "block_size": np.concatenate([np.diff(one.edges) for one in founded]),
+        "block_size": np.concatenate([np.diff(one.edges) for one in sampled]),
     }
 
 
@@ -64,9 +64,9 @@ def open_windows(tree: xr.DataTree) -> Iterator[tuple[Window, np.ndarray, list[F
         first = last
 
 
-def summarize(founded: Sequence[Founded], phased: Calls) -> dict[str, Any]:
+def summarize(sampled: Sequence[WindowChains], phased: Calls) -> dict[str, Any]:
     """The first chain's founders. Windows that have fewer than the most are padded with NaN."""
-    windows = [_describe(one, phased) for one in founded]
+    windows = [_describe(one, phased) for one in sampled]
     most = max(len(window["mutation"]) for window in windows)
 
     def padded(array: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ def summarize(founded: Sequence[Founded], phased: Calls) -> dict[str, Any]:
     return index | stacked | {"founder_allele": alleles, "mosaic": mosaic}
 
 
-def _describe(one: Founded, phased: Calls) -> dict[str, np.ndarray]:
+def _describe(one: WindowChains, phased: Calls) -> dict[str, np.ndarray]:
     slots, means = one.records[0].means()
     sizes = np.bincount(phased.population, minlength=means["weight"].shape[1])
     slots = slots[np.argsort(-means["weight"][slots] @ sizes, kind="stable")]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from franchise._verdict import count
+from franchise._formats.prose import count
 from franchise.haplotypes._vcf import Copy, open_vcf, records
 from franchise.models.haplotypes.calls import ABSENT, MISSING
 from franchise.pipeline.errors import InputError, warn

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._tables import Table, read_table
-from franchise._tables.cells import is_number
-from franchise._tables.table import Part
-from franchise._text import open_text
+from franchise._formats.tables import Table, read_table
+from franchise._formats.tables.cells import is_number
+from franchise._formats.tables.table import Part
+from franchise._formats.text import open_text
 from franchise.haplotypes._genotypes import bare_chromosome
 from franchise.pipeline.errors import InputError
 

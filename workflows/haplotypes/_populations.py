@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from franchise._tables import read_table
-from franchise._verdict import count
+from franchise._formats.prose import count
+from franchise._formats.tables import read_table
 from franchise.pipeline.errors import InputError
 
 SAMPLE_HEADERS = "sample", "sample name", "sample_id", "sampleid", "iid", "id"

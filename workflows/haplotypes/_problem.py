@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.prose import count
 from franchise.haplotypes import _phasing
-from franchise.haplotypes._founders import Founded, pool_traces, pool_windows, summarize
+from franchise.haplotypes._founders import WindowChains, pool_traces, pool_windows, summarize
 from franchise.haplotypes._genotypes import IDENTITY, Genotypes, match_markers, read_genotypes
 from franchise.haplotypes._map import centimorgans
 from franchise.haplotypes._populations import read_populations
@@ -32,14 +32,14 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 MOST_FOUNDERS = 512
 SEEDS = 512  # samples from which founders may start
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         if options["alpha"] is not None and options["populations"] is None:
             raise InputError("--alpha ties populations, so it needs --populations")
         self.genotypes = genotypes = read_genotypes(data, options["region"])
@@ -77,7 +77,7 @@ class Problem:
         return Part(model, [self.calls.take(cut, window.span) for cut in cuts])
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        founded: list[Founded] = []
+        sampled: list[WindowChains] = []
         chromosomes, rates = [], []
         for first, windows in self.chromosomes.items():
             markers = slice(first, windows[-1].span.stop)
@@ -86,12 +86,12 @@ class Problem:
             for window, chains in zip(windows, outcomes, strict=False):
                 span = slice(window.span.start - first, window.span.stop - first)
                 add_window(tally, alleles, span, np.sum([np.vstack(c.rows) for c in chains], 0))
-                edges = self.parts[len(founded)].model.edges  # type: ignore[attr-defined]
-                founded.append(Founded(window, edges, [chain.record for chain in chains]))
+                edges = self.parts[len(sampled)].model.edges  # type: ignore[attr-defined]
+                sampled.append(WindowChains(window, edges, [chain.record for chain in chains]))
             phased, rate = self._phase(alleles, tally, self.places[markers], pool)
             chromosomes.append(phased)
             rates.append(rate)
-        return self._label(founded, _phasing.join(chromosomes), Rates(*np.hstack(rates)))
+        return self._label(sampled, _phasing.join(chromosomes), Rates(*np.hstack(rates)))
 
     def _phase(
         self, alleles: np.ndarray, tally: np.ndarray, places: np.ndarray, pool: Pool
@@ -109,11 +109,13 @@ class Problem:
             tally[:own] = _phasing.refine(whole, rates, self.options["seed"], pool)
         return _phasing.settle(tally, alleles), rates
 
-    def _label(self, founded: Sequence[Founded], phased: _phasing.Phased, rates: Rates) -> Contents:
+    def _label(
+        self, sampled: Sequence[WindowChains], phased: _phasing.Phased, rates: Rates
+    ) -> Contents:
         markers, own = self.genotypes.markers, len(self.genotypes.samples)
         labels = {"sample": self.genotypes.samples, "population": self.populations}
         calls = Calls(phased.haplotypes[:own], self.calls.population[:own], np.ones(own, bool))
-        summary = summarize(founded, calls) | {
+        summary = summarize(sampled, calls) | {
             "haplotype": phased.haplotypes[:own],
             "confidence": phased.confidence[:own],
         }
@@ -130,8 +132,8 @@ class Problem:
             "vcf": self.genotypes.copy,
         }
         copying = {"copy_jump": rates.jump, "copy_mismatch": rates.mismatch}
-        components = pool_windows(founded) | copying
-        return Contents(pool_traces(founded), components, labels | data, labels | summary)
+        components = pool_windows(sampled) | copying
+        return Contents(pool_traces(sampled), components, labels | data, labels | summary)
 
 
 def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import align, count
+from franchise._core import result
+from franchise._core.frames import write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import align, count
 from franchise.haplotypes import _evaluate, _schema
 from franchise.haplotypes._genotypes import IDENTITY
 from franchise.haplotypes._vcf import check_vcf_output, write_phased
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 SHOWN = 8
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Founders, numbered from 0 within each window, commonest first."""
 
     _item = "sample"
@@ -124,7 +125,7 @@ class Fit(_fit.Fit):
 
     def _export(self, format: str, path: Path) -> None:
         if format == "csv":
-            _fit.write_tables({"founders": self.founders(), "windows": self._windows()}, path)
+            write_tables({"founders": self.founders(), "windows": self._windows()}, path)
             return
         data, summary = self.tree["constant_data"], self.tree["summary"]
         arrays = data["vcf"], data["record"], summary["haplotype"], summary["confidence"]

@@ -5,8 +5,8 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from franchise._report.figures import literal, shorten
-from franchise._report.sections import Picture, Section
+from franchise._core.report.figures import literal, shorten
+from franchise._core.report.sections import Picture, Section
 from franchise.haplotypes._result import Fit
 from franchise.haplotypes._windows import runs
 

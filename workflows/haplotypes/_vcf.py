@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from franchise._extras import extra
-from franchise._text import open_bytes
+from franchise._formats.text import open_bytes
 from franchise.models.haplotypes.calls import ABSENT
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, extra
 from franchise.pipeline.files import check_writable, replacing
 
 with extra("haplotypes"):

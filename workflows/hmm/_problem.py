@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._measurements import thin
-from franchise._verdict import count, list_names
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.measurements import thin
+from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
 from franchise.hmm._read import read_training, symbol_edges
 from franchise.models.hierarchy import Concentration
@@ -24,7 +24,7 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 SHOWN = 3_000  # steps that pictures show, and on which chains are compared
 RUNS, RUN = 200, 100  # of steps, to start from
@@ -32,7 +32,7 @@ MOST_CELLS = 2**26  # of all the states' parameters
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         (table, self.steps, self.order, _), self.stored = read_training(data, options)
         (length, columns), kind = self.steps.values.shape, options["emission"]
         width = 1 if kind == "categorical" else columns * (1 + (kind != "gaussian"))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from franchise._measurements import (
+from franchise._formats.measurements import (
     Units,
     choose_columns,
     informative,
@@ -14,7 +14,7 @@ from franchise._measurements import (
     read_columns,
     read_groups,
 )
-from franchise._tables import Table
+from franchise._formats.tables import Table
 from franchise.models.hmm.emissions import Steps
 from franchise.pipeline.errors import InputError, warn
 

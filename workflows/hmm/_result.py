@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import count, list_names, tabulate
+from franchise._core import result
+from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import count, list_names, tabulate
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
 from franchise.models.hmm.predictive import CHUNK, Machine
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """States, numbered from 0 by falling number of steps."""
 
     _item = "step"
@@ -46,7 +47,7 @@ class Fit(_fit.Fit):
         with open_pool(placement, client) as pool:
             pieces = zip(*map_tasks(pool, Machine.decode, self._best, calls), strict=True)
         state, certainty = (np.concatenate(piece)[np.argsort(order)] for piece in pieces)
-        return _fit.with_columns(table.frame, state=state, certainty=certainty)
+        return with_columns(table.frame, state=state, certainty=certainty)
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each state: `state_0` and on."""
@@ -74,7 +75,7 @@ class Fit(_fit.Fit):
             if "symbol" in stored
             else values * stored["spread"] + stored["center"]
         )
-        return _fit.with_columns(pd.DataFrame(values, columns=stored["column"]), state=path)
+        return with_columns(pd.DataFrame(values, columns=stored["column"]), state=path)
 
     @functools.cached_property
     def _machines(self) -> list[Machine]:
@@ -97,14 +98,14 @@ class Fit(_fit.Fit):
         own = {"state": summary["state"], "steps": summary["size"]}
         own |= {name: summary[name] for name in ("visits", "dwell")}
         if "mean" in summary:
-            return _fit.led_by(pd.DataFrame(summary["mean"].to_pandas()), **own)
+            return led_by(pd.DataFrame(summary["mean"].to_pandas()), **own)
         chances, symbols = summary["probability"].to_numpy(), summary["symbol"].to_numpy()
         likeliest = np.argsort(-chances, 1, kind="stable")[:, :6]
         common = np.take_along_axis(chances, likeliest, 1) > 0.03
         spelled = [
             " ".join(symbols[row[kept]]) for row, kept in zip(likeliest, common, strict=True)
         ]
-        return _fit.led_by(pd.DataFrame({"symbols": spelled}), **own)
+        return led_by(pd.DataFrame({"symbols": spelled}), **own)
 
     def _findings(self) -> list[str]:
         states, certainty = self._states(), self.tree["summary"]["row_certainty"]
@@ -123,9 +124,9 @@ class Fit(_fit.Fit):
         tables = {
             "states": self._states(),
             "transitions": summary["transition"].to_pandas().add_prefix("to_").reset_index(),
-            "rows": _fit.row_table(summary, "state", "certainty"),
+            "rows": row_table(summary, "state", "certainty"),
         }
-        _fit.write_tables(tables, path)
+        write_tables(tables, path)
 
 
 def _by_sequence(steps: Steps, machine: Machine) -> np.ndarray:

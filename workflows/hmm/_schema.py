@@ -1,6 +1,6 @@
 """Every variable that an hmm result stores."""
 
-from franchise._schemas import HDP_TRACES, UNITS
+from franchise._core.variables import HDP_TRACES, UNITS
 from franchise.pipeline.results import Variable
 
 TRACES = HDP_TRACES | {

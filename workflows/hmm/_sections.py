@@ -5,8 +5,8 @@ import xarray as xr
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from franchise._report.figures import colors, label, legend
-from franchise._report.sections import Picture, Section
+from franchise._core.report.figures import colors, label, legend
+from franchise._core.report.sections import Picture, Section
 from franchise.hmm._result import Fit
 
 SYMBOLS = 300  # steps of a categorical series that can be told apart

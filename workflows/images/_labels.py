@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from franchise._report.figures import colors
+from franchise._core.report.figures import colors
 from franchise.images._patches import Patches
 from franchise.images._pixels import output_names
 from franchise.models.images import regions

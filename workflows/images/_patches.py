@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from franchise._extras import extra
 from franchise.images._pixels import ImageSource, list_images, open_image
 from franchise.models.gaussian.rows import Rows
 from franchise.models.images.model import Scene
 from franchise.models.images.neighbors import Graph
-from franchise.pipeline.staging import Depot, Stage
+from franchise.pipeline.errors import extra
+from franchise.pipeline.staging import Readers, Scratch
 
 with extra("images"):
     from skimage import color, segmentation
@@ -37,22 +37,22 @@ class Patches(NamedTuple):
         return Scene(Rows.of(self.colors), Graph.of(self.pairs, pulls, len(self.colors)))
 
 
-def read_patches(data: Any, settings: Mapping[str, Any], stage: Stage) -> dict[str, Patches]:
+def read_patches(data: Any, settings: Mapping[str, Any], readers: Readers) -> dict[str, Patches]:
     sources = list_images(data)
     paths = [source for source in sources.values() if not isinstance(source, np.ndarray)]
-    stage = Stage(stage.pool).for_files(paths)
+    readers = Readers(readers.pool).for_files(paths)
     calls = (
         (
             name,
-            source if isinstance(source, np.ndarray) else stage.spell([source])[0],
+            source if isinstance(source, np.ndarray) else readers.spell([source])[0],
             settings["superpixels"],
         )
         for name, source in sources.items()
     )
-    return dict(zip(sources, stage.map(_cut, calls), strict=True))
+    return dict(zip(sources, readers.map(_cut, calls), strict=True))
 
 
-def _cut(_: Depot, name: str, source: ImageSource, count: int) -> Patches:
+def _cut(_: Scratch, name: str, source: ImageSource, count: int) -> Patches:
     image, picture = open_image(name, source), io.BytesIO()
     size, side = (image.height, image.width), max(WORKING_SIDE, round(12 * count**0.5))
     image.thumbnail((side, side))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from franchise._folders import files_in
-from franchise._text import open_bytes
+from franchise._formats.folders import files_in
+from franchise._formats.text import open_bytes
 from franchise.pipeline.errors import InputError, warn
 
 FORMATS = "PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._measurements import thin
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.measurements import thin
+from franchise._formats.prose import count
 from franchise.images import _schema
 from franchise.images._labels import Labels, label_all
 from franchise.images._patches import CENTER, SPREAD, read_patches
@@ -22,14 +22,14 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 SCALE = 0.5  # of the covariances' prior
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
-        self.images = read_patches(data, options, stage)
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
+        self.images = read_patches(data, options, readers)
         colors = [patches.colors for patches in self.images.values()]
         sizes = [len(one) for one in colors]
         self.options = options = with_defaults(

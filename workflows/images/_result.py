@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import numpy as np
 import xarray as xr
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import align, count, list_names
+from franchise._core import result
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import align, count, list_names
 from franchise.images import _schema
 from franchise.images._labels import Labels, label_all, write_labels
 from franchise.images._patches import SPREAD, read_patches
@@ -20,13 +20,13 @@ from franchise.models.mixture.predictive import Draw
 from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.files import check_writable
 from franchise.pipeline.results import unpool
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Segments that images share, and each training image's regions."""
 
     _item = "superpixel"
@@ -54,7 +54,7 @@ class Fit(_fit.Fit):
     def score(self, data: Any) -> float:
         """The mean log density of superpixels' CIELAB colors, without the neighbors' pull."""
         with open_pool({}) as pool:
-            images = read_patches(data, self.settings, Stage(pool))
+            images = read_patches(data, self.settings, Readers(pool))
         densities = []
         for patches in images.values():
             rows, new = Rows.of(patches.colors), np.ones(len(patches.colors), int)
@@ -71,7 +71,7 @@ class Fit(_fit.Fit):
         self, data: Any, client: "Client | None" = None, **placement: Any
     ) -> dict[str, Labels]:
         with open_pool(placement, client) as pool:
-            images = read_patches(data, self.settings, Stage(pool))
+            images = read_patches(data, self.settings, Readers(pool))
             labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)
         return dict(zip(images, labeled, strict=True))
 

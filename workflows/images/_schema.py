@@ -1,6 +1,6 @@
 """Every variable that an images result stores."""
 
-from franchise._schemas import GAUSSIANS, HDP_TRACES
+from franchise._core.variables import GAUSSIANS, HDP_TRACES
 from franchise.pipeline.results import Variable
 
 TRACES = HDP_TRACES | {"lp": Variable("", "log density of the colors given their segments", "nats")}

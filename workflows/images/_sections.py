@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from franchise._report.figures import colors, label
-from franchise._report.sections import Picture, Section
+from franchise._core.report.figures import colors, label
+from franchise._core.report.sections import Picture, Section
 from franchise.images._labels import Labels
 from franchise.images._result import Fit
 

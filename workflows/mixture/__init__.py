@@ -9,9 +9,9 @@ Example: franchise fit mixture penguins.csv -o clusters.nc
 import os
 from typing import TYPE_CHECKING, Any, Unpack
 
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import Alpha, Columns, FitOptions, Gamma, Group
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import Alpha, Columns, FitOptions, Gamma, Group
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from franchise import mixture
-from franchise._estimators import seed_of
-from franchise._extras import extra
-from franchise.mixture._evaluate import Verdicts
+from franchise._core.estimators import seed_of
+from franchise.mixture._evaluate import Predictions
+from franchise.pipeline.errors import extra
 from franchise.pipeline.pools import Threads
 
 with extra("sklearn"):
@@ -54,15 +54,15 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's most probable cluster."""
-        return self._judge(X).cluster
+        return self._predictions(X).cluster
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(row, cluster) probabilities."""
-        return self._judge(X).chances
+        return self._predictions(X).chances
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Each row's log density."""
-        return self._judge(X).log_density
+        return self._predictions(X).log_density
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         return float(self.score_samples(X).mean())
@@ -82,6 +82,6 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
         return pd.DataFrame(values).add_prefix("x")
 
-    def _judge(self, X: ArrayLike) -> Verdicts:
+    def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self)
         return self.result_._evaluate(self._frame(X, reset=False), Threads(1), chances=True)[1]

@@ -14,19 +14,19 @@ from franchise.pipeline.results import unpool
 CHUNK = 16_384  # rows in a task
 
 
-class Judge(NamedTuple):
+class Predictor(NamedTuple):
     draws: list[Draw]
     clusters: list[np.ndarray]  # of each draw's components
     consensus: int
 
     @classmethod
-    def open(cls, components: xr.Dataset) -> "Judge":
+    def open(cls, components: xr.Dataset) -> "Predictor":
         draws = [Draw(**draw) for draw in unpool(components, Draw._fields)]
         clusters = [draw["cluster"] for draw in unpool(components, ["cluster"])]
         return cls(draws, clusters, int(components["best"].item()))
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     """By row."""
 
     log_density: np.ndarray
@@ -37,13 +37,13 @@ class Verdicts(NamedTuple):
 
 
 def evaluate(
-    judge: Judge, values: np.ndarray, groups: np.ndarray, pool: Pool, chances: bool = False
-) -> Verdicts:
-    chunks = list(_chunks(groups, judge.draws[0].count.shape[1]))
+    predictor: Predictor, values: np.ndarray, groups: np.ndarray, pool: Pool, chances: bool = False
+) -> Predictions:
+    chunks = list(_chunks(groups, predictor.draws[0].count.shape[1]))
     calls = ((values[rows], groups[rows], chances) for rows in chunks)
-    pieces = zip(*iterate_tasks(pool, _evaluate, judge, calls), strict=True)
+    pieces = zip(*iterate_tasks(pool, _evaluate, predictor, calls), strict=True)
     back = np.argsort(np.concatenate(chunks))
-    return Verdicts(*(np.concatenate(piece)[back] for piece in pieces))
+    return Predictions(*(np.concatenate(piece)[back] for piece in pieces))
 
 
 def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
@@ -58,20 +58,24 @@ def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
         first = end
 
 
-def _evaluate(judge: Judge, values: np.ndarray, groups: np.ndarray, wanted: bool) -> Verdicts:
-    rows, own = Rows.of(values), judge.clusters[judge.consensus][:-1]
+def _evaluate(
+    predictor: Predictor, values: np.ndarray, groups: np.ndarray, wanted: bool
+) -> Predictions:
+    rows, own = Rows.of(values), predictor.clusters[predictor.consensus][:-1]
     log_density, chances = np.full(len(values), -np.inf), np.zeros((own.max() + 1, len(values)))
-    for number, (draw, clusters) in enumerate(zip(judge.draws, judge.clusters, strict=True)):
+    for number, (draw, clusters) in enumerate(
+        zip(predictor.draws, predictor.clusters, strict=True)
+    ):
         density, shares = draw.explain(rows, groups)
         log_density = np.logaddexp(log_density, density)
         for cluster, share in zip(clusters, shares.T.copy(), strict=True):
             chances[cluster] += share
-        if number == judge.consensus:
+        if number == predictor.consensus:
             consensus = shares[:, :-1]
     chances = (chances / chances.sum(0)).T
     cluster = chances.argmax(1)
     component = np.where(own == cluster[:, None], consensus, -1).argmax(1)
-    log_density -= np.log(len(judge.draws))
-    return Verdicts(
+    log_density -= np.log(len(predictor.draws))
+    return Predictions(
         log_density, component, cluster, chances.max(1), chances[:, : None if wanted else 0].copy()
     )

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._measurements import (
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.variables import GAUSSIANS
+from franchise._formats.measurements import (
     Units,
     informative,
     read_groups,
@@ -14,9 +15,8 @@ from franchise._measurements import (
     steps_of,
     thin,
 )
-from franchise._schemas import GAUSSIANS
-from franchise._verdict import count, list_names
-from franchise.mixture._evaluate import Judge, Verdicts, evaluate
+from franchise._formats.prose import count, list_names
+from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.models.consensus import most_typical
 from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
@@ -29,7 +29,7 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 
 EXAMPLES = 2_000  # rows on which draws are compared, and that pictures show
 MOST_CELLS = 2**27  # of the dishes' covariances, or of the groups' weights
@@ -37,7 +37,7 @@ FINEST = 0.1  # standard deviations: a narrower valley, as beside tied values, p
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         if options["alpha"] is not None and not options["group"]:
             raise InputError("--alpha ties groups, so it needs --group; without them, fix --gamma")
         found = informative(read_measurements(data, options["columns"], [options["group"]]))
@@ -95,7 +95,7 @@ class Problem:
             partitions.append((shares[:, :-1] @ np.eye(len(clusters))[clusters]).argmax(1))
             densities.append(density)
         best = most_typical(partitions)
-        judge, verdicts = self._agree(draws, best, joined[best], pool)
+        predictor, predictions = self._agree(draws, best, joined[best], pool)
 
         labels = {"column": self.names, "other_column": self.names, "group": self.labels}
         kept = {
@@ -103,33 +103,40 @@ class Problem:
             "value": self.values[examples] * self.units.spread + self.units.center,
         }
         pooled = pool_draws(GAUSSIANS, [draw._asdict() for draw in draws])
-        pooled |= {"cluster": np.concatenate(judge.clusters), "best": best}
-        summary = self._summarize(judge, verdicts, [len(set(clusters)) for clusters in joined])
+        pooled |= {"cluster": np.concatenate(predictor.clusters), "best": best}
+        summary = self._summarize(
+            predictor, predictions, [len(set(clusters)) for clusters in joined]
+        )
         spread = chain_spread(pooled_by_chain(densities, len(records)))
         data = labels | self.units._asdict() | kept
         return Contents(records, pooled, data, labels | summary, spread)
 
     def _agree(
         self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool
-    ) -> tuple[Judge, Verdicts]:
+    ) -> tuple[Predictor, Predictions]:
         """Number the best draw's clusters by size. One that wins no row goes to its nearest."""
         own = np.unique(own, return_inverse=True)[1]
         while True:
             clusters = [match(draw, draws[best], own) for draw in draws]
             clusters[best][:-1] = np.where(own >= 0, own, clusters[best][:-1])
-            verdicts = evaluate(Judge(draws, clusters, best), self.values, self.groups, pool)
-            sizes = np.bincount(verdicts.cluster, minlength=own.max() + 1)
+            predictions = evaluate(Predictor(draws, clusters, best), self.values, self.groups, pool)
+            sizes = np.bincount(predictions.cluster, minlength=own.max() + 1)
             rank = np.argsort(np.argsort(-sizes, kind="stable"))
             if sizes.all():
-                judge = Judge(draws, [rank[one] for one in clusters], best)
-                return judge, verdicts._replace(cluster=rank[verdicts.cluster])
+                predictor = Predictor(draws, [rank[one] for one in clusters], best)
+                return predictor, predictions._replace(cluster=rank[predictions.cluster])
             own = np.where((own >= 0) & (sizes[own] > 0), rank[own], -1)
 
-    def _summarize(self, judge: Judge, verdicts: Verdicts, numbers: list[int]) -> dict[str, Any]:
-        draw, own = judge.draws[judge.consensus], judge.clusters[judge.consensus][:-1]
+    def _summarize(
+        self, predictor: Predictor, predictions: Predictions, numbers: list[int]
+    ) -> dict[str, Any]:
+        draw, own = (
+            predictor.draws[predictor.consensus],
+            predictor.clusters[predictor.consensus][:-1],
+        )
         (center, spread), sizes = self.units, draw.count[:-1].sum(1)
         mean, members = draw.mean[:-1] * spread + center, np.eye(own.max() + 1)[own].T * sizes
-        counts = count_seats(self.groups, verdicts.cluster, len(self.labels), len(members))
+        counts = count_seats(self.groups, predictions.cluster, len(self.labels), len(members))
         seen, times = np.unique(numbers, return_counts=True)
         return {
             "component": range(len(own)),
@@ -141,8 +148,8 @@ class Problem:
             "size": counts.sum(0),
             "cluster_mean": members @ mean / members.sum(1, keepdims=True),
             "proportion": counts / counts.sum(1, keepdims=True),
-            "row_cluster": verdicts.cluster.astype(np.int16),
-            "row_certainty": verdicts.certainty.astype(np.float32),
+            "row_cluster": predictions.cluster.astype(np.int16),
+            "row_certainty": predictions.certainty.astype(np.float32),
             "n_clusters": seen,
             "n_clusters_probability": times / times.sum(),
         }

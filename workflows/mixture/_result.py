@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import numpy as np
 import pandas as pd
 
-from franchise import _fit
-from franchise._measurements import Measurements, Units, number_groups, read_measurements
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import align, count, list_names
+from franchise._core import result
+from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
+from franchise._formats.prose import align, count, list_names
 from franchise.mixture import _schema
-from franchise.mixture._evaluate import Judge, Verdicts, evaluate
+from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 SURE = 0.9
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Gaussian components, and the clusters that they make."""
 
     _item = "row"
@@ -39,25 +40,25 @@ class Fit(_fit.Fit):
     ) -> pd.DataFrame:
         """The table, with each row's `component`, `cluster`, `certainty` and `log_density`."""
         with open_pool(placement, client) as pool:
-            found, verdicts = self._evaluate(data, pool)
+            found, predictions = self._evaluate(data, pool)
         added = ("component", "cluster", "certainty", "log_density")
-        return _fit.with_columns(
-            found.table.frame, **{name: getattr(verdicts, name) for name in added}
+        return with_columns(
+            found.table.frame, **{name: getattr(predictions, name) for name in added}
         )
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each cluster: `cluster_0` and on."""
         with open_pool({}) as pool:
-            found, verdicts = self._evaluate(data, pool, chances=True)
-        return pd.DataFrame(verdicts.chances, found.table.frame.index).add_prefix("cluster_")
+            found, predictions = self._evaluate(data, pool, chances=True)
+        return pd.DataFrame(predictions.chances, found.table.frame.index).add_prefix("cluster_")
 
     def score(self, data: Any) -> float:
         """The mean log density of the rows that have any number, in the input's units."""
         with open_pool({}) as pool:
-            found, verdicts = self._evaluate(data, pool)
+            found, predictions = self._evaluate(data, pool)
         if not (filled := ~np.isnan(found.values).all(1)).any():
             raise InputError(f"{found.table.name}: has no numbers to score")
-        return float(verdicts.log_density[filled].mean())
+        return float(predictions.log_density[filled].mean())
 
     def sample(
         self, size: int = 1, *, group: str | None = None, seed: int | None = None
@@ -66,18 +67,20 @@ class Fit(_fit.Fit):
         if group is not None and str(group) not in self._groups:
             raise InputError(f"the fit has no group '{group}'")
         number = -1 if group is None else self._groups.get_loc(str(group))
-        rng, judge = np.random.default_rng(seed), self._judge
-        chosen, cluster = rng.integers(len(judge.draws), size=size), np.empty(size, int)
+        rng, predictor = np.random.default_rng(seed), self._predictor
+        chosen, cluster = rng.integers(len(predictor.draws), size=size), np.empty(size, int)
         values = np.empty((size, len(self._names)))
         for i in np.unique(chosen):
-            values[chosen == i], component = judge.draws[i].sample(rng, number, (chosen == i).sum())
-            cluster[chosen == i] = judge.clusters[i][component]
+            values[chosen == i], component = predictor.draws[i].sample(
+                rng, number, (chosen == i).sum()
+            )
+            cluster[chosen == i] = predictor.clusters[i][component]
         frame = pd.DataFrame(values * self._units.spread + self._units.center, columns=self._names)
-        return _fit.with_columns(frame, cluster=cluster)
+        return with_columns(frame, cluster=cluster)
 
     @functools.cached_property
-    def _judge(self) -> Judge:
-        return Judge.open(self.tree["components"].to_dataset())
+    def _predictor(self) -> Predictor:
+        return Predictor.open(self.tree["components"].to_dataset())
 
     @property
     def _names(self) -> list[str]:
@@ -93,13 +96,13 @@ class Fit(_fit.Fit):
 
     def _evaluate(
         self, data: Any, pool: Pool, chances: bool = False
-    ) -> tuple[Measurements, Verdicts]:
+    ) -> tuple[Measurements, Predictions]:
         found, units = read_measurements(data, self._names), self._units
         standard = units.standardize(found.values)
         groups = number_groups(found.table, self.settings["group"], self._groups)
-        verdicts = evaluate(self._judge, standard, groups, pool, chances)
-        log_density = verdicts.log_density + units.log_jacobian(found.values)
-        return found, verdicts._replace(log_density=log_density)
+        predictions = evaluate(self._predictor, standard, groups, pool, chances)
+        log_density = predictions.log_density + units.log_jacobian(found.values)
+        return found, predictions._replace(log_density=log_density)
 
     def _findings(self) -> list[str]:
         summary, names = self.tree["summary"], self._names
@@ -127,14 +130,14 @@ class Fit(_fit.Fit):
         summary = self.tree["summary"].to_dataset()
         centers, means = (pd.DataFrame(summary[n].to_pandas()) for n in ("cluster_mean", "mean"))
         tables = {
-            "clusters": _fit.led_by(centers, cluster=summary["cluster"], rows=summary["size"]),
-            "components": _fit.led_by(
+            "clusters": led_by(centers, cluster=summary["cluster"], rows=summary["size"]),
+            "components": led_by(
                 means,
                 component=summary["component"],
                 cluster=summary["component_cluster"],
                 weight=summary["weight"],
             ),
-            "rows": _fit.row_table(summary, "cluster", "certainty"),
+            "rows": row_table(summary, "cluster", "certainty"),
             "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
         }
-        _fit.write_tables(tables, path)
+        write_tables(tables, path)

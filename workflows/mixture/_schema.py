@@ -1,6 +1,6 @@
 """Every variable that a mixture result stores."""
 
-from franchise._schemas import GAUSSIANS, HDP_TRACES, UNITS
+from franchise._core.variables import GAUSSIANS, HDP_TRACES, UNITS
 from franchise.pipeline.results import Variable
 
 _LABELS = {

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from franchise._report.figures import colors, label, legend, stacked_shares
-from franchise._report.sections import Picture, Section
+from franchise._core.report.figures import colors, label, legend, stacked_shares
+from franchise._core.report.sections import Picture, Section
 from franchise.mixture._result import Fit
 
 

@@ -9,10 +9,11 @@ Example: franchise fit ramachandran angles.csv -o rama.nc
 import os
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import Alpha, FitOptions, Gamma, option
-from franchise._structures.options import Filters
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import Alpha, FitOptions, Gamma
+from franchise._formats.settings import option
+from franchise._formats.structures.options import Filters
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import franchise
-from franchise._flags import Output, with_flags
-from franchise._structures.options import AnglesOptions
+from franchise._cli.flags import Output, with_flags
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.files import replacing
+from franchise.ramachandran._angles import AnglesOptions
 
 PICTURES = ".png", ".svg", ".pdf"
 

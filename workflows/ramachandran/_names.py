@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from franchise._options import suggest
+from franchise._formats.prose import suggest
 from franchise.pipeline.errors import InputError
 
 AMINO_ACIDS = (

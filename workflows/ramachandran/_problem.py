@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from franchise._fitting import make_plan, with_defaults
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.model import Ramachandran
@@ -19,7 +19,7 @@ from franchise.pipeline.record import Record
 from franchise.pipeline.results import Contents, stack_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import parse_classes
@@ -29,9 +29,9 @@ MOST_COMPONENTS = 4096
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
-        rows = sort_rows(data, options, stage)
+        rows = sort_rows(data, options, readers)
         size = int(rows.census.triplets.sum())
         self.options = options = with_defaults(
             options,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from franchise._tables import Table, read_table
-from franchise._verdict import count
+from franchise._formats.prose import count
+from franchise._formats.tables import Table, read_table
 from franchise.models.ramachandran.tiles import Residues
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from franchise._report.figures import literal, shorten
+from franchise._core.report.figures import literal, shorten
 from franchise.ramachandran._marks import CLASSES, classify
 from franchise.ramachandran._plot import draw_density, panel_grid, thin
 from franchise.ramachandran._read import Angles

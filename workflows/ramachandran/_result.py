@@ -11,11 +11,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._report.sections import Section
-from franchise._verdict import align, count
+from franchise._core import result
+from franchise._core.frames import with_columns
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._core.report.sections import Section
+from franchise._formats.prose import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """p(φ, ψ | left, residue, right), averaged over the kept draws of all chains."""
 
     _item = "residue"
@@ -58,7 +59,7 @@ class Fit(_fit.Fit):
         """
         with open_pool(placement, client) as pool:
             angles = read_angles(data, self.settings["neighbors"], None, False, pool)
-            return _fit.with_columns(angles.table.frame, **self._judge(angles, pool))
+            return with_columns(angles.table.frame, **self._judge(angles, pool))
 
     def score(self, data: Any) -> float:
         """The mean log density, in nats per residue, of the rows in the fit's DSSP classes."""

@@ -1,6 +1,6 @@
 """What Ramachandran densities add to a report."""
 
-from franchise._report.sections import Picture, Section
+from franchise._core.report.sections import Picture, Section
 from franchise.ramachandran._plot import commonest_triplets, density_maps
 from franchise.ramachandran._read import Angles
 from franchise.ramachandran._result import Fit

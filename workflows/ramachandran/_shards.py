@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from franchise._provenance import checksum
-from franchise._structures import selecting
-from franchise._tables.partitions import files_of, partition
+from franchise._core.provenance import checksum
+from franchise._formats.structures import selecting
+from franchise._formats.tables.partitions import files_of, partition
 from franchise.models.ramachandran.model import Census, Shard
 from franchise.models.ramachandran.tiles import Residues, cut_tiles, tile_sizes
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.shards import add, balance
-from franchise.pipeline.staging import Deferred, Depot, Stage
+from franchise.pipeline.staging import Deferred, Readers, Scratch
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import Tally, read_rows, report
 from franchise.ramachandran._sources import list_input, open_partition
@@ -26,7 +26,7 @@ PROBES = 500  # training rows on which the chains' predictions are compared
 
 
 class Sorted(NamedTuple):
-    stage: Stage
+    readers: Readers
     census: Census
     pieces: dict[int, list[Deferred]]  # each residue type's rows, in order
 
@@ -38,18 +38,18 @@ class Tiled(NamedTuple):
     probes: Residues
 
 
-def sort_rows(data: Any, options: dict[str, Any], stage: Stage) -> Sorted:
+def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
     sources, filters = list_input(data), selecting.prepare_filters(options)
     if not any(map(selecting.is_structure, sources)):
         for name in filters.keys() - {"all_models"}:
             raise InputError(f"option '{name}' filters structures, but the input is a table")
-    stage = stage.for_files(paths := files_of(sources))
-    partitions = partition(stage.spell(paths)) if paths else [sources]
+    readers = readers.for_files(paths := files_of(sources))
+    partitions = partition(readers.spell(paths)) if paths else [sources]
     calls = [(sources, filters, options["neighbors"], options["ss"]) for sources in partitions]
-    account, tallies, census, pieces = functools.reduce(add, stage.map(_sort, calls))
+    account, tallies, census, pieces = functools.reduce(add, readers.map(_sort, calls))
     selecting.report(account, need_rows=not tallies)
     report(tallies, options["ss"], need_rows=True)
-    return Sorted(stage, census, dict(sorted(pieces.items())))
+    return Sorted(readers, census, dict(sorted(pieces.items())))
 
 
 def cut_shards(rows: Sorted, count: int) -> Tiled:
@@ -60,7 +60,7 @@ def cut_shards(rows: Sorted, count: int) -> Tiled:
         (pieces, size, [shard[c] for shard in layout if c in shard], every)
         for c, pieces in rows.pieces.items()
     ]
-    runs, checksums, probes = zip(*rows.stage.map(_tile, calls), strict=True)
+    runs, checksums, probes = zip(*rows.readers.map(_tile, calls), strict=True)
     by_type = dict(zip(rows.pieces, map(iter, runs), strict=True))
     shards = [Deferred(_open, {c: next(by_type[c]) for c in shard}) for shard in layout]
     return Tiled(shards, list(map(list, layout)), list(checksums), _join(probes))
@@ -85,7 +85,7 @@ def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]
 
 
 def _sort(
-    depot: Depot, sources: Any, filters: dict[str, Any], neighbors: str, ss: str | None
+    scratch: Scratch, sources: Any, filters: dict[str, Any], neighbors: str, ss: str | None
 ) -> tuple[selecting.Account, list[Tally], Census, dict[int, list[Deferred]]]:
     tables, account = open_partition(sources, filters)
     if not tables:
@@ -93,19 +93,19 @@ def _sort(
     angles = read_rows(tables, neighbors, ss)
     rows = angles.usable_rows()
     by_type = {
-        int(c): [depot.put(rows.take(np.flatnonzero(rows.residue == c)))]
+        int(c): [scratch.put(rows.take(np.flatnonzero(rows.residue == c)))]
         for c in np.unique(rows.residue)
     }
     return account, [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
 
 
 def _tile(
-    depot: Depot, pieces: Sequence[Deferred], size: int, runs: Sequence[slice], every: int
+    scratch: Scratch, pieces: Sequence[Deferred], size: int, runs: Sequence[slice], every: int
 ) -> tuple[list[Deferred], str, Residues]:
     rows = _join([piece.get() for piece in pieces])
     tiles = cut_tiles(rows, size)
     probes = rows.take(np.arange(0, len(rows.residue), every))
-    return [depot.put(tiles.take(run)) for run in runs], checksum(rows), probes
+    return [scratch.put(tiles.take(run)) for run in runs], checksum(rows), probes
 
 
 def _open(runs: dict[int, Deferred]) -> Shard:

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from franchise._folders import files_in
-from franchise._structures.angles import read_structures
-from franchise._structures.selecting import Account, is_structure, read_batch
-from franchise._tables import TableSource
-from franchise._tables.partitions import list_sources
-from franchise._tables.table import Part
+from franchise._formats.folders import files_in
+from franchise._formats.structures.angles import read_structures
+from franchise._formats.structures.selecting import Account, is_structure, read_batch
+from franchise._formats.tables import TableSource
+from franchise._formats.tables.partitions import list_sources
+from franchise._formats.tables.table import Part
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.shards import add
 

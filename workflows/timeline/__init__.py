@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import BeforeValidator
 
-from franchise._corpus.options import CorpusOptions
-from franchise._jobs import fit_job
-from franchise._lazy import lazy_names
-from franchise._options import Columns, FitOptions, Gamma, option
+from franchise._core.jobs import fit_job
+from franchise._core.lazy import lazy_names
+from franchise._core.options import Columns, FitOptions, Gamma
+from franchise._formats.corpus.options import CorpusOptions
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from franchise._options import suggest
-from franchise._tables import Table
-from franchise._tables.cells import is_number
+from franchise._formats.prose import suggest
+from franchise._formats.tables import Table
+from franchise._formats.tables.cells import is_number
 from franchise.pipeline.errors import InputError
 from franchise.timeline._dates import Times, read_times
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from franchise._tables import Table
-from franchise._tables.cells import is_missing
+from franchise._formats.tables import Table
+from franchise._formats.tables.cells import is_missing
 from franchise.pipeline.errors import InputError
 
 _YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d\d)(?!\d)(.*)$"

@@ -16,7 +16,7 @@ from franchise.pipeline.shards import even_cuts
 CHUNK = 16_384  # rows in a task
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     """By row."""
 
     cluster: np.ndarray
@@ -41,17 +41,17 @@ def evaluate(
     values: Any,
     epochs: Any,
     pool: Pool,
-) -> Verdicts:
+) -> Predictions:
     """`labels` are those of each draw's cells."""
     order = np.argsort(epochs, kind="stable")
     chunks = [order[cut] for cut in even_cuts(len(order), -(-len(order) // CHUNK))]
     calls = ((values[rows], epochs[rows]) for rows in chunks)
     pieces = zip(*iterate_tasks(pool, _evaluate, (forecasts, labels), calls), strict=True)
-    return Verdicts(*(np.concatenate(piece)[np.argsort(order)] for piece in pieces))
+    return Predictions(*(np.concatenate(piece)[np.argsort(order)] for piece in pieces))
 
 
-def _evaluate(judge: Any, values: Any, epochs: np.ndarray) -> Verdicts:
-    rows, draws = by_epoch(epochs), list(zip(*judge, strict=True))
+def _evaluate(predictor: Any, values: Any, epochs: np.ndarray) -> Predictions:
+    rows, draws = by_epoch(epochs), list(zip(*predictor, strict=True))
     blocks = {t: block_of(values[own]) for t, own in rows.items()}
     names = {t: np.unique(np.concatenate([[-1], *(x[f.cells(t)] for f, x in draws)])) for t in rows}
     votes = {t: np.zeros((len(names[t]), len(own))) for t, own in rows.items()}
@@ -66,7 +66,7 @@ def _evaluate(judge: Any, values: Any, epochs: np.ndarray) -> Verdicts:
     for t, own in rows.items():
         votes[t][0] = 0  # and so -1 wins only where no cluster is alive
         cluster[own], certainty[own] = names[t][votes[t].argmax(0)], votes[t].max(0) / len(draws)
-    return Verdicts(cluster, certainty, log_density - np.log(len(draws)))
+    return Predictions(cluster, certainty, log_density - np.log(len(draws)))
 
 
 def partition(forecast: Forecast, blocks: dict[int, Any]) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from franchise._corpus.corpus import read_metadata, read_new_corpus, read_training_corpus
-from franchise._measurements import Units, informative, read_measurements, thin
-from franchise._tables import Table
-from franchise._verdict import count, list_names
+from franchise._formats.corpus.corpus import read_metadata, read_new_corpus, read_training_corpus
+from franchise._formats.measurements import Units, informative, read_measurements, thin
+from franchise._formats.prose import count, list_names
+from franchise._formats.tables import Table
 from franchise.models.consensus import membership
 from franchise.models.timeline import opening
 from franchise.models.timeline.predictive import Forecast, ThemeForecast, TrackForecast

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from franchise._corpus.sources import is_corpus
-from franchise._fitting import make_plan, with_defaults
-from franchise._measurements import thin
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.corpus.sources import is_corpus
+from franchise._formats.measurements import thin
+from franchise._formats.prose import count
 from franchise.models.consensus import most_typical
 from franchise.models.hierarchy import Concentration
 from franchise.models.timeline.lives import Lives
@@ -23,7 +23,7 @@ from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, kept_draws, pool_draws
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 from franchise.timeline import _schema
 from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import block_of, by_epoch, evaluate, match, partition
@@ -34,7 +34,7 @@ COMPARED = 1_000  # rows of each epoch on which draws are compared
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         kind = Documents if is_corpus(data, options, options["time"]) else Numbers
         self.kind = found = kind(data, options)
         self.clock, self.epochs = Clock.fitted(found.times, options["time"], options["epoch"])

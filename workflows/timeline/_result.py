@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import numpy as np
 import pandas as pd
 
-from franchise import _fit
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import count, tabulate
+from franchise._core import result
+from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.prose import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
 from franchise.timeline import _schema
 from franchise.timeline._clock import Clock
-from franchise.timeline._evaluate import Verdicts, evaluate
+from franchise.timeline._evaluate import Predictions, evaluate
 from franchise.timeline._kinds import Documents, NewRows, Numbers
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 SHOWN = 15
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Clusters with their lives, numbered from 0 by falling size."""
 
     _formats: ClassVar = {"csv": ()}
@@ -50,16 +51,16 @@ class Fit(_fit.Fit):
         The cluster is -1 in an epoch where none is alive. A corpus's times may be in `metadata`.
         """
         with open_pool(placement, client) as pool:
-            rows, verdicts = self._evaluate(data, metadata, pool)
-        return _fit.with_columns(rows.frame, **verdicts._asdict())
+            rows, predictions = self._evaluate(data, metadata, pool)
+        return with_columns(rows.frame, **predictions._asdict())
 
     def score(self, data: Any, *, metadata: Any = None) -> float:
         """The mean log density of a row, in the input's units, or of a corpus's token."""
         with open_pool({}) as pool:
-            rows, verdicts = self._evaluate(data, metadata, pool)
+            rows, predictions = self._evaluate(data, metadata, pool)
         if not rows.items.any():
             raise InputError(f"{rows.times.name}: has nothing to score")
-        return float(verdicts.log_density[rows.items > 0].sum() / rows.items.sum())
+        return float(predictions.log_density[rows.items > 0].sum() / rows.items.sum())
 
     def lives(self) -> pd.DataFrame:
         """Each `cluster`, its `birth` and `death`, its `rows`, and its mean or its `words`."""
@@ -71,7 +72,7 @@ class Fit(_fit.Fit):
             sums = pd.DataFrame((summary["mean"] * summary["stage_size"]).to_pandas())
             sums = sums.groupby(summary["stage_cluster"].to_numpy()).sum()
             what = sums.div(summary["size"].to_numpy(), axis=0)
-        return _fit.led_by(what, cluster=summary["cluster"], **lived, rows=summary["size"])
+        return led_by(what, cluster=summary["cluster"], **lived, rows=summary["size"])
 
     def tracks(self) -> pd.DataFrame:
         """Each `cluster` in each `epoch` of its life: its `rows`, and its mean or its `words`."""
@@ -81,7 +82,7 @@ class Fit(_fit.Fit):
             what = pd.DataFrame({"words": self._spell("top_word")})
         else:
             what = pd.DataFrame(summary["mean"].to_pandas())
-        return _fit.led_by(
+        return led_by(
             what, cluster=summary["stage_cluster"], epoch=epochs, rows=summary["stage_size"]
         )
 
@@ -97,7 +98,7 @@ class Fit(_fit.Fit):
         words = self.tree["constant_data"]["word"].to_numpy()
         return [" ".join(words[row[:most]]) for row in self.tree["summary"][name].to_numpy()]
 
-    def _evaluate(self, data: Any, metadata: Any, pool: Pool) -> tuple[NewRows, Verdicts]:
+    def _evaluate(self, data: Any, metadata: Any, pool: Pool) -> tuple[NewRows, Predictions]:
         kind, stored = Documents if self._of_documents else Numbers, self.tree["constant_data"]
         rows = kind.read_new(data, metadata, stored, self.settings)
         epochs = Clock(*json.loads(stored["clock"].item())).epochs(
@@ -126,6 +127,6 @@ class Fit(_fit.Fit):
 
     def _export(self, format: str, path: Path) -> None:
         summary = self.tree["summary"]
-        rows = _fit.row_table(summary, "epoch", "cluster", "certainty")
+        rows = row_table(summary, "epoch", "cluster", "certainty")
         rows["epoch"] = summary["epoch"].to_numpy()[rows["epoch"]]
-        _fit.write_tables({"tracks": self.tracks(), "clusters": self.lives(), "rows": rows}, path)
+        write_tables({"tracks": self.tracks(), "clusters": self.lives(), "rows": rows}, path)

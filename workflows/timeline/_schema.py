@@ -1,6 +1,6 @@
 """Every variable that a timeline result stores."""
 
-from franchise._schemas import UNITS, WORDS
+from franchise._core.variables import UNITS, WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = {

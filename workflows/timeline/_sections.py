@@ -7,8 +7,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from franchise._report.figures import colors, label, legend, literal, shorten
-from franchise._report.sections import Card, Cards, Picture, Section
+from franchise._core.report.figures import colors, label, legend, literal, shorten
+from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.timeline._result import Fit
 
 STREAMS, TRENDS, MOST_TRACKS, MOST_CARDS = 20, 20, 200, 200

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._fit import write_tables
+from franchise._core.frames import write_tables
 from franchise.pipeline.files import replacing
 from franchise.topics._evaluate import rank
 from franchise.topics._result import Fit, topic_columns

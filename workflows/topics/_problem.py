@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from franchise._corpus.corpus import read_metadata, read_training_corpus
-from franchise._corpus.words import read_stop_words
-from franchise._fitting import make_plan, with_defaults
-from franchise._verdict import count
+from franchise._core.fitting import make_plan, with_defaults
+from franchise._formats.corpus.corpus import read_metadata, read_training_corpus
+from franchise._formats.corpus.words import read_stop_words
+from franchise._formats.prose import count
 from franchise.models.topics.documents import Tokens
 from franchise.models.topics.model import Topics, word_order
 from franchise.pipeline.diagnostics import chain_spread
@@ -21,7 +21,7 @@ from franchise.pipeline.record import Record
 from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Stage
+from franchise.pipeline.staging import Readers
 from franchise.topics._evaluate import TopicSet, completion, rank
 
 CONCENTRATIONS = "alpha", "gamma", "eta"
@@ -42,7 +42,7 @@ class _ChainMeans(NamedTuple):
 
 
 class Problem:
-    def __init__(self, data: Any, options: dict[str, Any], stage: Stage) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         if options["metadata"] is not None and not options["group"]:
             raise InputError("--metadata needs --group, to name the column to use")
         self.corpus = corpus = read_training_corpus(data, options)

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from franchise import _fit
-from franchise._corpus.corpus import Corpus, read_new_corpus
-from franchise._options import Placement
-from franchise._placement import open_pool
-from franchise._verdict import align, count
+from franchise._core import result
+from franchise._core.frames import with_columns
+from franchise._core.options import Placement
+from franchise._core.placement import open_pool
+from franchise._formats.corpus.corpus import Corpus, read_new_corpus
+from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
 from franchise.topics import _schema
 from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 SHOWN = 12
 
 
-class Fit(_fit.Fit):
+class Fit(result.Fit):
     """Topics, numbered from 0 by falling weight, in every table, picture and export."""
 
     _item = "token"
@@ -58,7 +59,7 @@ class Fit(_fit.Fit):
         )
         with open_pool(placement, client) as pool:
             shares = proportions(topics, corpus.counts, pool)
-        return _fit.with_columns(corpus.frame(self.settings), **topic_columns(shares))
+        return with_columns(corpus.frame(self.settings), **topic_columns(shares))
 
     def score(self, data: Any) -> float:
         """Completion perplexity: of a random half of each document, given the other half."""

@@ -1,6 +1,6 @@
 """Every variable that a topics result stores."""
 
-from franchise._schemas import WORDS
+from franchise._core.variables import WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = {

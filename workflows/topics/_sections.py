@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from franchise._report.figures import literal, shorten
-from franchise._report.sections import Card, Cards, Picture, Section
+from franchise._core.report.figures import literal, shorten
+from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.topics._evaluate import rank
 from franchise.topics._result import Fit
 

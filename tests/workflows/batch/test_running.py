@@ -34,9 +34,9 @@ def test_a_grid_gives_the_fits_and_scores_of_single_commands_here_and_on_a_clust
     summary = pd.read_csv(folder / "job.summary.csv")
     assert list(summary["seed"]) == [1, 2]
     assert cli("score", "alone.nc", folder / "test.csv").out == f"{summary['score'][1]:.6f}\n"
-    found = franchise.run(job("fits/", "lanes/", name="other.toml"), client=client)
+    found = franchise.run(job("fits/", "together/", name="other.toml"), client=client)
     assert [step.score for step in found.steps] == pytest.approx(list(summary["score"]), abs=1e-12)
-    assert identical("alone.nc", folder / "lanes/rama-2.nc")
+    assert identical("alone.nc", folder / "together/rama-2.nc")
 
 
 @pytest.mark.slow

@@ -86,17 +86,17 @@ def test_the_driver_saves_and_requeues_itself_before_its_time_limit(job, profile
 
 
 def test_only_a_client_with_the_certificate_is_let_in(profile):
-    with start(read_profile(profile(1))) as lease:
-        lease.client.wait_for_workers(1, timeout=60)
-        address = lease.client.scheduler.address
+    with start(read_profile(profile(1))) as share:
+        share.client.wait_for_workers(1, timeout=60)
+        address = share.client.scheduler.address
         assert address.startswith("tls://")
-        [worker] = lease.client.run(os.getpid).values()
+        [worker] = share.client.run(os.getpid).values()
         family = psutil.Process(), psutil.Process(worker), psutil.Process(worker).parent()
         listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-        own = lease.client.security.get_connection_args("client")["ssl_context"]
+        own = share.client.security.get_connection_args("client")["ssl_context"]
         assert ask(address, own, 60)["type"] == "Scheduler"
-        trusting = ssl.create_default_context(cafile=lease.client.security.tls_ca_file)
+        trusting = ssl.create_default_context(cafile=share.client.security.tls_ca_file)
         trusting.check_hostname = False
         for where in (address, address.replace("tls", "tcp")):
             with pytest.raises(OSError):  # noqa: PT011

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import franchise
-from franchise._corpus import numbered, words
+from franchise._formats.corpus import numbered, words
 
 QUICK = "--tune", 2, "--draws", 4, "--quiet"
 BANNER = "%%MatrixMarket matrix coordinate integer general\n"

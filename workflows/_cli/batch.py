@@ -1,0 +1,116 @@
+"""The commands for job files and profiles."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import franchise
+from franchise._cli.flags import given, with_flags
+from franchise._core.options import Placement
+
+app = typer.Typer()
+
+JobPath = Annotated[Path, typer.Argument(metavar="JOB.toml", help="A job file.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace results made from other input or settings.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the file, and print the plan.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Return when the job has ended.")]
+
+EXIT_STATUS = {"done": 0, "failed": 1, "pending": 3, "running": 3}
+
+
+@app.command()
+@with_flags(Placement)
+def run(
+    job_file: JobPath,
+    dry_run: DryRun = False,
+    overwrite: Overwrite = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+    **placement: Any,
+) -> None:
+    """Do what is left of a job file, here. Exits with 1 if a step fails.
+
+    Example: franchise run job.toml --dry-run
+    """
+    from franchise._batch import running
+
+    if dry_run:
+        return typer.echo(running.describe(running.read_checked(job_file)))
+    found = franchise.run(job_file, overwrite=overwrite, quiet=quiet, **given(Placement, placement))
+    if not quiet or found.state != "done":
+        typer.echo(found._replace(id=None), err=True)
+    raise typer.Exit(EXIT_STATUS[found.state])
+
+
+@app.command()
+@with_flags(Placement)
+def submit(
+    job_file: JobPath,
+    after: Annotated[str | None, typer.Option(metavar="ID", help="A job to succeed first.")] = None,
+    wait: Wait = False,
+    dry_run: DryRun = False,
+    overwrite: Overwrite = False,
+    **placement: Any,
+) -> None:
+    """Hand a job file to a scheduler, and print its id.
+
+    Example: franchise submit job.toml --cluster slurm.toml
+    """
+    from franchise._batch import running, submitting
+
+    placement = given(Placement, placement)
+    if dry_run:
+        file, _, script = submitting.prepare(job_file, after, overwrite, placement)
+        return typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
+    typer.echo(franchise.submit(job_file, after=after, overwrite=overwrite, **placement))
+    if wait:
+        typer.echo(found := franchise.status(job_file, wait=True), err=True)
+        raise typer.Exit(EXIT_STATUS[found.state])
+
+
+@app.command()
+def status(
+    job_file: JobPath,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
+    wait: Wait = False,
+) -> None:
+    """Say how far a job file has got. Exits with 0 if done, 1 if failed, and 3 otherwise.
+
+    Example: franchise status job.toml
+    """
+    found = franchise.status(job_file, wait=wait)
+    steps = [step._asdict() for step in found.steps]
+    typer.echo(json.dumps(found._asdict() | {"steps": steps}, indent=2) if as_json else found)
+    raise typer.Exit(EXIT_STATUS[found.state])
+
+
+@app.command()
+def cancel(job_file: JobPath) -> None:
+    """Have a job save its fits and end.
+
+    Example: franchise cancel job.toml
+    """
+    stopped = franchise.cancel(job_file)
+    typer.echo("Canceled." if stopped else "It was neither queued nor running.", err=True)
+
+
+@app.command()
+def profile(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="local, slurm, pbs, sge, kubernetes or Dockerfile."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: NAME.toml.")
+    ] = None,
+) -> None:
+    """Copy out a cluster profile, to edit and to give as --cluster.
+
+    Example: franchise profile slurm
+    """
+    from franchise._clusters.profile import copy_profile
+
+    typer.echo(f"Wrote {copy_profile(name, output)}.", err=True)

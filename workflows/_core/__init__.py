@@ -1,0 +1,1 @@
+"""What every job shares. Start reading at `job`, and then `fitting`."""

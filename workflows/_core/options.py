@@ -1,0 +1,104 @@
+"""Options, declared once for the flag, the keyword and the job file."""
+
+import os
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+from typing_extensions import TypedDict
+
+from franchise._formats.corpus.options import Metadata
+from franchise._formats.settings import option
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class Placement(TypedDict, total=False):
+    """Where work runs. It never changes a result."""
+
+    workers: Annotated[
+        int | None,
+        option("Threads, or a profile's workers. Default: the usable cores.", ge=1, le=10_000),
+    ]
+    cluster: Annotated[
+        str | None,
+        BeforeValidator(_as_text),
+        option("A profile's name or file, or a Dask scheduler's address."),
+    ]
+    wait_seconds: Annotated[
+        float, option("Stop when a cluster has had no workers for so long.", 3600.0, ge=0)
+    ]
+
+
+class RunOptions(Placement, total=False):
+    """How a fit runs, without changing its result."""
+
+    overwrite: Annotated[bool, option("Replace a result made from other input or settings.", False)]
+    quiet: Annotated[bool, option("Show no progress.", False)]
+    checkpoint_seconds: Annotated[
+        float | None, option("Between checkpoints. Default: 10, or more if they are slow.", gt=0)
+    ]
+
+
+class ScoreOptions(TypedDict, total=False):
+    metadata: Metadata
+
+
+class PredictOptions(ScoreOptions, Placement, total=False):
+    pass
+
+
+class ExportOptions(TypedDict, total=False):
+    step: Annotated[
+        float | None, option("Degrees between the cells of a grid. Default: 10.", ge=1, le=90)
+    ]
+
+
+class Sampling(TypedDict, total=False):
+    seed: Annotated[int, option("Same input, settings and seed, same result.", 0, ge=0, lt=2**63)]
+    chains: Annotated[int | None, option("Independent runs of the sampler.", ge=1, le=1_000)]
+    tune: Annotated[int | None, option("Sweeps to discard first, in each chain.", ge=0)]
+    draws: Annotated[int | None, option("Sweeps to learn from, in each chain.", ge=1)]
+
+
+class FitOptions(Sampling, RunOptions, total=False):
+    """What every fit takes. A job supplies the defaults that are None here."""
+
+    capacity: Annotated[
+        int | None, option("The most components. Default: the job's own.", ge=1, le=16_384)
+    ]
+    shards: Annotated[
+        int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
+    ]
+
+
+def _as_list(value: Any) -> Any:
+    """A list of names as one line of CSV."""
+    if not isinstance(value, list | tuple):
+        return value
+    return ",".join('"{}"'.format(n.replace('"', '""')) if "," in n else n for n in map(str, value))
+
+
+Columns = Annotated[
+    str | None,
+    BeforeValidator(_as_list),
+    option("Columns to fit, as A,B. Default: all that suit, unless another option names them."),
+]
+Group = Annotated[str | None, option("A column whose values name the groups.")]
+Alpha = Annotated[
+    float | None,
+    option(
+        "Fix how closely each group, document or state follows all. Default: learned.",
+        ge=1e-6,
+        le=1e9,
+    ),
+]
+Gamma = Annotated[
+    float | None,
+    option("Fix how readily components are added. Default: learned.", ge=1e-6, le=1e9),
+]
+Mass = Annotated[
+    float | None,
+    option("Fix about how many features a row has. Default: learned.", ge=1e-6, le=1e9),
+]

@@ -1,0 +1,1 @@
+"""Users' files, read and written: tables, corpora, structures, settings and text."""

@@ -1,0 +1,36 @@
+"""The options of every job that reads a corpus."""
+
+from typing import Annotated
+
+from typing_extensions import TypedDict
+
+from franchise._formats.settings import Source, option
+
+Metadata = Annotated[Source, option("A table with one row for each document.")]
+
+
+class CorpusOptions(TypedDict, total=False):
+    text_column: Annotated[
+        str | None, option("The column of a table that holds the text. Default: text.")
+    ]
+    lines: Annotated[bool, option("Each line of a text file is a document.", False)]
+    vocabulary: Annotated[
+        Source, option("The words, one a line. They are kept whole and in order.")
+    ]
+    stop_words: Annotated[
+        Source, option("english, none, or a file of words to leave out. Default for text: english.")
+    ]
+    min_df: Annotated[
+        int | None,
+        option(
+            "Leave out words in fewer documents. Default: 1, or 2 for the topics of 100 texts.",
+            ge=1,
+        ),
+    ]
+    max_df: Annotated[
+        float | None, option("Leave out words in a larger share of documents.", gt=0, le=1)
+    ]
+    max_words: Annotated[
+        int | None, option("Keep only the most frequent words. Default for text: 50,000.", ge=1)
+    ]
+    metadata: Metadata

@@ -1,0 +1,194 @@
+"""The numeric columns of a table, and putting them on one scale."""
+
+import csv
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from franchise._formats.tables import Table, read_table
+from franchise._formats.tables.cells import key
+from franchise.pipeline.errors import InputError, warn
+
+_WITH_UNIT = r"[$€£¥] ?[-\d.,]+|[-\d.,]+ ?[%€°]C?|[-\d.,]+ \D{1,6}|\d*[.,]\d+\D{1,4}"
+
+MOST_COLUMNS = 1_000
+FEW_ROWS = 20_000  # from which a column's step and its dependence on the others are judged
+
+
+class Measurements(NamedTuple):
+    table: Table
+    names: list[str]
+    values: np.ndarray  # (row, column), with NaN for an empty cell
+
+    def only(self, kept: np.ndarray) -> "Measurements":
+        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
+        return self if kept.all() else self._replace(names=names, values=self.values[:, kept])
+
+
+class Units(NamedTuple):
+    center: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Units":
+        size = np.array([np.nanmax(np.abs(column)) or 1.0 for column in values.T])
+        pairs = [(np.nanmean(c / s), np.nanstd(c / s)) for c, s in zip(values.T, size, strict=True)]
+        center, spread = np.array(pairs).T
+        return cls(center * size, np.where(spread > 1e-14, spread, 1.0) * size)
+
+    @classmethod
+    def stored(cls, group: Any) -> "Units":
+        return cls(*(group[name].to_numpy() for name in cls._fields))
+
+    def standardize(self, values: np.ndarray) -> np.ndarray:
+        standard = np.empty(values.shape, np.float32)
+        for i, column in enumerate(values.T):
+            standard[:, i] = np.clip((column - self.center[i]) / self.spread[i], -1e9, 1e9)
+        return standard
+
+    def log_jacobian(self, values: np.ndarray) -> np.ndarray:
+        """(row,): what turns a standardized row's log density into the input's units."""
+        return -sum(np.log(s) * ~np.isnan(c) for s, c in zip(self.spread, values.T, strict=True))  # type: ignore[return-value]
+
+
+def read_measurements(
+    data: Any, columns: str | Sequence[str] | None, others: Sequence[str | None] = ()
+) -> Measurements:
+    """By default, the numeric columns that are not among the `others` that the job needs."""
+    table, names = read_columns(data, columns, others)
+    return numbers_of(table, names or choose_columns(table, others))
+
+
+def read_columns(
+    data: Any, columns: str | Sequence[str] | None, others: Sequence[str | None] = ()
+) -> tuple[Table, list[str]]:
+    """A table, and the named columns as its header spells them."""
+    named = _split(columns) if isinstance(columns, str) else list(columns or [])
+    taken = [name for name in others if name]
+    table = read_table(_as_frame(data, named), [*named, *taken])
+    if clash := set(map(key, named)) & set(map(key, taken)):
+        raise InputError(
+            f"the column '{clash.pop()}' is named by both --columns and another option"
+        )
+    headers = {key(name): str(name).strip() for name in reversed(table.frame.columns)}
+    return table, [headers[key(name)] for name in named]
+
+
+def numbers_of(table: Table, names: list[str]) -> Measurements:
+    if len(names) > MOST_COLUMNS:
+        raise InputError(
+            f"{table.name}: has {len(names):,} columns to fit; the most is {MOST_COLUMNS:,}"
+        )
+    values = np.empty((len(table), len(names)), order="F")
+    for i, name in enumerate(names):
+        values[:, i] = table.numbers(name)
+    return Measurements(table, names, values)
+
+
+def informative(found: Measurements) -> Measurements:
+    """Without the columns on which a Gaussian would shrink to no width, and so swamp the rest."""
+    table, filled = found.table.name, ~np.isnan(found.values).all(0)
+    if not filled.any():
+        raise InputError(f"{table}: {', '.join(map(repr, found.names[:5]))} has no numbers")
+    found = _without(found, ~filled, "is empty")
+    constant = np.nanmin(found.values, 0) == np.nanmax(found.values, 0)
+    if constant.all():
+        return found
+    found = _without(found, constant, "is constant")
+    return _without(found, _dependent(found.values), "is a linear function of those before it")
+
+
+def steps_of(standard: np.ndarray) -> np.ndarray:
+    """The usual gap between each column's distinct values: the precision they were recorded to."""
+    distinct = (np.unique(column[~np.isnan(column)]) for column in thin(standard, FEW_ROWS).T)
+    return np.array([np.median(np.diff(v)) if len(v) > 1 else 0.0 for v in distinct])
+
+
+def thin(rows: np.ndarray, most: int) -> np.ndarray:
+    """A fixed random choice, in order. Even steps could fall in with a pattern of the rows."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def read_groups(table: Table, column: str | None) -> tuple[list[str], np.ndarray]:
+    """The names, in order of first appearance, and each row's."""
+    if not column:
+        return ["all"], np.zeros(len(table), np.int64)
+    labels = table.labels(column)
+    for row in np.flatnonzero(labels == "")[:1]:
+        raise InputError(f"{table.place(row)}: the column '{column}' is empty; every row needs it")
+    codes, names = pd.factorize(labels)
+    return list(names), codes.astype(np.int64)
+
+
+def number_groups(table: Table, column: str | None, fitted: pd.Index) -> np.ndarray:
+    """Each new row's. New groups come after a fit's own, and -1 is none."""
+    if not (column and column in table):
+        if column:
+            warn(f"{table.name}: has no column '{column}', so all groups' weights are pooled")
+        return np.full(len(table), -1)
+    labels = table.labels(column)
+    known = fitted.get_indexer(labels.categories)
+    numbers = np.where(known >= 0, known, len(fitted) + np.arange(len(known)))
+    return np.where(labels.categories == "", -1, numbers)[labels.codes]
+
+
+def _split(columns: str) -> list[str]:
+    names = [name.strip() for name in next(csv.reader([columns], skipinitialspace=True), [])]
+    if not all(names) or not names or len(set(map(key, names))) < len(names):
+        raise InputError(f"option 'columns' is {columns!r}: it should name each column once")
+    return names
+
+
+def _as_frame(data: Any, names: Sequence[str]) -> Any:
+    """An array's columns are called x0, x1, …, or by the names given if they are as many."""
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple | float | int):
+        data = np.array(data, object)
+    if not isinstance(data, np.ndarray):
+        return data
+    if data.ndim not in (1, 2):
+        raise InputError(f"an array should be (row, column), not of shape {data.shape}")
+    frame = pd.DataFrame(data, copy=False)
+    return frame.set_axis(names, axis=1) if len(names) == frame.shape[1] else frame.add_prefix("x")
+
+
+def choose_columns(table: Table, others: Sequence[str | None], numeric: bool = True) -> list[str]:
+    """A column without a name is an index."""
+    names = [str(name).strip() for name in table.frame.columns]
+    taken = "", "unnamed: 0", *(key(name) for name in others if name)
+    left = [name for name in names if key(name) not in taken]
+    if not (found := list(filter(table.looks_numeric, left)) if numeric else left):
+        raise InputError(f"{table.name}: has no {'numeric' if numeric else 'other'} column to fit")
+    for name in sorted(set(left) - set(found), key=left.index):
+        cells = table.labels(name).categories[:100]
+        if cells.str.fullmatch(_WITH_UNIT).mean() > 0.5:
+            warn(
+                f"{table.name}: left out the column '{name}', which has units, as in {cells[-1]!r}"
+            )
+    return found
+
+
+def _without(found: Measurements, unfit: np.ndarray, cause: str) -> Measurements:
+    for i in np.flatnonzero(unfit):
+        warn(f"{found.table.name}: left out the column '{found.names[i]}', which {cause}")
+    return found.only(~unfit)
+
+
+def _dependent(values: np.ndarray) -> np.ndarray:
+    rows = thin(values, FEW_ROWS)
+    rows = rows[~np.isnan(rows).any(1)]
+    if len(rows) < 2 * values.shape[1] + 10:
+        return np.zeros(values.shape[1], bool)
+    standard = Units.of(rows).standardize(rows).astype(float)
+    rest, dependent = standard.T @ standard / len(rows), np.zeros(values.shape[1], bool)
+    for i in range(len(rest)):
+        if rest[i, i] > 1e-9:
+            rest -= np.outer(rest[i], rest[i]) / rest[i, i]
+        else:
+            dependent[i] = standard[:, i].any()
+    return dependent

@@ -1,0 +1,58 @@
+"""The table of backbone angles of some structures."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from franchise._core.options import Placement
+from franchise._formats.settings import validate
+from franchise._formats.structures.options import Filters
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from distributed import Client
+
+PROCESS_FILES = 2_000  # from which processes repay their start; gemmi holds the GIL
+
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+class AnglesOptions(Filters, Placement, total=False):
+    """The keywords of `angles`."""
+
+
+def angles(
+    structures: Paths,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    client: "Client | None" = None,
+    **options: Unpack[AnglesOptions],
+) -> "pd.DataFrame":
+    """Backbone angles in degrees, a row for each residue of some PDB or mmCIF files or folders.
+
+    A file that cannot be read is skipped with a warning. The table is also written to `output`.
+    """
+    from dask.system import CPU_COUNT
+
+    from franchise._core.placement import open_pool
+    from franchise._formats.structures.angles import list_structures, read_structures
+    from franchise._formats.structures.selecting import prepare_filters
+    from franchise._formats.tables import check_table_output, write_table
+
+    given = validate(AnglesOptions, options)
+    if output is not None:
+        check_table_output(Path(output))
+    paths, placement = (
+        list_structures(structures),
+        {name: given[name] for name in Placement.__annotations__},
+    )
+    if len(paths) >= PROCESS_FILES and (given["workers"] or CPU_COUNT) > 1:
+        placement["cluster"] = placement["cluster"] or "local"
+    filters = prepare_filters(given)
+    with open_pool(placement, client) as pool:
+        frame = read_structures(paths, filters, pool)
+    if output is not None:
+        write_table(frame, Path(output))
+    return frame
