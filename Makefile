@@ -32,6 +32,7 @@ lint: test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Or every process that the tests start would compile the main job's at the same time.
 kernels: test-tools

@@ -15,7 +15,7 @@ from scipy import stats
 
 from benchmarks.toys import TOYS
 from franchise.models.hierarchy import Concentration
-from franchise.pipeline.pools import one_blas_thread
+from franchise.pipeline.blas import one_blas_thread
 from tests.exactness import walk
 
 COLUMNS = "Sampler", "Quantities", "One shard", "Several", "With a planted bug"

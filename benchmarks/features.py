@@ -33,7 +33,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row("Digits, RMSE of hidden pixels", spans[0], f"nearest neighbors {spans[1]}")
 
     tables = np.tile(digits, (4, 1)), np.tile(digits, (40, 1))
-    small, large = (m.sweep_seconds(m.problem("features", x).parts[0], 30)[0] for x in tables)
+    small, large = (m.sweep_seconds(m.first_part("features", x), 30)[0] for x in tables)
     yield m.time_row("A sweep of 71,880 rows", large, small, "a tenth")
 
 

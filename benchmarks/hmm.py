@@ -57,7 +57,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     )
     model.init_params = ""
     peer = m.median_seconds(lambda: model.fit(values), 3)
-    ours = m.sweep_seconds(m.problem("hmm", values).parts[0], 30)[0]
+    ours = m.sweep_seconds(m.first_part("hmm", values), 30)[0]
     yield m.speed_row("A pass over a million steps of 30 states", ours, peer, "hmmlearn")
     pd.DataFrame(values).add_prefix("x").to_parquet(scratch / "steps.parquet")
     run = m.fit("hmm", scratch / "steps.parquet", scratch / "fit.nc")

@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from franchise._core.fitting import Problem, prepare
-from franchise._core.jobs import job_package
+from franchise._core.fitting import plan_fit
+from franchise._core.jobs import find_job
+from franchise._core.options import with_defaults
 from franchise._formats.settings import validate
+from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.chain import Chain, ShardGroup, Stream
-from franchise.pipeline.pools import one_blas_thread
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.staging import Readers, open_shards
 
@@ -91,8 +92,10 @@ def median_seconds(call: Callable[[], object], times: int = 9) -> float:
     return statistics.median(spans)
 
 
-def problem(job: str, data: Any, **options: Any) -> Problem:
-    return prepare(job, data, validate(job_package(job).Options, options), Readers())
+def first_part(name: str, data: Any, **given: Any) -> Part:
+    options = validate((job := find_job(name)).options, given)
+    problem = job.code().problem(data, options, Readers())
+    return plan_fit(problem, with_defaults(options, problem.defaults))[1][0]
 
 
 def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[ShardGroup]]:

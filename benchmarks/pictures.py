@@ -6,7 +6,7 @@ from pathlib import Path
 
 import franchise
 from benchmarks.measure import ROOT
-from franchise._core.jobs import job_package
+from franchise._core.jobs import find_job
 from franchise._core.report.sections import Picture
 
 # Each job's example, its options, and which picture of its report to keep.
@@ -23,7 +23,7 @@ EXAMPLES = {
 def draw(job: str, folder: Path) -> None:
     data, options, number = EXAMPLES[job]
     fit = getattr(franchise, job).fit(ROOT / "examples" / data, quiet=True, **options)
-    sections = job_package(f"{job}._sections").sections(fit)
+    sections = find_job(job).sections(fit)
     pictures = [section for section in sections if isinstance(section, Picture)]
     pictures[number].figure.savefig(folder / f"{job}.png", dpi=90)
     print(fit)

@@ -38,12 +38,12 @@ def measure(scratch: Path) -> Iterator[Row]:
     one, two = m.in_turns(partial(fit, "--workers=1"), partial(fit, "--workers=2"))
     yield m.speed_row("pdb30, one chain on two workers", two, one, "one worker")
 
-    problem, tenth = (m.problem("ramachandran", rows) for rows in (train, train[::10]))
-    seconds, state = m.sweep_seconds(problem.parts[0], tune=40)
+    part, tenth = (m.first_part("ramachandran", rows) for rows in (train, train[::10]))
+    seconds, state = m.sweep_seconds(part, tune=40)
     rows = read_rows(train, "both", None).usable_rows()
     plain = m.median_seconds(lambda: numpy_sweep(rows, state), times=1)
     yield m.speed_row("pdb30, a sweep on one core", seconds, plain, "NumPy")
-    small, _ = m.sweep_seconds(tenth.parts[0], tune=40)
+    small, _ = m.sweep_seconds(tenth, tune=40)
     yield m.time_row("A sweep at ten times the rows", seconds, small, "a tenth")
 
 

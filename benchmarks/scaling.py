@@ -31,11 +31,11 @@ class Costs(NamedTuple):
 def measure(scratch: Path) -> Iterator[tuple[str, ...]]:
     latency, rows = crew_seconds(), split_pdb30()[0].drop(columns="omega")
     for workers in (10, 100, 1000):
-        part = m.problem("ramachandran", rows, shards=max(workers, 64)).parts[0]
+        part = m.first_part("ramachandran", rows, shards=max(workers, 64))
         yield predict("pdb30", workers, costs(part, workers), latency)
 
     nips = m.SHARED / "data" / "topics" / "nips"
-    part = m.problem("topics", nips / "train.ldac.gz", vocabulary=nips / "vocab.txt").parts[0]
+    part = m.first_part("topics", nips / "train.ldac.gz", vocabulary=nips / "vocab.txt")
     small = costs(part, len(part.shards))
     sweeping = small.sweeping * TOKENS / part.model.tokens
     state = WORDS * part.model.capacity / 4 * 6  # a quarter of the counts filled, in 6 bytes each
@@ -73,7 +73,7 @@ def costs(part: Part, workers: int, tune: int = 30, timed: int = 5) -> Costs:
 def crew_seconds(rounds: int = 500) -> float:
     """What each worker adds to a round, from a tiny fit that is made to use two."""
     table = m.ROOT / "examples" / "angles.csv.gz"
-    part = m.problem("ramachandran", table, shards=2, capacity=2, neighbors="left").parts[0]
+    part = m.first_part("ramachandran", table, shards=2, capacity=2, neighbors="left")
     with (
         mock.patch.object(sampling, "workers_for", return_value=2),
         open_pool({"cluster": "local", "workers": 2}) as pool,

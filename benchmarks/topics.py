@@ -58,8 +58,8 @@ def race(result: Path) -> Row:
 
 def sweeps(scratch: Path) -> Iterator[Row]:
     def seconds(name: str, train: Path, tune: int) -> float:
-        problem = m.problem("topics", train, vocabulary=DATA / name / "vocab.txt")
-        return m.sweep_seconds(problem.parts[0], tune)[0]
+        part = m.first_part("topics", train, vocabulary=DATA / name / "vocab.txt")
+        return m.sweep_seconds(part, tune)[0]
 
     ours = seconds("ap", DATA / "ap" / "train.ldac.gz", 100)
     lda = scored("ap", "lda", "--sweeps", 50)["seconds"] / 50

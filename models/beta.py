@@ -16,10 +16,12 @@ from scipy.special import betaln, expit, gammaln
 from franchise.models.counts import log_rising
 from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration
+from franchise.models.tags import stored
 
 MASS, CONCENTRATION = Concentration(1.0, 0.01), Concentration(1.0, 0.1)
 
 
+@stored("beta-process", 1)
 class Process(NamedTuple):
     mass: float  # about the features that a row has, while that is far under K
     concentration: float

@@ -15,10 +15,12 @@ from scipy.special import softmax
 
 from franchise.models.beta import Presences, Process
 from franchise.models.hierarchy import Concentration
+from franchise.models.tags import stored
 
 TILTS = np.linspace(-4, 4, 41)  # in standard deviations
 
 
+@stored("classes/state", 1)
 class State(NamedTuple):
     process: Process
     alpha: float

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from franchise.models.draws import dirichlet, log_beta_draw, log_gamma, slice_positive
 from franchise.models.jit import inline, kernel
+from franchise.models.tags import stored
 
 
 class Concentration(NamedTuple):
@@ -116,6 +117,7 @@ def draw_stick_weights(
     return dirichlet(rng, gamma / capacity + tables), gamma
 
 
+@stored("hierarchy", 1)
 class Levels(NamedTuple):
     """Every level's weights, for a model that holds them in its shared state."""
 

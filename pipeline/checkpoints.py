@@ -3,17 +3,19 @@
     fit.json                    what the fit was made from
     PART-CHAIN/SWEEPS/chain     the shared state and the record
     PART-CHAIN/SWEEPS/FIRST-END the states of a run of shards
+    unreadable/                 what could not be read, which is never deleted
 
 A *snapshot* is one SWEEPS folder. It is written under another name, and renamed once whole. Each
 chain keeps its last two.
 """
 
+import itertools
 import json
 import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,13 +23,19 @@ from typing import Any, NamedTuple
 from franchise.pipeline.chain import Stream
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.files import replacing, synced, writing
-from franchise.pipeline.packing import DamagedError, pack, read_packed, retrieve, store, unpack
+from franchise.pipeline.packing import (
+    DamagedError,
+    Migrate,
+    pack,
+    read_packed,
+    store,
+    unpack,
+)
 from franchise.pipeline.pools import Handle, Pool
+from franchise.pipeline.protocol import Model
 
 LEAST_SECONDS = 10.0  # between snapshots, by default
 WORK_PER_SAVE = 40  # and at least so many times what the last ones took
-
-_CHAINS = "[0-9]*-[0-9]*"
 
 States = Mapping[range | None, tuple[int, Handle]]  # as `Run.states` gives them
 
@@ -35,45 +43,46 @@ States = Mapping[range | None, tuple[int, Handle]]  # as `Run.states` gives them
 class Snapshot(NamedTuple):
     sweeps: int
     folder: Path
+    migrate: Migrate | None
 
-    def load_chain(self, pool: Pool, worker: int) -> Handle:
-        return self._load(pool, worker, self.folder / _file(None))
+    def load(self, pool: Pool, worker: int, model: Model, shards: range | None) -> list[Handle]:
+        """The files that hold these shards' states, or for None the chain's."""
+        paths = [self.folder / _file(None)] if shards is None else self._files(shards)
+        direct = pool.sees([Checkpoint(self.folder.parents[1]).label])
+        sent = (None if direct else pool.place(worker, read_packed(path)) for path in paths)
+        return [
+            pool.submit(worker, _load, type(model), path, packed, self.migrate)
+            for path, packed in zip(paths, sent, strict=True)
+        ]
 
-    def load_shards(self, pool: Pool, worker: int, shards: range) -> list[Handle]:
-        """The files that hold these shards' states, however the shards were divided then."""
+    def _files(self, shards: range) -> list[Path]:
+        """However the shards were divided then."""
         found, missing = [], set(shards)
-        for path in self.folder.glob("*-*"):
-            if ends := re.fullmatch(r"(\d+)-(\d+)", path.name):
-                held = missing.intersection(range(int(ends[1]), int(ends[2])))
-                found += [path] * bool(held)
+        for path, ends in _numbered(self.folder):
+            if held := missing.intersection(range(*ends)):
+                found.append(path)
                 missing -= held
         if missing:
             raise DamagedError(str(self.folder / f"{min(missing)}-…"))
-        return [self._load(pool, worker, path) for path in found]
-
-    def _load(self, pool: Pool, worker: int, path: Path) -> Handle:
-        if pool.sees([Checkpoint(self.folder.parents[1]).label]):
-            return pool.submit(worker, retrieve, path)
-        return pool.submit(worker, unpack, pool.place(worker, read_packed(path)), str(path))
+        return found
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, seconds: float | None = None) -> None:
-        self.folder, self._seconds = folder.absolute(), seconds
+    def __init__(
+        self, folder: Path, seconds: float | None = None, migrate: Migrate | None = None
+    ) -> None:
+        self.folder, self._seconds, self._migrate = folder.absolute(), seconds, migrate
         self._saved, self._cost = time.monotonic(), 0.0
 
     @property
     def label(self) -> Path:
         return self.folder / "fit.json"
 
-    def origin(self) -> dict[str, Any] | None:
-        """What `mark` was last given, if anything."""
-        if not self.label.exists():
-            return None
+    def origin(self) -> Any:
+        """What `mark` was last given, or None if that cannot be read."""
         try:
             return json.loads(self.label.read_bytes())
-        except (OSError, ValueError):
-            warn(f"{self.label}: damaged, so the fit starts again")
+        except (OSError, ValueError, RecursionError):
             return None
 
     def mark(self, origin: Mapping[str, Any]) -> None:
@@ -81,26 +90,42 @@ class Checkpoint:
             draft.write_text(json.dumps(origin, indent=1))
         self._saved = time.monotonic()
 
+    def chains(self) -> list[Path]:
+        return [path for path, _ in _numbered(self.folder)]
+
     def clear(self, drafts_only: bool = False) -> None:
         with writing(self.folder):
-            for stale in self.folder.glob(_CHAINS + "/draft-*" * drafts_only):
-                shutil.rmtree(stale)
+            for chain in self.chains():
+                for stale in chain.glob("draft-*") if drafts_only else [chain]:
+                    shutil.rmtree(stale)
+
+    def set_aside(self, paths: Sequence[Path]) -> Path:
+        """Move some of the folder's contents out of the way, and say where to."""
+        with writing(self.folder):
+            taken = {path.name for path in (self.folder / "unreadable").glob("*")}
+            number = next(str(n) for n in itertools.count(1) if str(n) not in taken)
+            for path in paths:
+                moved = self.folder / "unreadable" / number / path.relative_to(self.folder)
+                moved.parent.mkdir(parents=True, exist_ok=True)
+                path.rename(moved)
+        return self.folder / "unreadable" / number
 
     def furthest(self) -> int:
         """The most sweeps that any chain has saved."""
-        return max((found.sweeps for found in self._snapshots(_CHAINS)), default=0)
+        return max((s.sweeps for chain in self.chains() for s in self._snapshots(chain)), default=0)
 
     def newest(self, stream: Stream) -> Snapshot | None:
-        return max(self._snapshots(_name(stream)), default=None)
+        return max(self._snapshots(self.folder / _name(stream)), default=None)
 
-    def discard(self, error: DamagedError) -> None:
-        """Give up the snapshot that cannot be read, so that the one before it is the newest."""
+    def step_back(self, error: DamagedError) -> None:
+        """Set aside the snapshot that cannot be read, so that the one before it is the newest."""
         folder = Path(error.args[0]).parent
         if folder.parent.parent != self.folder:
             raise InputError(f"{error.args[0]}: was changed during the fit; run it again")
-        warn(f"{error.args[0]}: damaged, so its chain goes back to an earlier state")
-        with writing(folder):
-            shutil.rmtree(folder)
+        warn(
+            f"{error.args[0]}: damaged, so its chain goes back to an earlier state; the snapshot "
+            f"is kept in {self.set_aside([folder])}"
+        )
 
     @property
     def interval(self) -> float:
@@ -143,17 +168,28 @@ class Checkpoint:
                     drafts[-1].chmod(home.stat().st_mode)
             yield drafts
             with writing(self.folder):
-                for draft, (stream, sweeps) in zip(drafts, chains, strict=True):
+                for draft, (_, sweeps) in zip(drafts, chains, strict=True):
                     draft.rename(draft.with_name(str(sweeps)))
-                    for old in sorted(self._snapshots(_name(stream)))[:-2]:
+                    for old in self._snapshots(draft.parent)[:-2]:
                         shutil.rmtree(old.folder)
         finally:
             for draft in drafts:
                 shutil.rmtree(draft, ignore_errors=True)
 
-    def _snapshots(self, chains: str) -> list[Snapshot]:
-        folders = self.folder.glob(f"{chains}/*")
-        return [Snapshot(int(folder.name), folder) for folder in folders if folder.name.isdecimal()]
+    def _snapshots(self, chain: Path) -> list[Snapshot]:
+        folders = (folder for folder in chain.glob("*") if folder.name.isdecimal())
+        return sorted(Snapshot(int(folder.name), folder, self._migrate) for folder in folders)
+
+
+def _load(_model: type, path: Path, packed: bytes | None, migrate: Migrate | None) -> Any:
+    """Receiving the model's class has imported those of its states, on a worker that is new."""
+    return unpack(read_packed(path) if packed is None else packed, str(path), migrate)
+
+
+def _numbered(folder: Path) -> list[tuple[Path, tuple[int, int]]]:
+    """What is named by two numbers, as chains and runs of shards are."""
+    names = ((path, re.fullmatch(r"(\d+)-(\d+)", path.name)) for path in folder.glob("*"))
+    return [(path, (int(name[1]), int(name[2]))) for path, name in names if name]
 
 
 def _name(stream: Stream) -> str:

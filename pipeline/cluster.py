@@ -20,11 +20,12 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from franchise.pipeline import stopping
+from franchise.pipeline.blas import limit_blas
 from franchise.pipeline.calls import LOOK_SECONDS, RemoteCalls, answer_calls
 from franchise.pipeline.chain import OutOfStepError
 from franchise.pipeline.errors import InputError, NoClusterError
 from franchise.pipeline.files import stamp
-from franchise.pipeline.pools import Handle, LostError, log, one_blas_thread
+from franchise.pipeline.pools import Handle, LostError, log
 
 ANSWER_SECONDS = 60  # for the scheduler to say who they are
 
@@ -208,7 +209,7 @@ def _prepare_worker() -> None:
     for library in ("numba", "xarray"):  # or each worker would load them in turn, as work is sent
         importlib.import_module(library)
     importlib.import_module("scipy.linalg")  # which brings a BLAS of its own
-    one_blas_thread()
+    limit_blas("worker")
     answer_calls()
 
 

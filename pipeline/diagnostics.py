@@ -52,12 +52,8 @@ def diagnose(tree: xr.DataTree) -> list[Diagnosis]:
     return found
 
 
-def pooled_by_chain(log_density: ArrayLike, chains: int) -> np.ndarray:
-    """(chain, item), up to a constant, from (draw, item) log densities, chain after chain."""
-    return np.logaddexp.reduce(np.reshape(log_density, (chains, -1, np.shape(log_density)[1])), 1)
-
-
-def chain_spread(log_density: np.ndarray) -> float:
-    """The mean gap in nats between two chains' log densities, from a (chain, item) array."""
-    first, second = np.triu_indices(len(log_density), 1)
-    return float(np.abs(log_density[first] - log_density[second]).mean()) if len(first) else np.nan
+def chain_spread(log_densities: ArrayLike, chains: int) -> float:
+    """The mean gap in nats between two chains, from (draw, item) values, chain after chain."""
+    by_chain = np.reshape(log_densities, (chains, -1, np.shape(log_densities)[1]))
+    pooled, (first, second) = np.logaddexp.reduce(by_chain, 1), np.triu_indices(chains, 1)
+    return float(np.abs(pooled[first] - pooled[second]).mean()) if chains > 1 else np.nan

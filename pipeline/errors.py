@@ -4,6 +4,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class InputError(ValueError):
@@ -62,3 +66,8 @@ def extra(name: str) -> Iterator[None]:
             f"this needs {error.name}, from franchise's '{name}' extra: in its source folder, "
             f'run pip install ".[{name}]"'
         ) from error
+
+
+def first_true(flags: "np.ndarray") -> int | None:
+    """The place of the first fault, for a message to name."""
+    return int(flags.argmax()) if flags.any() else None

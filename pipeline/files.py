@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,27 +13,35 @@ from franchise.pipeline.errors import InputError
 
 def check_writable(path: Path) -> None:
     """Fail now, before any long work, if `replacing(path)` could not start."""
-    with _scratch_beside(path):
+    with _scratch_for(path):
         pass
 
 
 def make_folder(path: Path) -> None:
     """For outputs of several files. Whatever else the folder holds is left alone."""
-    with _scratch_beside(path):
-        path.mkdir(exist_ok=True)
+    with _scratch_for(path) as (_, target):
+        target.mkdir(exist_ok=True)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same name, which takes the place of `path` once whole."""
-    with _scratch_beside(path) as scratch:
+    """Yield a scratch path with the same name, which takes the place of `path` once whole.
+
+    A link stays, and its target is replaced. What is replaced keeps its mode and group.
+    """
+    with _scratch_for(path) as (scratch, target):
         draft = scratch / path.name
         yield draft
         _sync(draft)
-        if draft.is_dir() and path.is_dir():
-            _swap_folders(draft, path)
+        if target.exists() and target.is_dir() == draft.is_dir():
+            with suppress(OSError, AttributeError):  # not one's own group, or a system with none
+                os.chown(draft, -1, target.stat().st_gid)
+            with suppress(PermissionError):  # a file system without modes
+                shutil.copymode(target, draft)
+        if draft.is_dir() and target.is_dir():
+            _swap_folders(draft, target)
         else:
-            draft.replace(path)
+            draft.replace(target)
 
 
 def stamp(path: Path) -> list[int]:
@@ -62,26 +70,14 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
-    with writing(path), tempfile.TemporaryDirectory(prefix=".franchise-", dir=path.parent) as name:
-        yield Path(name)
-
-
-@contextmanager
-def locked(lock: Path, owner: Path, wait: float = 2.0) -> Iterator[None]:
-    """The system holds the lock, and lets go of it when its process ends in any way."""
-    from filelock import FileLock, Timeout
-
-    held = FileLock(lock, timeout=wait)
-    with writing(lock.parent):
-        try:
-            held.acquire()
-        except Timeout:
-            raise InputError(f"{owner}: another run is at work on it; wait, or stop that") from None
-    try:
-        yield
-    finally:
-        held.release()
+def _scratch_for(path: Path) -> Iterator[tuple[Path, Path]]:
+    """A folder beside the place that the path leads to, and that place."""
+    with writing(path):
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InputError(f"{path}: cannot be written: it is a device or a pipe, not a file")
+        target = Path(os.path.realpath(path))
+        with tempfile.TemporaryDirectory(prefix=".franchise-", dir=target.parent) as name:
+            yield Path(name), target
 
 
 def _sync(draft: Path) -> None:

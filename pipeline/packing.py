@@ -2,19 +2,22 @@
 
 The bytes are Zstandard frames around a NumPy `.npz`, whose checksums show damage. Its array
 `layout` is JSON that nests the others, each value as `[kind, ...]` unless JSON has it already.
+A named tuple is stored under the tag and version in its `stored_as`. One that has none goes by its
+class's name, at version 0, which serves for files that do not outlast a run.
 """
 
-import importlib
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from franchise.pipeline.errors import InputError, located
 from franchise.pipeline.files import synced
 
 FRAME = 1 << 22  # bytes, before they are compressed
@@ -24,6 +27,17 @@ _MATRICES = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 
 class DamagedError(ValueError):
     """Stored state cannot be read. The argument says where it was kept."""
+
+
+class Stored(NamedTuple):
+    """A named tuple, as a file has it."""
+
+    tag: str
+    version: int
+    fields: dict[str, Any]
+
+
+Migrate = Callable[[Stored], Stored]  # brings one up to date
 
 
 def store(value: Any, path: Path) -> None:
@@ -40,6 +54,8 @@ def read_packed(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError as error:
         raise DamagedError(str(path)) from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
 
 
 def pack(value: Any) -> bytes:
@@ -75,15 +91,18 @@ class _Compressor:
         self.waiting = bytearray()
 
 
-def unpack(packed: bytes, place: str) -> Any:
+def unpack(packed: bytes, place: str, migrate: Migrate | None = None) -> Any:
+    """The classes of its named tuples must have been imported."""
     try:
         archive = pa.input_stream(pa.py_buffer(packed), compression="zstd").read()
-        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-            return _rebuild(json.loads(arrays["layout"].tobytes()), arrays)
+        with np.load(io.BytesIO(archive), allow_pickle=False) as file:
+            layout, arrays = json.loads(file["layout"].tobytes()), dict(file)
     except MemoryError:
         raise
     except Exception as error:  # zipfile and NumPy report damage with errors of every class
         raise DamagedError(place) from error
+    with located(place):
+        return _rebuild(layout, arrays, migrate or (lambda stored: stored))
 
 
 def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -100,7 +119,8 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, dict):
         return ["dict", each(value), each(value.values())]
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return ["record", _name(type(value)), dict(zip(value._fields, each(value), strict=True))]
+        fields = dict(zip(value._fields, each(value), strict=True))
+        return ["record", *_tag(type(value)), fields]
     if isinstance(value, tuple | list):
         return ["tuple" if isinstance(value, tuple) else "list", each(value)]
     if sparse.issparse(value) and value.format in _MATRICES:
@@ -108,9 +128,9 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"a state cannot hold a {type(value).__name__}")
 
 
-def _rebuild(layout: Any, arrays: Any) -> Any:
+def _rebuild(layout: Any, arrays: Any, migrate: Migrate) -> Any:
     def each(items: Any) -> list[Any]:
-        return [_rebuild(item, arrays) for item in items]
+        return [_rebuild(item, arrays, migrate) for item in items]
 
     match layout:
         case ["scalar", dtype, value]:
@@ -119,11 +139,9 @@ def _rebuild(layout: Any, arrays: Any) -> Any:
             return arrays[f"arr_{number}"]
         case ["dict", keys, values]:
             return dict(zip(each(keys), each(values), strict=True))
-        case ["record", name, fields]:
-            if name.startswith("franchise.models."):  # a new worker has not met it; import no other
-                importlib.import_module(name.rpartition(".")[0])
-            known = {_name(kind): kind for kind in tuple.__subclasses__()}
-            return known[name](**dict(zip(fields, each(fields.values()), strict=True)))
+        case ["record", tag, *version, fields]:  # format 1 has no versions
+            values = dict(zip(fields, each(fields.values()), strict=True))
+            return _construct(migrate(Stored(tag, version[0] if version else 0, values)))
         case [kind, items] if kind in _SEQUENCES:
             return _SEQUENCES[kind](each(items))
         case [kind, items]:
@@ -132,5 +150,16 @@ def _rebuild(layout: Any, arrays: Any) -> Any:
     return layout
 
 
-def _name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
+def _tag(kind: type) -> tuple[str, int]:
+    return getattr(kind, "stored_as", (f"{kind.__module__}.{kind.__qualname__}", 0))
+
+
+def _construct(stored: Stored) -> Any:
+    """A whole file that this code does not understand is no damage, and stays where it is."""
+    kind: Any = {_tag(kind): kind for kind in tuple.__subclasses__()}.get(stored[:2])
+    if kind is None or stored.fields.keys() != set(kind._fields):
+        raise InputError(
+            f"holds a state, {stored.tag} at version {stored.version}, that this franchise does "
+            "not know; go on with the franchise that made it, or a newer one"
+        )
+    return kind(**stored.fields)

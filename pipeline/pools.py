@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 import dask.threaded
 from dask.task_spec import Task, TaskRef
-from threadpoolctl import ThreadpoolController
 
 from franchise.pipeline import stopping
+from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.errors import ClusterError
 
 MOST_LOSSES = 30  # in a row, with nothing gained between them
@@ -87,6 +87,7 @@ class Threads:
         self.size = size
         self._graph: dict[str, Any] = {}
         self._numbers = itertools.count()
+        self._threads = ThreadPoolExecutor(size)  # Dask's own would be dead in a forked child
         self._helpers = ThreadPoolExecutor(size)  # for `call_each`, whose tasks wait meanwhile
 
     def refresh(self) -> None:
@@ -115,18 +116,13 @@ class Threads:
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         graph, self._graph = self._graph, {}
         with one_blas_thread():
-            dask.threaded.get(graph, list(graph), num_workers=self.size)
+            dask.threaded.get(graph, list(graph), pool=self._threads)
         return [handle.value for handle in handles]
 
 
 def _run_once(box: list[_Pending], *_: None) -> None:
     """Empty the box, so that the graph does not keep every round's values alive."""
     box.pop().run()
-
-
-def one_blas_thread() -> Any:
-    """BLAS's own threads would fight the workers for cores, and can change a sum's order."""
-    return ThreadpoolController().limit(limits=1)
 
 
 def retrying(pool: Pool, work: Callable[[], Value]) -> Value:

@@ -1,18 +1,14 @@
-"""Result files: a DataTree in netCDF or Zarr, which xarray opens without franchise."""
+"""The groups of a result, from its declared variables and its chains' records."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import check_writable, replacing
+from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.record import Record
-
-FORMAT_VERSION = 1
-GROUPS = ("posterior", "sample_stats", "components", "summary")
 
 
 class Variable(NamedTuple):
@@ -40,7 +36,18 @@ class Contents(NamedTuple):
     components: Mapping[str, Any]
     data: Mapping[str, Any]
     summary: Mapping[str, Any]
-    chain_spread: float | None = None
+    # Of some training items, by (draw, item), chain after chain. The chains are compared on them.
+    log_densities: ArrayLike | None = None
+    item_size: float = 1.0  # the tokens or cells in such an item
+
+
+class Schemas(Protocol):
+    """A job's module `_schema`."""
+
+    TRACES: dict[str, Variable]
+    COMPONENTS: dict[str, Variable]
+    DATA: dict[str, Variable]
+    SUMMARY: dict[str, Variable]
 
 
 def by_draw(schema: Schema) -> dict[str, Variable]:
@@ -48,11 +55,11 @@ def by_draw(schema: Schema) -> dict[str, Variable]:
     return {name: one._replace(dims=f"chain draw {one.dims}") for name, one in schema.items()}
 
 
-def label(schemas: Any, contents: Contents) -> dict[str, xr.Dataset]:
-    """A result's groups. `schemas` has TRACES, COMPONENTS, DATA and SUMMARY."""
+def label(schemas: Schemas, contents: Contents) -> dict[str, xr.Dataset]:
     groups = trace_groups(schemas.TRACES, contents.records)
-    if contents.chain_spread is not None:
-        groups["sample_stats"].attrs["chain_spread"] = contents.chain_spread
+    if contents.log_densities is not None:
+        spread = chain_spread(contents.log_densities, len(contents.records))
+        groups["sample_stats"].attrs["chain_spread"] = spread / contents.item_size
     return groups | {
         "components": dataset(schemas.COMPONENTS, contents.components),
         "constant_data": dataset(schemas.DATA, contents.data),
@@ -122,74 +129,3 @@ def unpool(group: Any, names: Sequence[str]) -> list[dict[str, Any]]:
 
     columns = [pieces(group[name]) for name in names]
     return [dict(zip(names, draw, strict=True)) for draw in zip(*columns, strict=True)]
-
-
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in (".nc", ".zarr"):
-        raise InputError(f"{path}: a result's name must end in .nc or .zarr")
-    if path.exists() and path.is_dir() != _is_zarr(path):
-        raise InputError(f"{path}: a {'folder' if path.is_dir() else 'file'} has this name")
-    if path.is_dir() and any(path.iterdir()) and not (path / "zarr.json").exists():
-        raise InputError(f"{path}: this folder is not a Zarr store, so it will not be replaced")
-    check_writable(path)
-
-
-def write_result(tree: xr.DataTree, path: Path) -> None:
-    check_destination(path)
-    tree = tree.copy()
-    for node in tree.subtree:
-        for variable in node.variables.values():
-            variable.encoding = _encoding(variable, _is_zarr(path))
-    with replacing(path) as draft:
-        if _is_zarr(path):
-            tree.to_zarr(draft, consolidated=False, zarr_format=3)
-        else:
-            tree.to_netcdf(draft, engine="h5netcdf")
-
-
-def _encoding(variable: xr.Variable, zarr: bool) -> dict[str, Any]:
-    """Keep the packing, and drop what only the file that it came from understands."""
-    packed = "scale_factor" in variable.encoding
-    kept = {
-        key: variable.encoding[key] for key in ("dtype", "scale_factor", "_FillValue") if packed
-    }
-    if zarr or variable.dtype.kind not in "iufb" or variable.size < 256:
-        return kept
-    return kept | {"zlib": True, "complevel": 1, "shuffle": True, "fletcher32": True}
-
-
-def read_result(path: Path) -> xr.DataTree:
-    """Read a whole result into memory, and leave its file closed."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file")
-    how: dict[str, Any] = {"engine": "h5netcdf"}
-    if path.is_dir():
-        how = {"engine": "zarr", "consolidated": False}
-    try:
-        with xr.open_datatree(path, **how) as tree:
-            _check_format(tree, path)
-            return tree.load()
-    except InputError:
-        raise
-    except Exception as error:  # HDF5 and Zarr report damage with errors of every class
-        raise InputError(f"{path}: damaged, or not a franchise result ({error})") from error
-
-
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has format {version}, from a newer franchise; this one reads up to "
-            f"format {FORMAT_VERSION}, so upgrade it"
-        )
-
-
-def _check_format(tree: xr.DataTree, path: Path) -> None:
-    if not {"format_version", "job"} <= tree.attrs.keys():
-        raise InputError(f"{path}: not a franchise result")
-    check_version(int(tree.attrs["format_version"]), path)
-    if missing := [group for group in GROUPS if group not in tree.children]:
-        raise InputError(f"{path}: damaged: its group '{missing[0]}' is missing")
-
-
-def _is_zarr(path: Path) -> bool:
-    return path.suffix.lower() == ".zarr"

@@ -46,13 +46,13 @@ class Run:
         self.home, self.seconds = self.workers[0], seconds
         self.sweeps = self.saved = self.first = snapshot.sweeps if snapshot else 0
         if snapshot:
-            saved = snapshot.load_chain(pool, self.home)
+            [saved] = snapshot.load(pool, self.home, model, None)
             self.chain = pool.submit(self.home, Chain.restore, model, stream, plan, saved)
         else:
             self.chain = pool.submit(self.home, Chain.start, model, stream, plan)
         self.groups = []
         for worker, numbers, data in placements:
-            states = snapshot.load_shards(pool, worker, numbers) if snapshot else []
+            states = snapshot.load(pool, worker, model, numbers) if snapshot else []
             self.groups.append(
                 pool.submit(worker, _open_group, model, stream, numbers, self._round, data, *states)
             )

@@ -79,7 +79,7 @@ class _Sampler:
             if not self.checkpoint:
                 raise
             self.runs = []
-            self.checkpoint.discard(error)
+            self.checkpoint.step_back(error)
             return []
         except BaseException:
             self.runs = []

@@ -1,9 +1,12 @@
-"""Ctrl-C and SIGTERM, put off until the work in hand has been saved."""
+"""Ctrl-C, SIGTERM and SIGHUP, put off until the work in hand has been saved."""
 
+import _thread
 import signal
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from types import FrameType
 
 _received: list[int] = []  # for every thread to see
 _deferring: list[bool] = []  # of each context that the main thread is in
@@ -15,8 +18,8 @@ def asked() -> bool:
 
 def check() -> None:
     """End as the signal would have, if one has come."""
-    for number in _received[:1]:
-        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+    if _received:
+        raise KeyboardInterrupt if _received[0] == signal.SIGINT else SystemExit(128 + _received[0])
 
 
 def deferred() -> AbstractContextManager[None]:
@@ -25,7 +28,7 @@ def deferred() -> AbstractContextManager[None]:
 
 
 def unwinding() -> AbstractContextManager[None]:
-    """Within, SIGTERM raises as Ctrl-C does, so that clusters are closed on the way out."""
+    """Within, the others raise as Ctrl-C does, so that clusters are closed on the way out."""
     return _handled(deferring=False)
 
 
@@ -34,7 +37,10 @@ def _handled(deferring: bool) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = {number: signal.signal(number, _note) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, _note) for number in numbers}
     _deferring.append(deferring)
     try:
         yield
@@ -47,9 +53,17 @@ def _handled(deferring: bool) -> Iterator[None]:
             _received.clear()
 
 
-def _note(number: int, *_: object) -> None:
+def _note(number: int, frame: FrameType | None) -> None:
     """SIGTERM counts once: a scheduler sends it to a job's shell too, which passes it on."""
-    again = bool(_received)
+    if not any(_deferring) and _importing(frame):
+        (again := threading.Timer(0.02, _thread.interrupt_main, [number])).daemon = True
+        return again.start()
+    first = not _received
     _received.append(number)
-    if number == signal.SIGINT if again else not any(_deferring):
+    if not any(_deferring) if first else number == signal.SIGINT:
         check()
+
+
+def _importing(frame: FrameType | None) -> bool:
+    """An exception during an import is printed, swallowed or blamed on the installation."""
+    return any("importlib._boot" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame))

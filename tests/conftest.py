@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 from numba.core.registry import CPUDispatcher
 
-from franchise._cli.app import main
+from franchise._cli import main
 from franchise._core.lazy import collect_seldom
 
 ROOT = Path(__file__).parents[1]

@@ -1,11 +1,11 @@
-import ast
+import graphlib
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pytest
+import grimp
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {
@@ -16,24 +16,11 @@ FOLDERS = {
 }
 
 
-def imports(folder):
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                base = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from (base + alias.name for alias in node.names)
-
-
-@pytest.mark.parametrize("folder", ["models", "pipeline"])
-def test_models_and_pipeline_import_nothing_else_of_ours(folder):
-    ours = [name for name in imports(folder) if name.startswith("franchise")]
-    assert ours
-    assert all(name.startswith(f"franchise.{folder}.") for name in ours)
-
-
-def test_models_know_nothing_of_dask_or_tables():
-    libraries = {name.split(".")[0] for name in imports("models")}
-    assert not libraries & {"dask", "distributed", "xarray", "pandas"}
+def test_no_module_imports_itself_through_others():
+    """import-linter holds the floors, but overlooks a circle through a folder's `__init__`."""
+    graph = grimp.build_graph("franchise", cache_dir=None)
+    imported = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imported).static_order())) > 200
 
 
 def test_help_imports_nothing_heavy():

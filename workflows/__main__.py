@@ -1,4 +1,4 @@
-from franchise._cli.app import main
+from franchise._cli import main
 
 if __name__ == "__main__":
     main()

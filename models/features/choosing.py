@@ -7,8 +7,10 @@ import numpy as np
 
 from franchise.models.draws import uniform
 from franchise.models.jit import float32, inline, kernel
+from franchise.models.tags import stored
 
 
+@stored("features/dishes", 1)
 class Buffet(NamedTuple):
     patterns: np.ndarray  # (feature, column), float32
     mean: np.ndarray  # (feature,): of its weights

@@ -23,6 +23,7 @@ from franchise.models.draws import gamma_between, new_key
 from franchise.models.features.choosing import Buffet, choose
 from franchise.models.features.starting import first_patterns
 from franchise.models.hierarchy import Concentration
+from franchise.models.tags import stored
 
 PATTERN, WEIGHTS, MEAN_PRECISION, NOISE = 1.0, (2.0, 0.2), 0.2, (1.0, 0.001)
 GROWING, PRUNING = (0.1, 0.6), 0.95  # of tuning
@@ -45,6 +46,7 @@ class Tally(NamedTuple):
     leftovers: list[np.ndarray]  # some rows' residuals, while growing
 
 
+@stored("features/state", 1)
 class State(NamedTuple):
     buffet: Buffet
     process: Process

@@ -16,11 +16,13 @@ from numpy.random import Generator
 from scipy import special
 
 from franchise.models.draws import gamma_between
+from franchise.models.tags import stored
 
 LEAST_SCALE = 1e-6  # or tied values would draw it, and the variances, down to 0
 MEAN_PRECISION = 0.05  # for standardized data
 
 
+@stored("gaussian/dishes", 1)
 class Gaussians(NamedTuple):
     coefficients: np.ndarray  # (dish, input, column)
     covariance: np.ndarray  # (dish, column, column)
@@ -56,6 +58,7 @@ class Posterior(NamedTuple):
         return Gaussians(self.coefficients + noise @ root, root.mT @ root)
 
 
+@stored("gaussian/prior", 1)
 class Prior(NamedTuple):
     precision: np.ndarray  # (input,)
     scale: np.ndarray  # (column,)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from franchise.models.tags import stored
+
 NOTHING, ROOT = 0, 1
 
 
@@ -23,6 +25,7 @@ def unravel(edges: np.ndarray, at: np.ndarray | None = None) -> tuple[np.ndarray
     return run, at - edges[run]
 
 
+@stored("grammar/layout", 1)
 class Layout(NamedTuple):
     rules: np.ndarray  # (rule, 3): symbols
     sizes: np.ndarray  # (symbol,): subsymbols

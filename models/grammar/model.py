@@ -19,6 +19,7 @@ from franchise.models.grammar.merging import merge
 from franchise.models.grammar.rules import Counts, Priors
 from franchise.models.hierarchy import Concentration
 from franchise.models.jit import float32, inline, int64, kernel
+from franchise.models.tags import stored
 
 GROWING, MERGES, FOLLOWING = 0.72, (0.8, 0.83, 0.86, 0.89), 0.97  # of tuning
 UNEVEN = 0.5  # how much rules differ in their first shares of a split
@@ -40,6 +41,7 @@ class Forest(NamedTuple):
         return Forest(edges - edges[0], *(field[edges[0] : edges[-1]] for field in self[1:]))
 
 
+@stored("grammar/state", 1)
 class State(NamedTuple):
     layout: Layout
     weights: np.ndarray  # (cell,)

@@ -19,11 +19,13 @@ from franchise.models.draws import TINY, log_gamma
 from franchise.models.grammar.layout import Layout, unravel
 from franchise.models.hierarchy import Concentration, exposures, table_counts
 from franchise.models.jit import kernel
+from franchise.models.tags import stored
 
 VAGUE = Concentration(1.0, 0.01)
 RAREST = 1e-12  # of a cell's weight, so that float32 products stay normal
 
 
+@stored("grammar/counts", 1)
 class Counts(NamedTuple):
     cell: np.ndarray  # in order
     times: np.ndarray
@@ -33,6 +35,7 @@ class Counts(NamedTuple):
         return cls(*np.unique(cells, return_counts=True))
 
 
+@stored("grammar/priors", 1)
 class Priors(NamedTuple):
     """All that the subsymbols' own rules are drawn around."""
 

@@ -24,6 +24,7 @@ from franchise.models.haplotypes.calls import ABSENT, Calls, add_to_tally, empty
 from franchise.models.haplotypes.paths import Copying, Paths, draw_paths, draw_reads
 from franchise.models.hierarchy import Concentration, Hierarchy, Levels
 from franchise.models.lanes import WIDTH
+from franchise.models.tags import stored
 
 MUTATION, MISREADING = (0.5, 50.0), (0.5, 1000.0)
 REACH = 1.0, 10.0  # shape and rate, in centimorgans between jumps
@@ -35,6 +36,7 @@ LEAST_MISMATCH = 1e-12  # so that a block's product of chances stays within rang
 ANNEALING, FIRST_MUTATION, LAST_MUTATION = 0.5, 0.1, 0.002
 
 
+@stored("haplotypes/founders", 1)
 class Founders(NamedTuple):
     """All that a new sample is phased against."""
 
@@ -53,6 +55,7 @@ class Founders(NamedTuple):
         return Copying(chance, weights, edges, np.array(self.jump, float))
 
 
+@stored("haplotypes/counts", 1)
 class Counts(NamedTuple):
     reads: np.ndarray  # (marker, founder, allele)
     landings: np.ndarray  # (population, founder): starts and jumps
@@ -60,6 +63,7 @@ class Counts(NamedTuple):
     log_likelihood: float  # of the state that the shards were given
 
 
+@stored("haplotypes/state", 1)
 class State(NamedTuple):
     founders: Founders
     frequency: np.ndarray

@@ -12,6 +12,7 @@ from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, completed, log_densities, moments_of
 from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Concentration, table_counts
+from franchise.models.tags import stored
 
 
 class Steps(NamedTuple):
@@ -32,6 +33,7 @@ class Run(NamedTuple):
     counted: slice  # those that no other shard counts
 
 
+@stored("hmm/dishes", 1)
 class Dishes(NamedTuple):
     prior: Any
     drawn: Any  # each state's parameters

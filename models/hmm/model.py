@@ -15,6 +15,7 @@ from franchise.models.draws import new_key
 from franchise.models.hmm import paths
 from franchise.models.hmm.emissions import Dishes, Emission, Run, Steps
 from franchise.models.hmm.transitions import Sticky, Transitions
+from franchise.models.tags import stored
 
 SEAM = 16
 MERGING = 0.9  # of tuning
@@ -26,11 +27,13 @@ class Shard(NamedTuple):
     steps: Steps  # with the seam that follows, if any
 
 
+@stored("hmm/boundary", 1)
 class Seam(NamedTuple):
     path: np.ndarray
     hidden: np.ndarray
 
 
+@stored("hmm/state", 1)
 class State(NamedTuple):
     transitions: Transitions
     dishes: Dishes

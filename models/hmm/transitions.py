@@ -16,8 +16,10 @@ from numpy.random import Generator
 from franchise.models.counts import log_rising
 from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
+from franchise.models.tags import stored
 
 
+@stored("hmm/transitions", 1)
 class Transitions(NamedTuple):
     weights: np.ndarray
     stick_weights: np.ndarray

@@ -17,6 +17,7 @@ from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Hierarchy, Levels
 from franchise.models.images.neighbors import Graph, reseat
 from franchise.models.mixture.predictive import Draw
+from franchise.models.tags import stored
 
 
 class Scene(NamedTuple):
@@ -24,6 +25,7 @@ class Scene(NamedTuple):
     graph: Graph
 
 
+@stored("images/state", 1)
 class State(NamedTuple):
     dishes: Gaussians
     levels: Levels
@@ -62,6 +64,8 @@ class Segments:
         view: tuple[Gaussians, np.ndarray],
     ) -> tuple[list[np.ndarray], Tally]:
         (dishes, mass), seated = view, []
+        if local and [len(seats) for seats in local] != [len(s.rows.order) for s in scenes]:
+            local = None  # a checkpoint from a machine that cut the superpixels a little otherwise
         for number, (rows, graph) in enumerate(scenes):
             fits = log_densities(rows, dishes.mean, dishes.covariance)
             seated.append(local[number] if local else fits.argmax(1))

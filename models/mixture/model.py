@@ -21,6 +21,7 @@ from franchise.models.mixture import seating, splitting, tuning
 from franchise.models.mixture.predictive import Draw
 from franchise.models.mixture.seating import Menu
 from franchise.models.mixture.splitting import Parcel
+from franchise.models.tags import stored
 
 SMALL = 2_000  # rows: the most in an exact split or merge
 MOVES = 5  # of those in a sweep
@@ -42,6 +43,7 @@ class Shard(NamedTuple):
         return cls(number, rows, (groups[rows.order] - groups[0]).astype(np.int64), int(groups[0]))
 
 
+@stored("mixture/state", 1)
 class State(NamedTuple):
     prior: Prior
     menu: Menu  # the dishes

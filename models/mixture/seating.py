@@ -25,11 +25,13 @@ from franchise.models.gaussian.rows import (
 )
 from franchise.models.jit import float32, inline, kernel
 from franchise.models.lanes import WIDTH, at_most, exp2, greater, load, spread, store
+from franchise.models.tags import stored
 
 BITS = 1 / math.log(2)
 NEGLIGIBLE = 9.0  # nats under a usual row's density; this changes only the speed
 
 
+@stored("mixture/menu", 1)
 class Menu(NamedTuple):
     """The dishes, with the likely ones first."""
 

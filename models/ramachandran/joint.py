@@ -25,6 +25,7 @@ from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
 from franchise.models.jit import inline, kernel
 from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.tags import stored
 
 CONFORMITY = 2.0  # the shape and rate of its prior
 STIFFNESS_STEP = 0.4  # of the Metropolis proposal for log s
@@ -34,6 +35,7 @@ SINGLE_CHANCES, PAIR_CHANCES = (1.0, 0.5), (0.35, 0.2)
 LEAST_FACTOR = 1e-30
 
 
+@stored("ramachandran/side", 1)
 class Side(NamedTuple):
     single: np.ndarray  # (neighbor, 1, dish), without the absent neighbor
     pair: np.ndarray  # (residue, neighbor, dish), likewise
@@ -48,6 +50,7 @@ class Side(NamedTuple):
         return product
 
 
+@stored("ramachandran/top", 1)
 class Top(NamedTuple):
     mass: np.ndarray  # (dish,)
     conformity: np.ndarray  # (residue,)
@@ -58,6 +61,7 @@ class Top(NamedTuple):
         return self.alpha * np.outer(self.conformity, self.mass)
 
 
+@stored("ramachandran/joint", 1)
 class JointState(NamedTuple):
     weights: Weights
     top: Top

@@ -19,6 +19,7 @@ from franchise.models.ramachandran.nested import Nested
 from franchise.models.ramachandran.tiles import Residues, Tiles
 from franchise.models.ramachandran.torus import Dishes, Images
 from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.tags import stored
 
 Shard = dict[int, Tiles]  # by residue type
 
@@ -41,6 +42,7 @@ class Census(NamedTuple):
         return census
 
 
+@stored("ramachandran/state", 1)
 class State(NamedTuple):
     dishes: Dishes
     view: "View"  # of every residue type; shards share its arrays, so that each is sent once
@@ -49,6 +51,7 @@ class State(NamedTuple):
     log_likelihood: float  # of the state before this one, which that seating used
 
 
+@stored("ramachandran/view", 1)
 class View(NamedTuple):
     images: Images
     weights: dict[int, Weights]  # one residue type's rows of each

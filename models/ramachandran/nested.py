@@ -16,8 +16,10 @@ from numpy.random import Generator
 from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
 from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.tags import stored
 
 
+@stored("ramachandran/nested", 1)
 class NestedState(NamedTuple):
     weights: Weights
     stick_weights: np.ndarray

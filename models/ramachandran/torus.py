@@ -18,6 +18,7 @@ from numpy.random import Generator
 from franchise.models.choice import whole_lanes
 from franchise.models.jit import inline, kernel
 from franchise.models.lanes import Lanes, load
+from franchise.models.tags import stored
 
 TURN = 2 * math.pi
 DEGREES = 3.0
@@ -33,11 +34,13 @@ NO_MASS = -1e4  # as a peak
 MOMENTS = 6
 
 
+@stored("ramachandran/dishes", 1)
 class Dishes(NamedTuple):
     mean: np.ndarray  # (dish, 2)
     covariance: np.ndarray  # (dish, 2, 2)
 
 
+@stored("ramachandran/images", 1)
 class Images(NamedTuple):
     """Padded to whole lanes with images that have no mass."""
 

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from franchise.models.tags import stored
 
+
+@stored("ramachandran/weights", 1)
 class Weights(NamedTuple):
     """A triplet's weights are proportional to `residue[c] * left[c, l] * right[c, r]`.
 

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from franchise.models.consensus import membership
+from franchise.models.tags import stored
 
 
+@stored("timeline/lives", 1)
 class Lives(NamedTuple):
     first: np.ndarray  # (cluster,): the epoch of its first cell
     edges: np.ndarray  # (cluster + 1,): where its cells begin
@@ -57,6 +59,7 @@ class Lives(NamedTuple):
         return list(map(slice, self.edges[:-1], self.edges[1:]))
 
 
+@stored("timeline/tables", 1)
 class Tables(NamedTuple):
     """An epoch's rows sit at tables, and each table belongs to a cluster."""
 
@@ -85,6 +88,7 @@ class Tables(NamedTuple):
         return self._replace(cluster=cluster)
 
 
+@stored("timeline/paths", 1)
 class Paths(NamedTuple):
     lives: Lives
     position: np.ndarray  # (cell, dimension): the part of a dish that drifts

@@ -17,6 +17,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from franchise.models.hierarchy import Concentration, exposures
+from franchise.models.tags import stored
 from franchise.models.timeline import restaurant
 from franchise.models.timeline.dishes import Dishes
 from franchise.models.timeline.lives import Lives, Paths, Tables
@@ -31,6 +32,7 @@ Blocks = dict[int, Any]  # a shard's rows, by epoch
 Seats = dict[int, np.ndarray]  # each row's table, likewise
 
 
+@stored("timeline/state", 1)
 class State(NamedTuple):
     round: int
     gamma: float

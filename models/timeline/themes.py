@@ -23,6 +23,7 @@ from franchise.models.consensus import membership
 from franchise.models.counts import log_polya
 from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
+from franchise.models.tags import stored
 from franchise.models.timeline import opening, words
 from franchise.models.timeline.lives import Lives, Paths, Tables
 
@@ -31,6 +32,7 @@ DRIFTS = 0.02, 1.5  # the least and the most that tuning tries
 FEATURES = 256
 
 
+@stored("timeline/word-walk", 1)
 class Law(NamedTuple):
     drift: float
     tightness: float

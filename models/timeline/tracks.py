@@ -25,6 +25,7 @@ from franchise.models.gaussian.conjugate import (
 )
 from franchise.models.gaussian.rows import Rows, completed, log_densities, moments_of
 from franchise.models.gaussian.starting import first_seats
+from franchise.models.tags import stored
 from franchise.models.timeline.lives import Lives, Paths, Tables
 from franchise.models.timeline.walks import draw_walks
 
@@ -33,6 +34,7 @@ PERSISTENCES = np.arange(100) / 100
 FIRST_ROWS, FIRST_CLUSTERS = 300, 12  # runs of epochs with so many rows are first cut in so many
 
 
+@stored("timeline/mean-walk", 1)
 class Law(NamedTuple):
     prior: Prior
     drift_root: np.ndarray  # R, with Q = RᵀR

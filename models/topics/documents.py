@@ -10,6 +10,7 @@ from franchise.models.choice import whole_lanes
 from franchise.models.draws import uniform
 from franchise.models.hierarchy import count_tables, exposure
 from franchise.models.jit import inline, int64, kernel, uint16
+from franchise.models.tags import stored
 
 
 class Tokens(NamedTuple):
@@ -28,6 +29,7 @@ class Tokens(NamedTuple):
         return cls(edges, document, np.asarray(counts.sum(1), np.int64))
 
 
+@stored("topics/lists", 1)
 class Lists(NamedTuple):
     """Each document's topics and their counts, end to end, with room to grow.
 

@@ -21,6 +21,7 @@ from scipy import sparse
 from franchise.models.counts import log_rising
 from franchise.models.draws import dirichlet, new_key
 from franchise.models.hierarchy import Concentration, draw_stick_weights
+from franchise.models.tags import stored
 from franchise.models.topics import documents, merging, seating
 from franchise.models.topics.documents import Lists, Tokens
 from franchise.models.topics.seating import Block, Prior
@@ -37,6 +38,7 @@ MERGE_TOKENS = 2e6  # the most whose documents are gathered to judge merges
 AVERAGE_EVERY = 5  # sweeps between the terms of the documents' running means
 
 
+@stored("topics/schedule", 1)
 class Cue(NamedTuple):
     """What the shards do in this sweep besides seating."""
 
@@ -47,6 +49,7 @@ class Cue(NamedTuple):
     emptied: np.ndarray  # (topic,): the last sweep that left it empty
 
 
+@stored("topics/state", 1)
 class State(NamedTuple):
     blocks: tuple[Block, ...]
     block_mass: np.ndarray  # (block, topic): ω
@@ -67,6 +70,7 @@ class View(NamedTuple):
     cue: Cue
 
 
+@stored("topics/documents", 1)
 class Local(NamedTuple):
     lists: Lists
     sums: sparse.csr_array  # (document, topic): counts, added over draws

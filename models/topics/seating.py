@@ -15,11 +15,13 @@ from franchise.models import choice
 from franchise.models.draws import uniform
 from franchise.models.jit import float32, inline, int64, kernel, uint16
 from franchise.models.lanes import WIDTH, gather, load, spread, store, total
+from franchise.models.tags import stored
 from franchise.models.topics.documents import Lists, Tokens, find_slot
 
 GROUP_BITS = 5
 
 
+@stored("topics/block", 1)
 class Block(NamedTuple):
     """The topic counts of a run of words, as compressed rows."""
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 import franchise
-from franchise._cli.app import main
+from franchise._cli import main
 from franchise._core import progress
 from franchise.pipeline import sampling
-from franchise.pipeline.results import FORMAT_VERSION
+from franchise.pipeline.stores import FORMAT_VERSION
 from tests.frozen.interface import interface
 
 HERE = Path(__file__).parent

@@ -8,9 +8,10 @@ import pytest
 from scipy import sparse
 
 from franchise import ClusterError, InputError, InputWarning
+from franchise.models.tags import stored
 from franchise.pipeline import pools, sampling
 from franchise.pipeline.checkpoints import Checkpoint
-from franchise.pipeline.packing import DamagedError, pack, unpack
+from franchise.pipeline.packing import DamagedError, Stored, pack, unpack
 from franchise.pipeline.pools import LostError, Threads
 from franchise.pipeline.protocol import Plan
 from franchise.pipeline.sampling import sample
@@ -111,12 +112,15 @@ def test_more_draws_extend_a_finished_run(checkpoint):
 def test_a_damaged_snapshot_gives_way_to_the_one_before(checkpoint, file, harm):
     list(sample(PARTS, PLAN, None, None, checkpoint))
     harm(checkpoint.folder / "0-1" / "12" / file)
-    seen = []
-    with pytest.warns(InputWarning, match="damaged"):
+    seen, left = [], {p.name: p.read_bytes() for p in checkpoint.folder.glob("0-1/12/*")}
+    with pytest.warns(InputWarning, match="damaged.*kept in .*unreadable"):
         assert_undisturbed(
             checkpoint, watch=lambda stream, at: seen.append((*stream[1:], at.sweeps))
         )
     assert seen == [(0, 1, 12)]
+    assert left == {
+        path.name: path.read_bytes() for path in checkpoint.folder.glob("unr*/1/0-1/12/*")
+    }
 
 
 def test_a_failed_write_is_a_clear_error_and_earlier_snapshots_stand(checkpoint, monkeypatch):
@@ -146,6 +150,15 @@ def test_states_come_back_with_their_types():
     assert back.second[0].flags.f_contiguous
     assert back.second[0].flags.writeable
     assert (back.second[1] != matrix).nnz == 0
+
+
+def test_a_state_is_found_by_its_tag_and_migrated_to_its_version():
+    old = stored("test/pair", 1)(NamedTuple("Old", [("first", int)]))
+    new = stored("test/pair", 2)(NamedTuple("Renamed", [("head", int)]))
+    back = unpack(pack([old(4)]), "", lambda s: Stored(s.tag, 2, {"head": s.fields["first"]}))
+    assert (back, type(back[0])) == ([(4,)], new)
+    with pytest.raises(InputError, match="here: holds a state, test/pair at version 3"):
+        unpack(pack(old(4)), "here", lambda s: s._replace(version=3))
 
 
 def test_a_flipped_bit_is_never_read_as_another_state():

@@ -2,6 +2,8 @@
 
 import signal
 import subprocess
+import sys
+import time
 
 import psutil
 import pytest
@@ -65,3 +67,50 @@ def test_python_needs_no_main_guard_for_a_local_cluster(tmp_path):
     )
     printed = subprocess.check_output([trials.FRANCHISE[0], script], text=True, timeout=120)
     assert printed.count("ramachandran fit") == 1
+
+
+def test_a_fit_outlasts_the_reader_of_its_messages_and_saves_on_hangup(undisturbed, tmp_path):
+    driver = start_fit("ramachandran", output := tmp_path / "fit.nc", "--draws=1000000")
+    driver.stderr.close()
+    wait_until((tmp_path / "fit.nc.checkpoint" / "fit.json").exists)
+    wait_until(lambda: psutil.Process(driver.pid).num_threads() > 3)
+    time.sleep(1)
+    driver.send_signal(signal.SIGHUP)
+    assert driver.wait(60) == 128 + signal.SIGHUP
+    assert snapshots(output)
+    driver = start_fit("ramachandran", output := tmp_path / "other.nc")
+    driver.stderr.close()
+    assert driver.wait(120) == 0
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.parametrize("module", ["typer", "pydantic_core", "numpy._core.multiarray", "numba"])
+def test_ctrl_c_during_an_import_ends_quietly(module, tmp_path):
+    code = (
+        "import signal, sys\n"
+        f"sys.addaudithook(lambda e, a: e == 'import' and a[0] == {module!r} and "
+        "signal.raise_signal(signal.SIGINT))\n"
+        "from franchise._cli import main; main()"
+    )
+    flags = [
+        "fit",
+        "ramachandran",
+        *trials.FITS["ramachandran"],
+        "--quiet",
+        "-o",
+        tmp_path / "a.nc",
+    ]
+    ran = subprocess.run([sys.executable, "-c", code, *flags], capture_output=True, text=True)
+    assert (ran.returncode, "Traceback" in ran.stderr) == (130, False)
+
+
+def test_a_forked_child_can_fit_after_its_parent(tmp_path):
+    code = (
+        "import multiprocessing, franchise\n"
+        "def fit():\n"
+        f"    franchise.ramachandran.fit({str(trials.FITS['ramachandran'][0])!r}, tune=1, draws=1)\n"
+        "fit()\n"
+        "child = multiprocessing.get_context('fork').Process(target=fit, daemon=True)\n"
+        "child.start(), child.join(60), print(child.exitcode)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from franchise._batch.steps import (
     COMMANDS,
+    EXTRA,
     INPUTS,
     Keys,
     Step,
@@ -25,11 +26,10 @@ from franchise._clusters.profile import find_profile, read_profile
 from franchise._core.options import FitOptions, Placement, RunOptions
 from franchise._formats.prose import suggest
 from franchise._formats.settings import declared, read_toml, validate
-from franchise._formats.structures.options import Filters
 from franchise.pipeline.errors import InputError, located
 
 MOST_STEPS = 20_000
-GRIDDED = "angles", "fit"  # the commands whose options a grid may vary
+GRIDDED = *EXTRA, "fit"  # the commands whose options a grid may vary
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 
@@ -69,15 +69,15 @@ def read_job_file(given: str | os.PathLike[str]) -> JobFile:
     path = Path(given).parent.resolve() / Path(given).name
     table = read_toml(Path(given))
     with located(os.fspath(given)):
-        for name in table.keys() & FitOptions.__annotations__:
-            raise InputError(f"unknown key '{name}'; it belongs under [options]")
+        if misplaced := table.keys() & FitOptions.__annotations__:
+            raise InputError(f"unknown key '{min(misplaced)}'; it belongs under [options]")
         keys = validate(_FileKeys, table, "key", strict=True)
         grid, summary = keys.pop("grid"), keys.pop("summary")
         templates = _templates(keys.pop("steps"), keys, grid)
         _check_grid(grid, templates)
         file = JobFile(path, {}, {}, None, _placement(templates, path.parent))
-        reads = any(template["command"] == "angles" for template in templates.values())
-        taken = set(Filters.__annotations__ if reads else ())
+        extra = (options_of(keys) for keys in templates.values() if keys["command"] in EXTRA)
+        taken = {name for options in extra for name in declared(options)}
         for values in itertools.product(*grid.values()):
             for place, template in templates.items():
                 with located(place):
@@ -143,7 +143,7 @@ def _placement(templates: Mapping[str, dict], folder: Path) -> dict[str, Any]:
 def _add(
     file: JobFile, template: Mapping[str, Any], point: dict[str, Any], taken: set[str]
 ) -> None:
-    """`taken` are the options that an `angles` step applies, and so a fit must not."""
+    """`taken` are the options that a job's own command applies, and so a fit must not."""
     keys = dict(template)
     if keys["command"] in GRIDDED:
         own = declared(options_of(keys)).keys() - (taken if keys["command"] == "fit" else set())
@@ -196,6 +196,22 @@ def _check_outputs(file: JobFile) -> None:
         raise InputError("the summary has the name of a step's input or output")
     if file.path in file.steps:
         raise InputError("a step would write over the job file")
+    outputs = [*file.steps, *filter(None, [file.summary])]
+    owners = {Path(f"{file.path}.state"): file.path}
+    owners |= {Path(f"{out}.checkpoint"): out for out, step in file.steps.items() if step.job}
+    for output in outputs:
+        _claim(file, owners, Path(os.path.realpath(output)), output)
+    for output in outputs:
+        for folder in filter(owners.__contains__, Path(os.path.realpath(output)).parents):
+            _claim(file, owners, folder, output)
+
+
+def _claim(file: JobFile, owners: dict[Path, Path], place: Path, output: Path) -> None:
+    if (owner := owners.setdefault(place, output)) != output:
+        raise InputError(
+            f"{file.name(output)} lies within what is written for {file.name(owner)}, so one could "
+            "replace the other; give each a place of its own"
+        )
 
 
 def _in_order(file: JobFile) -> list[Path]:

@@ -4,7 +4,6 @@ import concurrent.futures as futures
 import graphlib
 import os
 import socket
-import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,7 +22,9 @@ from franchise.pipeline.errors import (
     collected_warnings,
     warn,
 )
-from franchise.pipeline.files import locked, stamp, writing
+from franchise.pipeline.files import stamp, writing
+from franchise.pipeline.locks import locked
+from franchise.pipeline.stderr import tell
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -166,7 +167,7 @@ class _Runner:
         except Exception as error:
             expected = isinstance(error, InputError | ClusterError)
             if not expected:
-                traceback.print_exc()
+                tell(traceback.format_exc().rstrip())
             self.failed.add(step.output)
             write_json(record, state="failed", error=str(error) if expected else repr(error))
             self._tell(f"{name}: failed: {error}")
@@ -175,8 +176,8 @@ class _Runner:
             self._tell(f"{name}: done")
 
     def _perform(self, step: Step, share: "ClusterShare | None", quiet: bool) -> float | None:
-        for path in self.failed.intersection(self.file.producers(step)):
-            raise InputError(f"needs {self.file.name(path)}, which failed")
+        if failed := self.failed.intersection(self.file.producers(step)):
+            raise InputError(f"needs {self.file.name(min(failed))}, which failed")
         with writing(step.output):
             step.output.parent.mkdir(parents=True, exist_ok=True)
         messages: list[str] = []
@@ -191,7 +192,7 @@ class _Runner:
 
     def _tell(self, message: str) -> None:
         if not self.quiet:
-            sys.stderr.write(f"{message}\n")
+            tell(message)
 
 
 def _summarize(file: JobFile, state: State) -> None:

@@ -18,8 +18,9 @@ from franchise._batch.queues import QUEUES, Queue
 from franchise._batch.steps import Step
 from franchise._clusters.profile import Profile, read_profile
 from franchise._core.options import RunOptions
-from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import locked, replacing, stamp, writing
+from franchise.pipeline.errors import InputError, collected_warnings
+from franchise.pipeline.files import replacing, stamp, writing
+from franchise.pipeline.locks import locked
 
 LONGEST_PAUSE = 15.0  # seconds between looks at a job that is waited for
 
@@ -86,7 +87,7 @@ class State:
     def held(self) -> bool:
         try:
             if self.lock.parent.exists():
-                with locked(self.lock, self.owner, wait=0.2):
+                with collected_warnings(), locked(self.lock, self.owner, wait=0.2):
                     pass
         except InputError:
             return os.access(self.folder, os.W_OK)

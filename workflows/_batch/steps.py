@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-import franchise
-from franchise._core.jobs import JOBS, job_package
+from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.options import ExportOptions, PredictOptions
 from franchise._formats.prose import suggest
 from franchise._formats.settings import declared, validate
 from franchise.pipeline.errors import InputError
-from franchise.ramachandran._angles import AnglesOptions
-from franchise.ramachandran._ready import ready_model
 
 if TYPE_CHECKING:
     from franchise.pipeline.cluster import ClusterShare
@@ -44,9 +41,11 @@ class Keys(TypedDict, total=False):
     options: Annotated[dict[str, Any], Field({})]
 
 
+EXTRA = {name: command for name, command in extra_commands().items() if command.step}
+
 # The keys that each command needs, and those that it may have.
 COMMANDS = {
-    "angles": (("input", "output"), ("options",)),
+    **dict.fromkeys(EXTRA, (("input", "output"), ("options",))),
     "fit": (("job", "input", "output"), ("test", "test_metadata", "options")),
     "predict": (("result", "input", "output"), ("options",)),
     "export": (("result", "format", "output"), ("options",)),
@@ -78,12 +77,13 @@ class Step(NamedTuple):
 
 def options_of(keys: Mapping[str, Any]) -> type:
     """What declares a step's options."""
+    if (command := EXTRA.get(keys["command"])) and command.options:
+        return command.options
     if keys["command"] != "fit":
-        own = {"angles": AnglesOptions, "export": ExportOptions}
-        return own.get(keys["command"], PredictOptions)
+        return ExportOptions if keys["command"] == "export" else PredictOptions
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
-    return job_package(keys["job"]).Options
+    return find_job(keys["job"]).options
 
 
 def check_keys(keys: Mapping[str, Any]) -> None:
@@ -108,7 +108,7 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
                 raise InputError(f"option '{name}' is {value!r}: it should be a path")
             options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
     paths = {key: [find(text) for text in keys[key]] for key in INPUTS}
-    result = keys["result"] and (ready_model(keys["result"]) or find(keys["result"]))
+    result = keys["result"] and (ready_models().get(keys["result"].lower()) or find(keys["result"]))
     path = {"result": result, "output": find(keys["output"])}
     step = Step(**{**keys, **paths, **path, "options": options})
     if step.command == "fit" and step.output.suffix.lower() not in (".nc", ".zarr"):
@@ -120,18 +120,22 @@ def perform(
     step: Step, share: "ClusterShare | None", run_options: Mapping[str, Any]
 ) -> float | None:
     """Return the score of a fit's `test`. `run_options` overrides the options that the step has."""
+    from franchise._core.fitting import run_fit
+    from franchise._core.result import load
+
     known = declared(options_of(step._asdict()))
     options = step.options | {name: value for name, value in run_options.items() if name in known}
     if step.job:
-        fit = job_package(step.job).fit(step.input, output=step.output, client=share, **options)
+        fit = run_fit(find_job(step.job), step.input, step.output, share, options)
         more = fit._accepted({"metadata": step.test_metadata or None})
         return fit.score(step.test, **more) if step.test else None
     if step.result is None:
-        franchise.angles(step.input, output=step.output, client=share, **options)  # type: ignore[arg-type]
+        if do := EXTRA[step.command].step:
+            do(step.input, output=step.output, client=share, **options)
         return None
-    fit = franchise.load(step.result)
+    fit = load(step.result)
     if step.command == "predict":
-        fit._predict_into(step.input, step.output, client=share, **fit._accepted(options))
+        fit._predict_into(step.input, step.output, client=share, **options)
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:

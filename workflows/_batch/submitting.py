@@ -20,7 +20,8 @@ from franchise._clusters.profile import Profile, find_profile, read_profile
 from franchise._core.options import Placement
 from franchise._formats.settings import validate
 from franchise.pipeline.errors import ClusterError, InputError, extra
-from franchise.pipeline.files import locked, writing
+from franchise.pipeline.files import writing
+from franchise.pipeline.locks import locked
 
 CANCEL_SECONDS = 120  # for a job to save and end
 

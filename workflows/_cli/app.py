@@ -1,22 +1,26 @@
-"""The command line. It imports nothing heavy until a command runs."""
+"""The commands that every job has, and how any command ends."""
 
 import io
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import franchise
 from franchise._cli import batch
-from franchise._cli.flags import Output, with_flags
-from franchise._core.jobs import JOBS, job_package
+from franchise._cli.flags import with_flags
+from franchise._core.arguments import Output
+from franchise._core.job import Job
+from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
 from franchise._core.options import ExportOptions, PredictOptions, ScoreOptions
-from franchise.pipeline import stopping
+from franchise._core.version import __version__
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
-from franchise.ramachandran import _commands
+from franchise.pipeline.stderr import tell
+
+if TYPE_CHECKING:
+    from franchise._core.result import Fit
 
 app = typer.Typer(
     help="Hierarchical Bayesian nonparametrics for grouped data.",
@@ -29,29 +33,32 @@ fit_app = typer.Typer(help="Fit a model to data.", no_args_is_help=True)
 app.add_typer(fit_app, name="fit")
 
 Result = Annotated[
-    Path, typer.Argument(metavar="RESULT", help="A file that `fit` wrote, pdb30 or pdb30-loops.")
+    Path,
+    typer.Argument(
+        metavar="RESULT", help=f"A file that `fit` wrote, {' or '.join(ready_models())}."
+    ),
 ]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="The data.")]
 
 
-def _add_fit_command(job: str) -> None:
-    package = job_package(job)
-
-    @fit_app.command(job, help=package.__doc__)
-    @with_flags(package.Options)
+def _add_fit_command(job: Job[Any]) -> None:
+    @fit_app.command(job.name, help=job.help)
+    @with_flags(job.options)
     def fit(inputs: Inputs, output: Output, **options: Any) -> None:
-        package.fit(inputs, output=output, **options)
+        from franchise._core.fitting import run_fit
+
+        run_fit(job, inputs, output, None, options)
         if not options["quiet"]:
-            typer.echo(f"Wrote {output}. `franchise show` says what was found.", err=True)
+            tell(f"Wrote {output}. `franchise show` says what was found.")
 
 
-for _job in JOBS:
-    _add_fit_command(_job)
+for _name in JOBS:
+    _add_fit_command(find_job(_name))
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(franchise.__version__)
+        typer.echo(__version__)
         raise typer.Exit
 
 
@@ -70,7 +77,7 @@ def show(result: Result) -> None:
 
     Example: franchise show fit.nc
     """
-    typer.echo(franchise.load(result))
+    typer.echo(_load(result))
 
 
 @app.command()
@@ -80,8 +87,7 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
 
     Example: franchise predict fit.nc new.csv -o predictions.csv
     """
-    fit = franchise.load(result)
-    fit._predict_into(inputs, output, **fit._accepted(options))
+    _load(result)._predict_into(inputs, output, **options)
 
 
 @app.command()
@@ -91,7 +97,7 @@ def score(result: Result, inputs: Inputs, **options: Any) -> None:
 
     Example: franchise score fit.nc test.csv
     """
-    fit = franchise.load(result)
+    fit = _load(result)
     typer.echo(f"{fit.score(inputs, **fit._accepted(options)):.6f}")
 
 
@@ -107,7 +113,7 @@ def export(
 
     Example: franchise export fit.nc --format csv -o tables
     """
-    franchise.load(result).export(format, output, **options)
+    _load(result).export(format, output, **options)
 
 
 @app.command()
@@ -115,33 +121,39 @@ def report(
     result: Result,
     output: Output,
     inputs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Residues to draw as well.")
+        list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Data to draw as well.")
     ] = None,
 ) -> None:
     """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
 
     Example: franchise report fit.nc -o fit.html
     """
-    franchise.load(result)._report(output, inputs or None)
+    _load(result)._report(output, inputs or None)
 
 
-app.add_typer(_commands.app)
+for _name, (_function, _options, _) in extra_commands().items():
+    app.command(_name)(with_flags(_options)(_function) if _options else _function)
 app.add_typer(batch.app)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def _load(result: Path) -> "Fit[Any]":
+    from franchise._core.result import load
+
+    return load(result)
+
+
+def run(arguments: list[str] | None) -> None:
     if arguments is None:  # the process is ours
         collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal lacks is no failure
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="always", category=InputWarning):
-        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
-            with stopping.unwinding():
-                app(arguments, prog_name="franchise")
+            app(arguments, prog_name="franchise")
         except (InputError, ClusterError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            tell(f"Error: {error}")
             sys.exit(2 if isinstance(error, InputError) else 1)
         except MemoryError:
-            typer.echo("Error: out of memory; lower --chains, --workers or --capacity", err=True)
+            tell("Error: out of memory; lower --chains, --workers or --capacity")
             sys.exit(1)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-import franchise
 from franchise._cli.flags import given, with_flags
 from franchise._core.options import Placement
+from franchise.pipeline.stderr import tell
 
 app = typer.Typer()
 
@@ -39,9 +39,9 @@ def run(
 
     if dry_run:
         return typer.echo(running.describe(running.read_checked(job_file)))
-    found = franchise.run(job_file, overwrite=overwrite, quiet=quiet, **given(Placement, placement))
+    found = running.run(job_file, overwrite=overwrite, quiet=quiet, **given(Placement, placement))
     if not quiet or found.state != "done":
-        typer.echo(found._replace(id=None), err=True)
+        tell(found._replace(id=None))
     raise typer.Exit(EXIT_STATUS[found.state])
 
 
@@ -59,15 +59,15 @@ def submit(
 
     Example: franchise submit job.toml --cluster slurm.toml
     """
-    from franchise._batch import running, submitting
+    from franchise._batch import running, state, submitting
 
     placement = given(Placement, placement)
     if dry_run:
         file, _, script = submitting.prepare(job_file, after, overwrite, placement)
         return typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
-    typer.echo(franchise.submit(job_file, after=after, overwrite=overwrite, **placement))
+    typer.echo(submitting.submit(job_file, after=after, overwrite=overwrite, **placement))
     if wait:
-        typer.echo(found := franchise.status(job_file, wait=True), err=True)
+        tell(found := state.status(job_file, wait=True))
         raise typer.Exit(EXIT_STATUS[found.state])
 
 
@@ -81,7 +81,9 @@ def status(
 
     Example: franchise status job.toml
     """
-    found = franchise.status(job_file, wait=wait)
+    from franchise._batch import state
+
+    found = state.status(job_file, wait=wait)
     steps = [step._asdict() for step in found.steps]
     typer.echo(json.dumps(found._asdict() | {"steps": steps}, indent=2) if as_json else found)
     raise typer.Exit(EXIT_STATUS[found.state])
@@ -93,8 +95,10 @@ def cancel(job_file: JobPath) -> None:
 
     Example: franchise cancel job.toml
     """
-    stopped = franchise.cancel(job_file)
-    typer.echo("Canceled." if stopped else "It was neither queued nor running.", err=True)
+    from franchise._batch import submitting
+
+    stopped = submitting.cancel(job_file)
+    tell("Canceled." if stopped else "It was neither queued nor running.")
 
 
 @app.command()
@@ -113,4 +117,4 @@ def profile(
     """
     from franchise._clusters.profile import copy_profile
 
-    typer.echo(f"Wrote {copy_profile(name, output)}.", err=True)
+    tell(f"Wrote {copy_profile(name, output)}.")

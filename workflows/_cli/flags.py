@@ -3,13 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from franchise._formats.settings import declared
-
-Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
 
 def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., None]]:

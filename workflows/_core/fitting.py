@@ -2,85 +2,79 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import xarray as xr
 
 from franchise._core import resuming
-from franchise._core.jobs import job_package
-from franchise._core.options import Placement
+from franchise._core.earlier import Earlier
+from franchise._core.job import Job
+from franchise._core.options import Placement, with_defaults
 from franchise._core.placement import open_pool
-from franchise._core.progress import tell, watching
-from franchise._core.provenance import check_replaceable, provenance
+from franchise._core.problem import Problem
+from franchise._core.progress import watching
+from franchise._core.provenance import describe_fit, describe_input
+from franchise._core.result import Fit
+from franchise._formats.inputs import reading
 from franchise._formats.settings import validate
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.results import Contents, label, write_result
-from franchise.pipeline.runs import Outcome
-from franchise.pipeline.sampling import sample
+from franchise.pipeline.results import label
+from franchise.pipeline.sampling import Watcher, sample
 from franchise.pipeline.staging import Readers, Scratch
+from franchise.pipeline.stderr import tell
 
 if TYPE_CHECKING:
     from distributed import Client
 
-
-class Problem(Protocol):
-    """A job's input, read and cut into shards."""
-
-    options: dict[str, Any]  # with the job's defaults filled in
-    plan: Plan
-    parts: list[Part]
-    content: Any  # the data and its labels, to be checksummed
-    description: str  # of the input, for the user
-
-    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        """What the result holds, from each part's chains."""
+    from franchise.pipeline.cluster import ClusterShare
 
 
-def with_defaults(options: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
-    return {**options} | {name: value for name, value in defaults.items() if options[name] is None}
-
-
-def make_plan(options: Mapping[str, Any], thin: int, kept: int) -> Plan:
-    """`kept` is the most draws to keep for prediction, over all chains."""
-    seed, chains, tune, draws = (options[name] for name in ("seed", "chains", "tune", "draws"))
-    return Plan(seed, chains, tune, draws, thin, keep=max(kept // chains, 1))
-
-
-def prepare(job: str, data: Any, options: dict[str, Any], readers: Readers) -> Problem:
-    return job_package(f"{job}._problem").Problem(data, options, readers)
+Result = TypeVar("Result", bound=Fit)
 
 
 def run_fit(
-    job: str,
+    job: Job[Result],
     data: Any,
     output: str | os.PathLike[str] | None,
-    client: "Client | None",
+    client: "Client | ClusterShare | None",
     given: Mapping[str, Any],
-) -> xr.DataTree:
-    options = validate(job_package(job).Options, given)
+) -> Result:
+    options, code = validate(job.options, given), job.code()
     path = None if output is None else Path(output)
-    with open_resources(path, options, client) as (pool, checkpoint, scratch):
-        problem = prepare(job, data, options, Readers(pool, scratch))
-        attrs = provenance(job, data, problem.content, problem.options)
-        if path and not options["overwrite"] and (same := check_replaceable(path, attrs)):
-            return same
-        if checkpoint:
-            resuming.claim(checkpoint, attrs, options["overwrite"])
-        groups = label(job_package(f"{job}._schema"), _solve(problem, pool, checkpoint))
-        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-        if path and checkpoint:
-            write_result(tree, path)
-            checkpoint.mark(attrs | {"finished": True})
-    return tree
+    with (
+        reading(data, *(value for value in options.values() if isinstance(value, Path))) as files,
+        open_resources(path, options, client) as (pool, checkpoint, scratch),
+    ):
+        problem = code.problem(data, options, Readers(pool, scratch))
+        source = describe_input(data, options, files, problem.checksum) | {"job": job.name}
+        earlier = Earlier(path, checkpoint, data, options, problem, source)
+        options = with_defaults(options, earlier.defaults)
+        attrs = describe_fit(job.name, options) | source
+        if (tree := earlier.same_result(attrs)) is None:
+            plan, parts = plan_fit(problem, options)
+            earlier.claim(attrs)
+            with _progress(problem, plan, parts, checkpoint, options["quiet"]) as watch:
+                contents = problem.assemble(sample(parts, plan, pool, watch, checkpoint), pool)
+            groups = label(code.schema, contents)
+            earlier.replace(tree := xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
+    fit = code.result(tree)
+    fit._inputs = earlier.inputs
+    return fit
+
+
+def plan_fit(problem: Problem, options: dict[str, Any]) -> tuple[Plan, list[Part]]:
+    parts, kept, thin = problem.set_up(options)
+    seed, chains, tune, draws = (options[name] for name in ("seed", "chains", "tune", "draws"))
+    return Plan(seed, chains, tune, draws, thin, keep=max(kept // chains, 1)), parts
 
 
 @contextmanager
 def open_resources(
-    path: Path | None, options: Mapping[str, Any], client: "Client | None"
+    path: Path | None, options: Mapping[str, Any], client: "Client | ClusterShare | None"
 ) -> Iterator[tuple[Pool, Checkpoint | None, Scratch]]:
     with ExitStack() as stack:
         enter, seconds = stack.enter_context, options.get("checkpoint_seconds")
@@ -93,10 +87,11 @@ def open_resources(
             yield pool, checkpoint, Scratch()
 
 
-def _solve(problem: Problem, pool: Pool, checkpoint: Checkpoint | None) -> Contents:
-    if not (quiet := problem.options["quiet"]):
+def _progress(
+    problem: Problem, plan: Plan, parts: list[Part], checkpoint: Checkpoint | None, quiet: bool
+) -> AbstractContextManager[Watcher | None]:
+    if not quiet:
         saved = checkpoint.furthest() if checkpoint else 0
         resumed = f", from a checkpoint at sweep {saved:,}" if saved else ""
         tell(f"Fitting {problem.description}{resumed}.")
-    with watching(problem.plan, len(problem.parts), quiet) as watch:
-        return problem.assemble(sample(problem.parts, problem.plan, pool, watch, checkpoint), pool)
+    return watching(plan, len(parts), quiet)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._formats.tables.writing import check_table_output, write_table
+from franchise._formats.outputs import check_outputs
+from franchise._formats.tables.writing import write_table
 from franchise.pipeline.errors import collected_warnings, warn
-from franchise.pipeline.files import make_folder
 
 
 def with_columns(frame: pd.DataFrame, **added: Any) -> pd.DataFrame:
@@ -43,9 +43,8 @@ def row_table(summary: Any, *names: str) -> pd.DataFrame:
 def write_tables(frames: dict[str, pd.DataFrame], path: Path) -> None:
     """A path with a suffix gets the first table. Any other is a folder, and gets them all."""
     if path.suffix and not path.is_dir():
-        check_table_output(path)
         write_table(next(iter(frames.values())), path)
         return
-    make_folder(path)
+    check_outputs(path, [f"{name}.csv" for name in frames])
     for name, frame in frames.items():
         write_table(frame, path / f"{name}.csv")

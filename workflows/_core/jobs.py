@@ -1,15 +1,10 @@
-"""The list of jobs. Each is a subpackage in one shape:
-
-__init__    its `Options`, and `fit`
-_problem    a `Problem`, which reads the input, sets up the sampler and collects what it returns
-_schema     every variable that it stores
-_result     its `Fit`, which predicts, scores, exports and says what was found
-_sections   the pictures of its report
-"""
+"""The list of jobs: the one place that imports by name."""
 
 import importlib
-from types import ModuleType
+from pathlib import Path
 from typing import Any
+
+from franchise._core.job import Command, Job
 
 JOBS = (
     "ramachandran",
@@ -25,12 +20,13 @@ JOBS = (
 )
 
 
-def job_package(name: str) -> ModuleType:
-    return importlib.import_module(f"franchise.{name}")
+def find_job(name: str) -> Job[Any]:
+    return importlib.import_module(f"franchise.{name}._job").JOB
 
 
-def fit_job(name: str, *arguments: Any) -> Any:
-    """A job's `fit`, whose libraries are imported only now."""
-    from franchise._core.fitting import run_fit
+def extra_commands() -> dict[str, Command]:
+    return {name: command for job in JOBS for name, command in find_job(job).commands.items()}
 
-    return job_package(name).Fit(run_fit(name, *arguments))
+
+def ready_models() -> dict[str, Path]:
+    return {name: path for job in JOBS for name, path in find_job(job).ready.items()}

@@ -1,6 +1,7 @@
 """Options, declared once for the flag, the keyword and the job file."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -102,3 +103,7 @@ Mass = Annotated[
     float | None,
     option("Fix about how many features a row has. Default: learned.", ge=1e-6, le=1e9),
 ]
+
+
+def with_defaults(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options} | {name: value for name, value in defaults.items() if options[name] is None}

@@ -1,10 +1,10 @@
 """Progress on standard error: live bars in a terminal, and a line now and then in a log."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TextIO, cast
 
 from numba.core import event
 from rich.console import Console
@@ -13,12 +13,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from franchise.pipeline.chain import Status, Stream
 from franchise.pipeline.protocol import Plan
 from franchise.pipeline.sampling import Watcher
+from franchise.pipeline.stderr import Stderr, tell
 
 LOG_SECONDS = 30
-
-
-def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -26,9 +23,11 @@ def watching(plan: Plan, parts: int, quiet: bool) -> Iterator[Watcher | None]:
     if quiet:
         yield None
         return
-    console = Console(stderr=True)
+    console = Console(file=cast(TextIO, Stderr()))
     columns = TextColumn("{task.description}"), BarColumn(24), TextColumn("{task.fields[text]}")
-    bars = Progress(*columns, console=console, disable=not console.is_terminal)
+    bars = Progress(
+        *columns, console=console, disable=not console.is_terminal, redirect_stderr=False
+    )
     with event.install_listener("numba:compile", _CompileNotice()):
         bars.start()
         try:

@@ -1,109 +1,81 @@
-"""What a result was made from, and whether a new fit may take its place."""
+"""What a result was made from, and whether another fit is the same one."""
 
-import hashlib
-import itertools
 import json
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import xarray as xr
-
 from franchise._core.options import RunOptions
 from franchise._core.version import __version__
-from franchise.pipeline.errors import InputError
-from franchise.pipeline.results import FORMAT_VERSION, read_result
+from franchise._formats.checksums import checksum, file_checksum
+from franchise._formats.inputs import paths_in
+from franchise.pipeline.stores import FORMAT_VERSION
+
+Attributes = Mapping[Any, Any]
+
+IN_MEMORY = "data in memory"
+SHORT = 12  # digits of each file's checksum in `file_checksums`
 
 
-def provenance(job: str, data: Any, content: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """A result's root attributes. `content` is the data as the sampler sees it, with its labels."""
-    settings = {
-        name: value for name, value in options.items() if name not in RunOptions.__annotations__
+def describe_input(
+    data: Any, options: Mapping[str, Any], files: Collection[Path], parsed: str
+) -> dict[str, str]:
+    """`files` are all that were read, and `parsed` is the checksum of their values."""
+    sums, inputs = {file: file_checksum(file) for file in sorted(files)}, dict[str, str]()
+    for name, path in named_inputs(data, options).items():
+        inside = (file for file in sums if file.is_relative_to(path))
+        inputs[name] = sums.get(path) or checksum(
+            [(file.relative_to(path).as_posix(), sums[file]) for file in inside]
+        )
+    if not all_files(data, options):
+        inputs[IN_MEMORY] = parsed
+    return {
+        "input_checksums": json.dumps(inputs),
+        "file_checksums": " ".join(sorted({whole[:SHORT] for whole in sums.values()})),
+        "data_checksum": parsed,
     }
-    files = [
-        *_files(data),
-        *_files([v for v in settings.values() if isinstance(v, Path) and v.exists()]),
-    ]
+
+
+def named_inputs(data: Any, options: Mapping[str, Any]) -> dict[str, Path]:
+    """The files and folders among the inputs. A result does not tell where they were kept."""
+    named: dict[str, Path] = {}
+    for given in (data, [v for v in options.values() if isinstance(v, Path) and v.exists()]):
+        for number, path in enumerate(paths_in(given), 1):
+            name = path.name
+            while name in named:
+                name += f" ({number})"
+            named[name] = path
+    return named
+
+
+def all_files(data: Any, options: Mapping[str, Any]) -> bool:
+    size = len(data) if isinstance(data, Sequence) and not isinstance(data, str) else 1
+    plain = (isinstance(value, Path | str | int | float | None) for value in options.values())
+    return len(paths_in(data)) == size and all(plain)
+
+
+def describe_fit(job: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {k: v for k, v in options.items() if k not in RunOptions.__annotations__}
     return {
         "format_version": FORMAT_VERSION,
         "job": job,
         "franchise_version": __version__,
         "seed": options["seed"],
         "settings": json.dumps(settings, default=_plain),
-        "input_checksums": json.dumps({name: _file_checksum(path) for name, path in files}),
-        "data_checksum": checksum(content),
     }
 
 
-def check_replaceable(path: Path, attrs: Mapping[str, Any]) -> xr.DataTree | None:
-    """Only the same fit, with more draws, may replace a result unasked. Return one that will do."""
-    if not path.exists():
-        return None
-    try:
-        change = difference((tree := read_result(path)).attrs, attrs)
-    except InputError:
-        change = "is not a result that can be read"
-    if change:
-        raise InputError(f"{path}: exists, and {change}; use --overwrite to replace it")
-    return None if difference(attrs, tree.attrs) else tree
-
-
-def difference(old: Mapping[Any, Any], new: Mapping[Any, Any], but: str = "") -> str | None:
+def difference(old: Attributes, new: Attributes, but: str = "") -> str | None:
     """Why the new fit is not the old one or an extension of it, if it is not."""
     if old["job"] != new["job"]:
         return f"was made by the {old['job']} job"
+    if all(old[key] != new[key] for key in ("input_checksums", "data_checksum")):
+        return "was made from other input"
     before, after = json.loads(old["settings"]), json.loads(new["settings"])
     for name in sorted(before.keys() & after.keys() - {but}):
         if before[name] > after[name] if name == "draws" else before[name] != after[name]:
-            setting = f"was made with {name} = {before[name]}, not {after[name]}"
-            break
-    else:
-        setting = None
-    return "was made from other input" if old["data_checksum"] != new["data_checksum"] else setting
-
-
-def checksum(content: Any) -> str:
-    """SHA-256 of arrays, text and numbers in any nest of sequences and mappings."""
-    digest = hashlib.sha256()
-    for piece in _pieces(content):
-        digest.update(piece)
-    return digest.hexdigest()
-
-
-def _pieces(content: Any) -> Iterator[Any]:
-    if isinstance(content, np.ndarray) and content.dtype.kind in "biuf":
-        yield f"{content.dtype}{content.shape}".encode()
-        yield np.ascontiguousarray(content).ravel().data
-    elif isinstance(content, Mapping):
-        yield from _pieces(list(content.items()))
-    elif isinstance(content, list | tuple | np.ndarray):
-        yield f"[{len(content)}".encode()
-        for item in content:
-            yield from _pieces(item)
-    else:
-        yield json.dumps(content, default=str).encode()
-
-
-def _files(data: Any) -> Iterator[tuple[str, Path]]:
-    """The paths among the inputs, by name. A result does not tell where they were kept."""
-    items = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    paths = itertools.takewhile(lambda item: isinstance(item, str | os.PathLike), items)
-    names: set[str] = set()
-    for number, path in enumerate(map(Path, itertools.takewhile(os.path.exists, paths)), 1):
-        name = f"{path.name} ({number})" if path.name in names else path.name
-        names.add(name)
-        yield name, path
-
-
-def _file_checksum(path: Path) -> str:
-    if path.is_dir():
-        return checksum(
-            [_file_checksum(file) for file in sorted(path.rglob("*")) if file.is_file()]
-        )
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+            return f"was made with {name} = {before[name]}, not {after[name]}"
+    return None
 
 
 def _plain(value: Any) -> str:

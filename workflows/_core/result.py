@@ -2,70 +2,84 @@
 
 import abc
 import html
+import inspect
 import json
 import os
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
 
+import pandas as pd
 import xarray as xr
 
 from franchise._core import verdict
-from franchise._core.jobs import JOBS, job_package
+from franchise._core.job import Job
+from franchise._core.jobs import JOBS, find_job, ready_models
+from franchise._core.migrations import was_input
 from franchise._core.options import ExportOptions, Placement
-from franchise._core.report.sections import Section
+from franchise._core.placement import open_pool
+from franchise._core.resuming import noted_inputs
+from franchise._formats.inputs import reading
+from franchise._formats.outputs import check_output, open_output
 from franchise._formats.prose import suggest
 from franchise._formats.settings import validate
-from franchise._formats.tables import check_table_output, write_table
+from franchise._formats.tables import write_table
+from franchise._formats.tables.writing import check_table_name
 from franchise.pipeline.diagnostics import Diagnosis, diagnose
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import check_writable, replacing
-from franchise.pipeline.results import read_result, write_result
-from franchise.ramachandran._ready import ready_model
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.stores import read_result, write_result
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-class Fit(abc.ABC):
+Prediction = TypeVar("Prediction")
+
+
+class Fit(abc.ABC, Generic[Prediction]):
     """A fitted model. `tree` holds all of it, and `print(fit)` says what was found."""
 
     _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
     _item: ClassVar[str]  # what a row of the input is called
-    _formats: ClassVar[dict[str, tuple[str, ...]]]  # that `export` writes, with their options
-    _takes_metadata: ClassVar = False  # in `predict` and `score`
     _limited: ClassVar = "n_components"  # the trace that the capacity limits
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
+        self._inputs: list[Path] = []  # where the fit's were, as far as is known
 
-    @abc.abstractmethod
     def predict(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> Any:
-        """Apply the fit to data: one row for each item, in the order given."""
+    ) -> Prediction:
+        """Apply the fit to data, in the order given. The job's `Fit` says what comes back."""
+        with open_pool(placement, client) as pool:
+            return self._predict(data, pool)
 
-    @abc.abstractmethod
     def score(self, data: Any) -> float:
-        """The job's measure on held-out data."""
+        """The job's measure on held-out data. The job's `Fit` says which."""
+        with open_pool({}) as pool:
+            return self._score(data, pool)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result to a path that ends in .nc or .zarr, replacing what is there."""
-        write_result(self.tree, Path(path))
+        """Write the result to a path that ends in .nc or .zarr, replacing any result there."""
+        with self._reading():
+            check_output(Path(path), result=True)
+            write_result(self.tree, Path(path))
 
     def export(
         self, format: str, path: str | os.PathLike[str], **options: Unpack[ExportOptions]
     ) -> None:
         """Write the fit in another tool's format. Each job's page lists its formats."""
-        if format.lower() not in self._formats:
-            job = self.tree.attrs["job"]
-            raise InputError(
-                f"a {job} result has no format '{format}'{suggest(format, self._formats)}"
-            )
+        job, exports = self._job.name, self._job.code().exports
+        if not (write := exports.get(format.lower())):
+            raise InputError(f"a {job} result has no format '{format}'{suggest(format, exports)}")
         given = {k: v for k, v in validate(ExportOptions, options).items() if v is not None}
-        for name in given.keys() - self._formats[format.lower()]:
-            raise InputError(f"the format '{format}' takes no option '{name}'")
-        check_writable(Path(path))
-        self._export(format.lower(), Path(path), **given)
+        if unknown := given.keys() - inspect.signature(write).parameters:
+            raise InputError(f"the format '{format}' takes no option '{min(unknown)}'")
+        with self._reading():
+            check_output(Path(path))
+            write(self, Path(path), **given)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
@@ -81,52 +95,98 @@ class Fit(abc.ABC):
         return verdict.describe(self.settings, self._findings(), diagnoses, self._advice(diagnoses))
 
     def __repr__(self) -> str:
-        return f"<franchise {self.tree.attrs['job']} fit: {self._findings()[0]}>"
+        return f"<franchise {self._job.name} fit: {self._findings()[0]}>"
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>{self.tree._repr_html_()}"
 
     @abc.abstractmethod
+    def _predict(self, data: Any, pool: Pool) -> Prediction: ...
+
+    @abc.abstractmethod
+    def _score(self, data: Any, pool: Pool) -> float: ...
+
+    @abc.abstractmethod
     def _findings(self) -> list[str]:
         """What was found, as paragraphs. One with several lines is laid out already."""
 
-    @abc.abstractmethod
-    def _export(self, format: str, path: Path) -> None:
-        """Write one of `_formats`."""
+    @property
+    def _job(self) -> Job[Any]:
+        return find_job(self.tree.attrs["job"])
+
+    def _reading(self, *sources: Any) -> AbstractContextManager[object]:
+        """Around whatever writes an output, with the data that it is given."""
+        return reading(*sources, *self._inputs, of_fit=partial(was_input, self.tree.attrs))
 
     def _report(self, path: Path, data: Any) -> None:
         from franchise._core.report.page import render
 
         if path.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{path}: a report's name must end in .html")
-        with replacing(path) as draft:
-            sections = [] if data is None else self._sections_on(data)
-            sections += job_package(f"{self.tree.attrs['job']}._sections").sections(self)
-            draft.write_text(render(self, sections), encoding="utf-8")
-
-    def _sections_on(self, data: Any) -> list[Section]:
-        raise InputError(f"the report of a {self.tree.attrs['job']} result takes no input")
+        if data is not None and not self._job.sections_on:
+            raise InputError(f"the report of a {self._job.name} result takes no input")
+        with self._reading(data), open_output(path) as draft:
+            on_data = self._job.sections_on if data is not None else None
+            sections = (on_data(self, data) if on_data else []) + self._job.sections(self)
+            diagnoses = diagnose(self.tree)
+            page = render(self.tree, self._findings(), sections, diagnoses, self._advice(diagnoses))
+            draft.write_text(page, encoding="utf-8")
 
     def _accepted(self, options: dict[str, Any]) -> dict[str, Any]:
         """A command's options, as keywords for this job."""
-        if options.get("metadata") is not None and not self._takes_metadata:
-            raise InputError(f"a {self.tree.attrs['job']} result has no use for metadata")
+        if options.get("metadata") is not None and not isinstance(self, FitWithMetadata):
+            raise InputError(f"a {self._job.name} result has no use for metadata")
         return {name: value for name, value in options.items() if value is not None}
 
     def _advice(self, diagnoses: list[Diagnosis]) -> list[str]:
         return verdict.advice(self.tree, self.settings, diagnoses, self._item, self._limited)
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
-        check_table_output(output)
-        write_table(self.predict(inputs, **options), output)
+        """The command `predict`."""
+        with self._reading(inputs, *options.values()):
+            check_output(output)
+            self._write_predictions(inputs, output, **self._accepted(options))
+
+    def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
+        check_table_name(output)
+        write_table(cast(Any, self.predict(inputs, **options)), output)
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a result, as the `Fit` of the job that made it. "pdb30" and "pdb30-loops" are ready."""
-    tree = read_result((not Path(path).is_file() and ready_model(path)) or Path(path))
+class FitWithMetadata(Fit[pd.DataFrame]):
+    """Of a job whose corpus may have its times or labels in a table of their own."""
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        metadata: Any = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """As `Fit.predict`. `metadata` has a row for each document."""
+        with open_pool(placement, client) as pool:
+            return self._predict(data, pool, metadata)
+
+    def score(self, data: Any, *, metadata: Any = None) -> float:
+        """As `Fit.score`. `metadata` has a row for each document."""
+        with open_pool({}) as pool:
+            return self._score(data, pool, metadata)
+
+    @abc.abstractmethod
+    def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame: ...
+
+    @abc.abstractmethod
+    def _score(self, data: Any, pool: Pool, metadata: Any = None) -> float: ...
+
+
+def load(path: str | os.PathLike[str]) -> Fit[Any]:
+    """Open a result, as the `Fit` of the job that made it, or a ready model such as "pdb30"."""
+    ready = None if Path(path).is_file() else ready_models().get(os.fspath(path).lower())
+    tree = read_result(ready or Path(path))
     if (job := tree.attrs["job"]) not in JOBS:
         raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
-    fit = job_package(job).Fit(tree)
+    fit = find_job(job).code().result(tree)
+    fit._inputs = noted_inputs(Path(path).absolute())
     needed = [(group, name) for group, names in fit._needs.items() for name in names]
     for group, name in [("sample_stats", "lp"), ("posterior", "n_components"), *needed]:
         if group not in tree.children or name not in tree[group].variables:

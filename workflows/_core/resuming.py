@@ -1,29 +1,43 @@
-"""A fit's hold on its output, and whether it goes on from the checkpoint that is there."""
+"""A fit's hold on its checkpoint, and what that says of the fit that made it."""
 
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from franchise._core.progress import tell
-from franchise._core.provenance import difference
+from franchise._core.migrations import migrate_state
+from franchise._core.provenance import Attributes
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.errors import ClusterError, InputError
-from franchise.pipeline.files import locked, writing
-from franchise.pipeline.results import check_destination, check_version
+from franchise.pipeline.files import writing
+from franchise.pipeline.locks import locked
 from franchise.pipeline.staging import Scratch
+from franchise.pipeline.stderr import tell
+from franchise.pipeline.stores import check_destination, check_version
+
+_ORIGIN = {
+    "format_version": int,
+    "job": str,
+    "settings": str,
+    "input_checksums": str,
+    "data_checksum": str,
+    "finished": bool,
+}
+
+
+def folder_of(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint")
 
 
 @contextmanager
 def hold(output: Path, seconds: float | None) -> Iterator[Checkpoint]:
     check_destination(output)
-    folder = output.with_name(f"{output.name}.checkpoint")
+    folder = folder_of(output)
     with writing(folder):
         folder.mkdir(exist_ok=True)
-    checkpoint = Checkpoint(folder, seconds)
+    checkpoint = Checkpoint(folder, seconds, migrate_state)
     with locked(folder / "lock", output):
         try:
             yield checkpoint
@@ -32,7 +46,7 @@ def hold(output: Path, seconds: float | None) -> Iterator[Checkpoint]:
                 tell(f"Stopped. The same command goes on from {folder}.")
             raise
         finally:
-            if [path.name for path in folder.glob("*")] == ["lock"]:
+            if all(path.name in ("lock", "lock.soft") for path in folder.glob("*")):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -57,23 +71,24 @@ def open_scratch(checkpoint: Checkpoint) -> Iterator[Scratch]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def claim(checkpoint: Checkpoint, attrs: Mapping[str, Any], overwrite: bool) -> None:
-    """Keep the snapshots if they lead to this fit. Unfinished work goes only with `overwrite`."""
-    origin, fresh = checkpoint.origin(), True
-    if origin and checkpoint.furthest():
+def read_origin(checkpoint: Checkpoint) -> Attributes | None:
+    """What the checkpoint was made from, or None if its `fit.json` does not tell."""
+    if not isinstance(origin := checkpoint.origin(), dict):
+        return None
+    if isinstance(origin.get("format_version"), int):
         check_version(origin["format_version"], checkpoint.folder)
-        change = difference(origin, attrs, but="draws") or _passed(checkpoint, attrs)
-        if change and not (overwrite or origin["finished"]):
-            raise InputError(
-                f"{checkpoint.folder}: holds an unfinished fit that {change}; use --overwrite to "
-                "start again"
-            )
-        fresh = bool(change) or (overwrite and origin["finished"])
-    checkpoint.clear(drafts_only=not fresh)
-    checkpoint.mark({**attrs, "finished": False})
+    shaped = all(isinstance(origin.get(name), kind) for name, kind in _ORIGIN.items())
+    with suppress(ValueError, TypeError, KeyError):
+        names = [*origin.get("defaults", []), *origin.get("inputs", [])]
+        shaped &= all(isinstance(name, str) for name in names)
+        if shaped and json.loads(origin["settings"])["draws"] > 0:
+            return origin
+    return None
 
 
-def _passed(checkpoint: Checkpoint, attrs: Mapping[str, Any]) -> str | None:
-    settings = json.loads(attrs["settings"])
-    made = checkpoint.furthest() - settings["tune"]
-    return f"has made {made:,} draws already" if made > settings["draws"] else None
+def noted_inputs(output: Path) -> list[Path]:
+    """Where a result's inputs were, if its checkpoint is still there to tell."""
+    with suppress(InputError):
+        if origin := read_origin(Checkpoint(folder_of(output))):
+            return [output.parent / path for path in origin.get("inputs", [])]
+    return []

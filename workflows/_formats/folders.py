@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from franchise._formats.inputs import note_inputs
 from franchise.pipeline.errors import InputError, warn
 
 
@@ -15,6 +16,7 @@ def files_in(folder: Path, kind: str, wanted: Callable[[Path], bool] = bool) -> 
         raise InputError(f"{folder}: this folder has no {kind}")
     if others := [file for file in files if not wanted(file) and not _is_note(file)]:
         warn(f"{folder}: left out what are not {kind}: {len(others):,}, such as {others[0].name}")
+    note_inputs(found)
     return found
 
 

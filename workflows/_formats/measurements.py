@@ -9,7 +9,7 @@ import pandas as pd
 
 from franchise._formats.tables import Table, read_table
 from franchise._formats.tables.cells import key
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, first_true, warn
 
 _WITH_UNIT = r"[$€£¥] ?[-\d.,]+|[-\d.,]+ ?[%€°]C?|[-\d.,]+ \D{1,6}|\d*[.,]\d+\D{1,4}"
 
@@ -25,6 +25,11 @@ class Measurements(NamedTuple):
     def only(self, kept: np.ndarray) -> "Measurements":
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return self if kept.all() else self._replace(names=names, values=self.values[:, kept])
+
+    def rows_to_score(self) -> np.ndarray:
+        if not (filled := ~np.isnan(self.values).all(1)).any():
+            raise InputError(f"{self.table.name}: has no numbers to score")
+        return filled
 
 
 class Units(NamedTuple):
@@ -118,7 +123,7 @@ def read_groups(table: Table, column: str | None) -> tuple[list[str], np.ndarray
     if not column:
         return ["all"], np.zeros(len(table), np.int64)
     labels = table.labels(column)
-    for row in np.flatnonzero(labels == "")[:1]:
+    if (row := first_true(labels == "")) is not None:
         raise InputError(f"{table.place(row)}: the column '{column}' is empty; every row needs it")
     codes, names = pd.factorize(labels)
     return list(names), codes.astype(np.int64)

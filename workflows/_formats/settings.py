@@ -46,8 +46,8 @@ def validate(
 ) -> dict[str, Any]:
     """Check the options given, and fill in the defaults of the others."""
     fields = declared(options)
-    for name in given.keys() - fields.keys():
-        raise InputError(f"unknown {noun} '{name}'{suggest(name, fields)}")
+    if unknown := [name for name in given if name not in fields]:
+        raise InputError(f"unknown {noun} '{unknown[0]}'{suggest(unknown[0], fields)}")
     values = {name: field.default for name, field in fields.items()} | dict(given)
     try:
         return _adapter(options).validate_python(values, strict=strict)

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,7 +12,6 @@ from typing import Any, TextIO
 import webencodings
 
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import replacing
 
 LONGEST_LINE = 250_000_000
 _BLOCK = 1 << 16
@@ -26,13 +25,6 @@ def open_text(path: str | os.PathLike[str]) -> Iterator[TextIO]:
         utf8 = io.BufferedReader(_Utf8Stream(_checked(_decode(file), path)), _BLOCK)
         with io.TextIOWrapper(utf8, encoding="utf-8") as stream:
             yield stream
-
-
-def write_lines(lines: Iterable[str], path: Path) -> None:
-    """As UTF-8, and gzipped if the name ends in .gz."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
-        file.writelines(lines)
 
 
 def open_bytes(path: str | os.PathLike[str]) -> io.BufferedReader:

@@ -1,49 +1,14 @@
-"""A classifier for binary features or words, whose classes share what they know.
+"""A classifier for binary features or words, whose classes share what they know."""
 
-INPUT is a table of 0/1 columns, or a corpus as for `topics`. --label names the column of classes,
-in the table or in the corpus's --metadata.
+from typing import TYPE_CHECKING
 
-Example: franchise fit classes speeches.csv --label president -o classes.nc
-"""
-
-import os
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
-
-from franchise._core.jobs import fit_job
 from franchise._core.lazy import lazy_names
-from franchise._core.options import Alpha, Columns, FitOptions, Mass
-from franchise._formats.corpus.options import CorpusOptions
-from franchise._formats.settings import option
+from franchise.classes._job import Options, fit
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from franchise.classes._estimator import BetaProcessClassifier
     from franchise.classes._result import Fit
 
 __all__ = ["BetaProcessClassifier", "Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, BetaProcessClassifier="_estimator", Fit="_result")
-
-
-class Options(CorpusOptions, FitOptions, total=False):
-    """The keywords of `fit`."""
-
-    label: Annotated[str, option("The column that holds each row's class.", "label")]
-    columns: Columns
-    alpha: Alpha
-    mass: Mass
-
-
-def fit(
-    data: Any,
-    *,
-    output: str | os.PathLike[str] | None = None,
-    client: "Client | None" = None,
-    **options: Unpack[Options],
-) -> "Fit":
-    """Fit to a binary table, or to a corpus as `topics` does.
-
-    The result is also written to `output`, if given. With a `client`, its cluster does the work.
-    """
-    return fit_job("classes", data, output, client, options)

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from franchise import classes
 from franchise._core.estimators import seed_of
+from franchise.classes import _job
 from franchise.pipeline.errors import collected_warnings, extra
 
 with extra("sklearn"):
@@ -46,7 +46,7 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
         del options["random_state"], options["binarize"]
         with collected_warnings():  # that a row has no feature
             labels = pd.DataFrame({"label": numbers})
-            self.result_ = classes.fit(self._present(values), metadata=labels, **options)
+            self.result_ = _job.fit(self._present(values), metadata=labels, **options)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.classes import _schema
 from franchise.classes._read import known_labels, read_training
@@ -44,24 +45,22 @@ class Problem:
             )
         numbers = self.sizes.index.get_indexer(labels[kept])
         members = membership(numbers).astype(np.int32)
-        self.tilt = tilt_of(rows.has.sum(1)[kept], numbers)
+        self.tilt = tilt_of(lengths := rows.has.sum(1)[kept], numbers)
         on, unknown = ((members @ x[kept]).toarray() for x in (rows.has, rows.unknown))
         self.counts = Presences(on, self.sizes.to_numpy(np.int32)[:, None] - on - unknown)
-        sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
-        self.options = options = with_defaults(
-            options, chains=2, tune=100, draws=sweeps, shards=shards
-        )
-        self.plan = make_plan(options, thin=5, kept=40)
-        self.content = self.counts, self.tilt, list(self.sizes.items()), self.stored
+        self.checksum = checksum((self.counts, lengths, list(self.sizes.items()), self.stored))
         self.description = f"{count(len(kept), 'row')} of {count(features, 'feature')}"
-        cuts, alpha = even_cuts(features, options["shards"]), Concentration(fixed=options["alpha"])
-        model = Classes(
-            cuts, on.sum(0), self.counts.off.sum(0), alpha, MASS._replace(fixed=options["mass"])
-        )
-        self.parts = [Part(model, [Presences(*(x[:, cut] for x in self.counts)) for cut in cuts])]
+        sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
+        self.defaults = {"chains": 2, "tune": 100, "draws": sweeps, "shards": shards}
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        (on, off), alpha = self.counts, Concentration(fixed=options["alpha"])
+        cuts = even_cuts(on.shape[1], options["shards"])
+        model = Classes(cuts, on.sum(0), off.sum(0), alpha, MASS._replace(fixed=options["mass"]))
+        return Setup([Part(model, [Presences(on[:, cut], off[:, cut]) for cut in cuts])], kept=40)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records, (on, off) = [outcome.record for outcome in next(outcomes)], self.counts
+        records, (on, off) = records_of(next(outcomes)), self.counts
         draws = kept_draws(records)
         has, lacks = np.mean([masses(d["log_odds"].astype(float), d["alpha"]) for d in draws], 0)
         log_odds = np.log(has + on) - np.log(lacks + off)

@@ -19,7 +19,7 @@ from franchise._formats.measurements import choose_columns, read_columns
 from franchise._formats.prose import count
 from franchise._formats.tables import Table
 from franchise._formats.tables.cells import is_missing
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, first_true, warn
 
 _WORDS = {"false": 0, "f": 0, "no": 0, "n": 0, "true": 1, "t": 1, "yes": 1, "y": 1}
 _EMPTY, _OTHER = 2, 3
@@ -67,7 +67,7 @@ def _of_table(table: Table, names: list[str]) -> Rows:
     for name, column in zip(names, cells, strict=True):
         labels = table.labels(name)
         column[:] = np.array(list(map(_meaning, labels.categories)))[labels.codes]
-        for row in np.flatnonzero(column == _OTHER)[:1]:
+        if (row := first_true(column == _OTHER)) is not None:
             raise InputError(
                 f"{table.place(row)}, column {name!r}: {labels[row]!r:.40} is not 0/1, true/false "
                 "or yes/no; --columns chooses the columns"

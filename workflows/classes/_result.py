@@ -1,7 +1,7 @@
 """A fitted classifier."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,40 +9,30 @@ from scipy.special import expit
 
 from franchise._core import result
 from franchise._core.frames import led_by, with_columns, write_tables
-from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._formats.prose import count, suggest, tabulate
 from franchise.classes import _schema
 from franchise.classes._read import Rows, known_labels, read_new
 from franchise.models.classes import Classifier
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import map_tasks
+from franchise.pipeline.pools import Pool, map_tasks
 from franchise.pipeline.shards import even_cuts
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 CHUNK = 16_384  # rows in a task
 
 
-class Fit(result.Fit):
-    """Each class's probability of each feature."""
+class Fit(result.FitWithMetadata):
+    """Each class's probability of each feature.
+
+    `predict` gives the rows, with the `predicted` class and its `probability`, after any known
+    labels. `score` is the share of the labeled rows whose class is predicted.
+    """
 
     _item = "row"
-    _formats: ClassVar = {"csv": ()}
-    _takes_metadata: ClassVar = True
     _needs: ClassVar = {"constant_data": (), "summary": tuple(_schema.SUMMARY)}
 
-    def predict(
-        self,
-        data: Any,
-        *,
-        metadata: Any = None,
-        client: "Client | None" = None,
-        **placement: Unpack[Placement],
-    ) -> pd.DataFrame:
-        """The rows, with the `predicted` class and its `probability`, after any known labels."""
-        chances = self._chances(rows := self._read(data, metadata), placement, client)
+    def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
+        chances = self._chances(rows := self._read(data, metadata), pool)
         frame, column = rows.frame(), self.settings["label"]
         if metadata is not None and column not in frame:
             frame = frame.assign(**{column: np.array(rows.labeled().labels(column), object)})
@@ -54,13 +44,13 @@ class Fit(result.Fit):
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each class."""
         rows = self._read(data, None)
-        return pd.DataFrame(self._chances(rows), rows.frame().index, self._classes)
+        with open_pool({}) as pool:
+            return pd.DataFrame(self._chances(rows, pool), rows.frame().index, self._classes)
 
-    def score(self, data: Any, *, metadata: Any = None) -> float:
-        """The share of the labeled rows whose class is predicted."""
+    def _score(self, data: Any, pool: Pool, metadata: Any = None) -> float:
         rows, column = self._read(data, metadata), self.settings["label"]
         labels = np.array((table := rows.labeled()).labels(column), object)
-        right = self._classes[self._chances(rows).argmax(1)] == labels
+        right = self._classes[self._chances(rows, pool).argmax(1)] == labels
         return float(right[known_labels(labels, table, column)].mean())
 
     def top_features(self, label: Any = None, *, count: int = 10) -> pd.DataFrame:
@@ -96,14 +86,11 @@ class Fit(result.Fit):
     def _read(self, data: Any, metadata: Any) -> Rows:
         return read_new(data, metadata, self.tree["constant_data"], self.settings)
 
-    def _chances(
-        self, rows: Rows, placement: Any = None, client: "Client | None" = None
-    ) -> np.ndarray:
+    def _chances(self, rows: Rows, pool: Pool) -> np.ndarray:
         summary, size = self.tree["summary"], rows.has.shape[0]
         known = Classifier(*(summary[name].to_numpy() for name in Classifier._fields))
         calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
-        with open_pool(placement or {}, client) as pool:
-            return np.concatenate(map_tasks(pool, Classifier.chances, known, calls))
+        return np.concatenate(map_tasks(pool, Classifier.chances, known, calls))
 
     def _telling(self, most: int) -> pd.DataFrame:
         words = self.top_features(count=most).groupby("class", sort=False)["feature"].agg(" ".join)
@@ -120,7 +107,8 @@ class Fit(result.Fit):
             tabulate(self._telling(5)),
         ]
 
-    def _export(self, format: str, path: Path) -> None:
-        chances = pd.DataFrame(expit(self.tree["summary"]["log_odds"]).T.to_pandas())
-        every = led_by(chances, feature=chances.index)
-        write_tables({"features": self.top_features(count=50), "probabilities": every}, path)
+
+def write_csv(fit: Fit, path: Path) -> None:
+    chances = pd.DataFrame(expit(fit.tree["summary"]["log_odds"]).T.to_pandas())
+    every = led_by(chances, feature=chances.index)
+    write_tables({"features": fit.top_features(count=50), "probabilities": every}, path)

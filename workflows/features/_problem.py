@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.measurements import Units, read_groups, read_measurements, thin
 from franchise._formats.prose import count, list_names
 from franchise.features import _schema
@@ -15,7 +16,6 @@ from franchise.models.consensus import membership
 from franchise.models.features.model import Features, Shard
 from franchise.models.features.starting import LEAST_NOISE, unexplained
 from franchise.models.hierarchy import Concentration
-from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -43,21 +43,22 @@ class Problem:
             )
         self.units = _units(values)
         self.labels, self.groups = read_groups(table, options["group"])
-        self.values = values = self.units.standardize(values)
+        self.name, self.values = table.name, self.units.standardize(values)
+        self.checksum = checksum((values.T, self.names, self.groups, self.labels))
         (rows, columns), cost = values.shape, values.size
-        self.options = options = with_defaults(
-            options,
-            chains=4 if cost < 1e6 else 2,
-            tune=300 if cost < 1e6 else 150,
-            draws=100 if cost < 1e6 else 40,
-            shards=default_shards(cost, least=5e4),
-            capacity=int(np.clip(8 * round(min(columns, rows / 8) / 4), 16, 128)),
-        )
-        if (capacity := options["capacity"]) > MOST_CAPACITY or capacity * rows > MOST_CELLS:
-            raise InputError(f"{table.name}: a capacity of {capacity:,} is too much; lower it")
-        self.plan = make_plan(options, thin=5, kept=32)
-        self.content = values, self.names, self.units, self.groups, self.labels
         self.description = f"{count(rows, 'row')} of {list_names(self.names)}"
+        self.defaults = {
+            "chains": 4 if cost < 1e6 else 2,
+            "tune": 300 if cost < 1e6 else 150,
+            "draws": 100 if cost < 1e6 else 40,
+            "shards": default_shards(cost, least=5e4),
+            "capacity": int(np.clip(8 * round(min(columns, rows / 8) / 4), 16, 128)),
+        }
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        values, capacity = self.values, options["capacity"]
+        if capacity > MOST_CAPACITY or capacity * len(values) > MOST_CELLS:
+            raise InputError(f"{self.name}: a capacity of {capacity:,} is too much; lower it")
         examples = thin(values, EXAMPLES).astype(float)
         model = Features(
             capacity,
@@ -68,11 +69,11 @@ class Problem:
             MASS._replace(fixed=options["mass"]),
             examples,
         )
-        cuts = even_cuts(rows, options["shards"])
-        self.parts = [Part(model, [Shard(values[cut], self.groups[cut]) for cut in cuts])]
+        cuts = even_cuts(len(values), options["shards"])
+        return Setup([Part(model, [Shard(values[cut], self.groups[cut]) for cut in cuts])], kept=32)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         chains = [list(record.draws.values()) for record in records]
         draws, rows = kept_draws(records), thin(np.arange(len(self.values)), COMPARED)
         densities = np.array(
@@ -87,7 +88,8 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"best": best},
             labels | self.units._asdict(),
             labels | self._summarize(draws[best], draws, pool),
-            chain_spread(densities) / len(self.names),
+            densities,
+            len(self.names),
         )
 
     def _summarize(self, draw: Mapping[str, Any], draws: list[Any], pool: Pool) -> dict[str, Any]:

@@ -2,66 +2,56 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from franchise._core import result
 from franchise._core.frames import led_by, with_columns, write_tables
-from franchise._core.options import Placement
-from franchise._core.placement import open_pool
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import count, tabulate
 from franchise._formats.tables.cells import key
 from franchise.features import _schema
 from franchise.features._evaluate import Draw, evaluate, weights_of
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
 
-if TYPE_CHECKING:
-    from distributed import Client
 
+class Fit(result.Fit[pd.DataFrame]):
+    """Features, numbered from 0 by how much they explain.
 
-class Fit(result.Fit):
-    """Features, numbered from 0 by how much they explain."""
+    `predict` gives the table with its empty cells filled, and each row's weights: `feature_0` and
+    on. `score` is the mean log density of the rows that have any number, in the input's units.
+    """
 
     _item = "cell"
-    _formats: ClassVar = {"csv": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": ("column", "group", "center", "spread"),
         "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),
     }
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> pd.DataFrame:
-        """The table with its empty cells filled, and each row's weights: `feature_0` and on."""
+    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         (table, names, values), standard, groups = self._read(data)
         summary, (center, spread) = self.tree["summary"], self._units
         frame, empty = table.frame.copy(), np.isnan(values)
-        with open_pool(placement, client) as pool:
-            weights = weights_of(
-                self._draws[self.tree["components"]["best"].item()], standard, groups, pool
-            )
-            if (rows := empty.any(1)).any():
-                filled = evaluate(self._draws, standard[rows], groups[rows], pool).filled
-                values[empty] = (filled * spread + center)[empty[rows]]
+        best = self._draws[self.tree["components"]["best"].item()]
+        weights = weights_of(best, standard, groups, pool)
+        if (rows := empty.any(1)).any():
+            filled = evaluate(self._draws, standard[rows], groups[rows], pool).filled
+            values[empty] = (filled * spread + center)[empty[rows]]
         places = {key(name): place for place, name in enumerate(frame.columns)}
         for i in np.flatnonzero(empty.any(0)):
             frame.isetitem(places[key(names[i])], values[:, i])
         weights = weights[:, summary["slot"].to_numpy()] / summary["unit"].to_numpy() + 0
         return with_columns(frame, **_feature_columns(weights.astype(np.float32)))
 
-    def score(self, data: Any) -> float:
-        """The mean log density of the rows that have any number, in the input's units."""
-        (table, _, values), standard, groups = self._read(data)
-        if not (rows := ~np.isnan(values).all(1)).any():
-            raise InputError(f"{table.name}: has no numbers to score")
-        with open_pool({}) as pool:
-            found = evaluate(self._draws, standard[rows], groups[rows], pool).log_density
-        return float(np.mean(found + self._units.log_jacobian(values[rows])))
+    def _score(self, data: Any, pool: Pool) -> float:
+        found, standard, groups = self._read(data)
+        rows = found.rows_to_score()
+        density = evaluate(self._draws, standard[rows], groups[rows], pool).log_density
+        return float(np.mean(density + self._units.log_jacobian(found.values[rows])))
 
     @functools.cached_property
     def _draws(self) -> list[Draw]:
@@ -103,19 +93,20 @@ class Fit(result.Fit):
             *[tabulate(table)] * bool(len(table)),
         ]
 
-    def _export(self, format: str, path: Path) -> None:
-        summary = self.tree["summary"].to_dataset()
-        rows = pd.DataFrame(
-            _feature_columns(summary["row_weight"].to_numpy()), summary["row"].to_numpy()
-        )
-        patterns = pd.DataFrame(summary["pattern"].to_pandas())
-        tables = {
-            "features": led_by(patterns, feature=summary["feature"]),
-            "rows": rows.rename_axis("row").reset_index(),
-            "groups": summary["proportion"].to_pandas().add_prefix("feature_").reset_index(),
-        }
-        write_tables(tables, path)
-
 
 def _feature_columns(weights: np.ndarray) -> dict[str, np.ndarray]:
     return {f"feature_{k}": column for k, column in enumerate(weights.T)}
+
+
+def write_csv(fit: Fit, path: Path) -> None:
+    summary = fit.tree["summary"].to_dataset()
+    rows = pd.DataFrame(
+        _feature_columns(summary["row_weight"].to_numpy()), summary["row"].to_numpy()
+    )
+    patterns = pd.DataFrame(summary["pattern"].to_pandas())
+    tables = {
+        "features": led_by(patterns, feature=summary["feature"]),
+        "rows": rows.rename_axis("row").reset_index(),
+        "groups": summary["proportion"].to_pandas().add_prefix("feature_").reset_index(),
+    }
+    write_tables(tables, path)

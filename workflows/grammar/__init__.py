@@ -1,47 +1,13 @@
-"""A refined grammar from a treebank, and a parser for it.
+"""A refined grammar from a treebank, and a parser for it."""
 
-INPUT is bracketed trees as in the Penn Treebank: files, or folders of them.
+from typing import TYPE_CHECKING
 
-Example: franchise fit grammar trees.txt.gz -o grammar.nc
-"""
-
-import os
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
-
-from franchise._core.jobs import fit_job
 from franchise._core.lazy import lazy_names
-from franchise._core.options import FitOptions, Gamma
-from franchise._formats.settings import option
+from franchise.grammar._job import Options, fit
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from franchise.grammar._result import Fit
 
 __all__ = ["Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
-
-
-class Options(FitOptions, total=False):
-    """The keywords of `fit`."""
-
-    head_words: Annotated[
-        int,
-        option("Frequent head words of each symbol that get rules of their own.", 0, ge=0, le=32),
-    ]
-    gamma: Gamma
-
-
-def fit(
-    data: Any,
-    *,
-    output: str | os.PathLike[str] | None = None,
-    client: "Client | None" = None,
-    **options: Unpack[Options],
-) -> "Fit":
-    """Fit to a treebank: paths, or a list of bracketed strings or NLTK trees.
-
-    The result is also written to `output`, if given. With a `client`, its cluster does the work.
-    """
-    return fit_job("grammar", data, output, client, options)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.grammar import _schema
 from franchise.grammar._treebank import Treebank
@@ -28,12 +29,15 @@ MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         bank = Treebank(read_trees(data))
-        (forest, self.heads), self.rules = bank.forest(options["head_words"]), bank.rules
-        self.tagged, (symbols, parts, _, times) = bank.tagged, bank.rules
-        shards = default_shards(len(forest.rule), least=20_000)
-        self.options = options = with_defaults(
-            options, chains=4, tune=160, draws=10, shards=shards, capacity=16
-        )
+        (self.forest, self.heads), self.rules = bank.forest(options["head_words"]), bank.rules
+        self.tagged, trees = bank.tagged, len(self.forest.edges) - 1
+        self.checksum = checksum((self.forest, self.rules, sorted(self.tagged.items())))
+        self.description = f"{count(trees, 'tree')} of {count(self.tagged.total(), 'word')}"
+        shards = default_shards(len(self.forest.rule), least=20_000)
+        self.defaults = {"chains": 4, "tune": 160, "draws": 10, "shards": shards, "capacity": 16}
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        symbols, parts, _, times = self.rules
         uses = np.bincount(parts[:, 0], times, len(symbols))
         free = np.clip(
             2 ** np.floor(np.log2(uses.clip(1) ** 0.5 / 2)), 1, options["capacity"]
@@ -44,17 +48,12 @@ class Problem:
                 f"the trees have {len(symbols):,} labels and {len(parts):,} rules; the limits are "
                 f"{MOST_SYMBOLS:,} labels, and {MOST_CELLS:,} refined rules at the --capacity"
             )
-        self.plan = make_plan(options, thin=5, kept=8)
-        self.content = forest, self.rules, sorted(self.tagged.items())
-        self.description = (
-            f"{count(len(forest.edges) - 1, 'tree')} of {count(self.tagged.total(), 'word')}"
-        )
         model = Refinement(parts, heads, free, Concentration(rate=0.1, fixed=options["gamma"]))
-        cuts = balance(np.diff(forest.edges), options["shards"])
-        self.parts = [Part(model, list(map(forest.part, cuts)))]
+        cuts = balance(np.diff(self.forest.edges), options["shards"])
+        return Setup([Part(model, list(map(self.forest.part, cuts)))], kept=8)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         draws = kept_draws(records)
         pooled = pool_draws(_schema.COMPONENTS, draws)
         pooled |= {

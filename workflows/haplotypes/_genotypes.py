@@ -14,7 +14,7 @@ import pandas as pd
 from franchise._formats.prose import count
 from franchise.haplotypes._vcf import Copy, open_vcf, records
 from franchise.models.haplotypes.calls import ABSENT, MISSING
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, first_true, warn
 
 MOST_CALLS = 2 * 10**9
 IDENTITY = ["chrom", "position", "ref", "alt"]
@@ -122,7 +122,7 @@ class _Reader:
             cause = {0: "no ALT", 1: cause}.get(len(record.ALT), "several ALT alleles")
             self.passed.setdefault(cause, []).append(f"{record.CHROM}:{record.POS}")
         else:
-            for sample in np.flatnonzero(calls[:, :-1].max(1) > 1)[:1]:
+            if (sample := first_true(calls[:, :-1].max(1) > 1)) is not None:
                 raise InputError(
                     f"{path}: at {record.CHROM}:{record.POS}, sample {self.samples[sample]} has "
                     "an allele that the record does not list"

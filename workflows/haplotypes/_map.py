@@ -71,10 +71,10 @@ def _chromosome_map(table: Table, chromosome: str, alone: bool) -> tuple[np.ndar
     if not len(rows):
         raise InputError(f"{table.name}: has no chromosome {chromosome}")
     rows = rows[np.lexsort((places[rows], bases[rows]))]
-    for row in rows[np.isnan(bases[rows] + places[rows])][:1]:
-        raise InputError(f"{table.place(row)}: the position or the cM is missing")
-    for row in rows[1:][np.diff(places[rows]) < 0][:1]:
-        raise InputError(f"{table.place(row)}: cM falls as the position rises")
+    if len(blank := rows[np.isnan(bases[rows] + places[rows])]):
+        raise InputError(f"{table.place(blank[0])}: the position or the cM is missing")
+    if len(falling := rows[1:][np.diff(places[rows]) < 0]):
+        raise InputError(f"{table.place(falling[0])}: cM falls as the position rises")
     if len(rows) > 1 and not np.ptp(places[rows]):
         raise InputError(f"{table.name}: cM is the same throughout chromosome {chromosome}")
     return bases[rows], places[rows]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.haplotypes import _phasing
 from franchise.haplotypes._founders import WindowChains, pool_traces, pool_windows, summarize
@@ -45,21 +46,26 @@ class Problem:
         self.genotypes = genotypes = read_genotypes(data, options["region"])
         self.places = centimorgans(genotypes.markers, options["map"])
         self.calls, self.populations = _gather(genotypes, options)
-        self.options = options = _with_defaults(options, self.calls)
+        options["refine"] &= len(self.calls.phased) > 1
+        self.defaults = _defaults(self.calls, options["recombination"])
+        records = genotypes.copy[-8:]  # gzip ends with the text's checksum, however it was packed
+        labels = genotypes.samples, self.populations
+        self.checksum = checksum((self.calls, self.places.round(7), labels, records))
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
         if options["capacity"] > MOST_FOUNDERS:
             raise InputError(f"option 'capacity' can be at most {MOST_FOUNDERS} for this job")
-        self.plan = make_plan(options, thin=2, kept=16)
+        self.options, genotypes = options, self.genotypes
         self.chromosomes = {
             run.start: cut_windows(run, options["window_markers"])
             for run in runs(genotypes.markers["chrom"])
         }
         self.windows = list(itertools.chain(*self.chromosomes.values()))
-        self.parts = [self._part(window) for window in self.windows]
-        self.content = self.calls, self.places, self.populations, genotypes.copy
         self.description = (
             f"{count(len(genotypes.samples), 'sample')} at {count(len(self.places), 'marker')}, "
             f"in {count(len(self.windows), 'window')}"
         )
+        return Setup(list(map(self._part, self.windows)), kept=16, thin=2)
 
     def _part(self, window: Window) -> Part:
         options, size = self.options, len(self.calls.phased)
@@ -86,8 +92,8 @@ class Problem:
             for window, chains in zip(windows, outcomes, strict=False):
                 span = slice(window.span.start - first, window.span.stop - first)
                 add_window(tally, alleles, span, np.sum([np.vstack(c.rows) for c in chains], 0))
-                edges = self.parts[len(sampled)].model.edges  # type: ignore[attr-defined]
-                sampled.append(WindowChains(window, edges, [chain.record for chain in chains]))
+                edges = cut_blocks(self.places[window.span])[0]
+                sampled.append(WindowChains(window, edges, records_of(chains)))
             phased, rate = self._phase(alleles, tally, self.places[markers], pool)
             chromosomes.append(phased)
             rates.append(rate)
@@ -136,20 +142,18 @@ class Problem:
         return Contents(pool_traces(sampled), components, labels | data, labels | summary)
 
 
-def _with_defaults(options: dict[str, Any], calls: Calls) -> dict[str, Any]:
+def _defaults(calls: Calls, mosaic: bool) -> dict[str, Any]:
     """Many short chains phase better than a few long ones. Small data gets more of both."""
     samples, markers, _ = calls.alleles.shape
-    mosaic, small = options["recombination"], samples * markers < 200_000
-    tiny = samples * markers < 50_000
-    return with_defaults(
-        options | {"refine": options["refine"] and samples > 1},
-        chains=16 if tiny else 8 if small else 4,
-        tune=60 if small else 30,
-        draws=40 if small else 20,
-        shards=default_shards(samples, least=256),
-        capacity=32 if mosaic else 64,
-        window_markers=192 if mosaic else 48,
-    )
+    small, tiny = samples * markers < 200_000, samples * markers < 50_000
+    return {
+        "chains": 16 if tiny else 8 if small else 4,
+        "tune": 60 if small else 30,
+        "draws": 40 if small else 20,
+        "shards": default_shards(samples, least=256),
+        "capacity": 32 if mosaic else 64,
+        "window_markers": 192 if mosaic else 48,
+    }
 
 
 def _gather(genotypes: Genotypes, options: dict[str, Any]) -> tuple[Calls, list[str]]:
@@ -169,7 +173,8 @@ def _read_reference(genotypes: Genotypes, options: dict[str, Any]) -> np.ndarray
     ours, theirs = match_markers(genotypes.markers, panel.markers)
     if not len(ours):
         raise InputError(f"{panel.name}: has none of the markers of {genotypes.name}")
-    for marker in panel.markers.iloc[theirs[panel.unphased[theirs]][:1]].itertuples():
+    if len(unphased := theirs[panel.unphased[theirs]]):
+        marker = panel.markers.iloc[unphased[0]]
         raise InputError(
             f"{panel.name}: a reference must be phased, and is not at {marker.chrom}:"
             f"{marker.position}"

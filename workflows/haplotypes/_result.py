@@ -17,6 +17,7 @@ from franchise.haplotypes import _evaluate, _schema
 from franchise.haplotypes._genotypes import IDENTITY
 from franchise.haplotypes._vcf import check_vcf_output, write_phased
 from franchise.haplotypes._windows import runs
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import dataset
 
 if TYPE_CHECKING:
@@ -25,11 +26,13 @@ if TYPE_CHECKING:
 SHOWN = 8
 
 
-class Fit(result.Fit):
-    """Founders, numbered from 0 within each window, commonest first."""
+class Fit(result.Fit[xr.Dataset]):
+    """Founders, numbered from 0 within each window, commonest first.
+
+    `score` is the mean log likelihood of a sample's genotypes, in nats.
+    """
 
     _item = "sample"
-    _formats: ClassVar = {"vcf": (), "csv": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),
@@ -48,25 +51,26 @@ class Fit(result.Fit):
 
         Their records are also written to `output`, if given: a .vcf, .vcf.gz or .bcf file.
         """
-        if output is not None:
-            check_vcf_output(Path(output))
+        with self._reading(data), open_pool(placement, client) as pool:
+            return self._predict(data, pool, None if output is None else Path(output))
+
+    def _predict(self, data: Any, pool: Pool, output: Path | None = None) -> xr.Dataset:
+        if output:
+            check_vcf_output(output)
         new = _evaluate.read_new(self.tree, data, self.settings["region"])
-        with open_pool(placement, client) as pool:
-            phased = _evaluate.phase(self.tree, new.alleles, self.settings["refine"], pool)
+        phased = _evaluate.phase(self.tree, new.alleles, self.settings["refine"], pool)
         haplotype, confidence = (array[:, new.fitted] for array in phased)
         markers = new.genotypes.markers.iloc[new.given]
-        if output is not None:
+        if output:
             records = markers["record"].to_numpy()
-            write_phased(new.genotypes.copy, records, haplotype, confidence, Path(output))
+            write_phased(new.genotypes.copy, records, haplotype, confidence, output)
         found = {"sample": new.genotypes.samples, "haplotype": haplotype, "confidence": confidence}
         found |= {name: markers[name].to_numpy() for name in IDENTITY}
         return dataset(_schema.DATA | _schema.PHASE, found).set_coords(IDENTITY)
 
-    def score(self, data: Any) -> float:
-        """The mean log likelihood of a sample's genotypes, in nats."""
+    def _score(self, data: Any, pool: Pool) -> float:
         new = _evaluate.read_new(self.tree, data, self.settings["region"])
-        with open_pool({}) as pool:
-            return float(_evaluate.log_likelihood(self.tree, new.alleles, pool).mean())
+        return float(_evaluate.log_likelihood(self.tree, new.alleles, pool).mean())
 
     def founders(self) -> pd.DataFrame:
         """A row for each window, founder and population: its frequency, and who else has it."""
@@ -123,14 +127,16 @@ class Fit(result.Fit):
             rows.append(["", f"and {len(windows) - SHOWN:,} more", *[""] * (len(rows[0]) - 2)])
         return [*findings, align(rows, "><>>>"[: len(rows[0])])]
 
-    def _export(self, format: str, path: Path) -> None:
-        if format == "csv":
-            write_tables({"founders": self.founders(), "windows": self._windows()}, path)
-            return
-        data, summary = self.tree["constant_data"], self.tree["summary"]
-        arrays = data["vcf"], data["record"], summary["haplotype"], summary["confidence"]
-        copy, record, haplotype, confidence = (array.to_numpy() for array in arrays)
-        write_phased(copy, record, haplotype, confidence, path)
-
-    def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
+    def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
         self.predict(inputs, output=output, **options)
+
+
+def write_csv(fit: Fit, path: Path) -> None:
+    write_tables({"founders": fit.founders(), "windows": fit._windows()}, path)
+
+
+def write_vcf(fit: Fit, path: Path) -> None:
+    data, summary = fit.tree["constant_data"], fit.tree["summary"]
+    arrays = data["vcf"], data["record"], summary["haplotype"], summary["confidence"]
+    copy, record, haplotype, confidence = (array.to_numpy() for array in arrays)
+    write_phased(copy, record, haplotype, confidence, path)

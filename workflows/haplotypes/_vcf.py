@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from franchise._formats.outputs import check_output, open_output
 from franchise._formats.text import open_bytes
 from franchise.models.haplotypes.calls import ABSENT
 from franchise.pipeline.errors import InputError, extra
-from franchise.pipeline.files import check_writable, replacing
 
 with extra("haplotypes"):
     import cyvcf2
@@ -92,7 +92,7 @@ def check_vcf_output(path: Path) -> str:
     """Return htslib's mode for it."""
     for suffix, mode in MODES.items():
         if path.name.lower().endswith(suffix):
-            check_writable(path)
+            check_output(path)
             return mode
     raise InputError(f"{path}: a phased file's name must end in .vcf, .vcf.gz or .bcf")
 
@@ -102,7 +102,7 @@ def write_phased(
 ) -> None:
     """Marker m is record number `record[m]` of the copy. Other records are left as they are."""
     mode, marker_of = check_vcf_output(path), {int(r): m for m, r in enumerate(record)}
-    with replacing(path) as draft, tempfile.TemporaryDirectory() as scratch:
+    with open_output(path) as draft, tempfile.TemporaryDirectory() as scratch:
         (source := Path(scratch, "copy.vcf.gz")).write_bytes(copy.tobytes())
         with open_vcf(source) as vcf:
             vcf.add_format_to_header(CONFIDENCE)

@@ -1,56 +1,13 @@
-"""The hidden states of sequences, however many there are.
+"""The hidden states of sequences, however many there are."""
 
-INPUT is a table whose rows are steps, in order. With --sequence, it holds several sequences.
+from typing import TYPE_CHECKING
 
-Example: franchise fit hmm seattle_weather.csv --columns temp_max,temp_min,wind -o states.nc
-"""
-
-import os
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
-
-from franchise._core.jobs import fit_job
 from franchise._core.lazy import lazy_names
-from franchise._core.options import Alpha, Columns, FitOptions, Gamma
-from franchise._formats.settings import option
+from franchise.hmm._job import Options, fit
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from franchise.hmm._result import Fit
 
 __all__ = ["Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
-
-
-class Options(FitOptions, total=False):
-    """The keywords of `fit`."""
-
-    columns: Columns
-    sequence: Annotated[str | None, option("A column whose values name the sequences.")]
-    emission: Annotated[
-        Literal["gaussian", "autoregressive", "state-space", "categorical"] | None,
-        option("What a state emits. Default: gaussian, or categorical if no column is numeric."),
-    ]
-    stickiness: Annotated[
-        float | None,
-        option(
-            "Fix the share of a state's prior that is for staying. Default: learned.", ge=0, lt=1
-        ),
-    ]
-    alpha: Alpha
-    gamma: Gamma
-
-
-def fit(
-    data: Any,
-    *,
-    output: str | os.PathLike[str] | None = None,
-    client: "Client | None" = None,
-    **options: Unpack[Options],
-) -> "Fit":
-    """Fit to a table: a path, a DataFrame, a list of them, or a (step, column) array.
-
-    The result is also written to `output`, if given. With a `client`, its cluster does the work.
-    """
-    return fit_job("hmm", data, output, client, options)

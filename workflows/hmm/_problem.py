@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
@@ -17,7 +17,6 @@ from franchise.models.hmm.emissions import Categorical, Emission, Gaussian, Step
 from franchise.models.hmm.model import Markov, cut_shards
 from franchise.models.hmm.predictive import Machine
 from franchise.models.hmm.transitions import Sticky
-from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -33,38 +32,37 @@ MOST_CELLS = 2**26  # of all the states' parameters
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        (table, self.steps, self.order, _), self.stored = read_training(data, options)
+        found, self.stored, self.checksum = read_training(data, options)
+        self.name, self.steps, self.order = found.table.name, found.steps, found.order
         (length, columns), kind = self.steps.values.shape, options["emission"]
-        width = 1 if kind == "categorical" else columns * (1 + (kind != "gaussian"))
-        cost = length * (width + 6) ** 2
-        sweeps = 300 if cost < 1e7 else 100
-        self.options = options = with_defaults(
-            options,
-            chains=4 if cost < 1e7 and kind != "categorical" else 2,
-            tune=sweeps * (3 if kind == "categorical" else 1),
-            draws=sweeps if cost < 1e7 else 40,
-            shards=default_shards(cost, least=1e6, most=4_096),
-            capacity=int(
-                np.clip(8 * round(length**0.5 / 6), 16, 128 if kind == "categorical" else 64)
-            ),
-        )
-        capacity = options["capacity"]
-        if capacity * max(len(self.stored.get("symbol", [])), width**2, capacity) > MOST_CELLS:
-            raise InputError(f"{table.name}: is too wide for a capacity of {capacity:,}; lower it")
-        self.plan = make_plan(options, thin=5, kept=int(np.clip(2e8 / cost, 8, 40)))
-        self.content = self.steps, self.order, self.stored
         self.description = (
             f"{count(length, 'step')} of {list_names(self.stored['column'])}, in "
             f"{count(self.steps.begins.sum(), 'sequence')}, as {kind}"
         )
+        symbolic = kind == "categorical"
+        self.width = 1 if symbolic else columns * (1 + (kind != "gaussian"))
+        self.cost = cost = length * (self.width + 6) ** 2
+        sweeps = 300 if cost < 1e7 else 100
+        self.defaults = {
+            "chains": 4 if cost < 1e7 and not symbolic else 2,
+            "tune": sweeps * (3 if symbolic else 1),
+            "draws": sweeps if cost < 1e7 else 40,
+            "shards": default_shards(cost, least=1e6, most=4_096),
+            "capacity": int(np.clip(8 * round(length**0.5 / 6), 16, 128 if symbolic else 64)),
+        }
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        capacity, emission = options["capacity"], self._emission(options["emission"])
+        if capacity * max(len(self.stored.get("symbol", [])), self.width**2, capacity) > MOST_CELLS:
+            raise InputError(f"{self.name}: is too wide for a capacity of {capacity:,}; lower it")
         shards, seam = cut_shards(self.steps, options["shards"])
         sticky = Sticky(
             Concentration(rate=0.01, fixed=options["alpha"]),
             Concentration(rate=0.1, fixed=options["gamma"]),
             options["stickiness"],
         )
-        model = Markov(self._emission(kind), sticky, capacity, len(shards), seam, self._examples())
-        self.parts = [Part(model, shards)]
+        model = Markov(emission, sticky, capacity, len(shards), seam, self._examples())
+        return Setup([Part(model, shards)], kept=int(np.clip(2e8 / self.cost, 8, 40)))
 
     def _emission(self, kind: str) -> Emission:
         if kind != "categorical":
@@ -82,7 +80,7 @@ class Problem:
         return Steps(values, begins | (np.diff(rows, prepend=-2) > 1))
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         machines = [Machine(draw) for draw in kept_draws(records)]
         best = int(np.argmax([machine.draw["log_evidence"] for machine in machines]))
         while True:  # a state that wins no step is left out
@@ -101,8 +99,8 @@ class Problem:
         }
         pooled = pool_draws(_schema.COMPONENTS, [machine.draw for machine in machines])
         lasts = machines[:: len(machines) // len(records)]
-        spread = chain_spread(np.array([machine.log_densities(shown) for machine in lasts]))
-        return Contents(records, pooled | {"best": best}, self.stored | examples, summary, spread)
+        compared = [machine.log_densities(shown) for machine in lasts]
+        return Contents(records, pooled | {"best": best}, self.stored | examples, summary, compared)
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         return values * self.stored.get("spread", 1) + self.stored.get("center", 0)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from franchise._formats.checksums import checksum
 from franchise._formats.measurements import (
     Units,
     choose_columns,
@@ -28,8 +29,8 @@ class Sequences(NamedTuple):
     log_jacobian: float  # of all the steps
 
 
-def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[str, Any]]:
-    """With what is needed to read others alike. The emission is filled in, in `options`."""
+def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[str, Any], str]:
+    """With what is needed to read others alike, and a checksum. The emission goes in `options`."""
     taken = [options["sequence"]]
     table, names = read_columns(data, options["columns"], taken)
     every = names or choose_columns(table, taken, numeric=False)
@@ -38,7 +39,8 @@ def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[s
     if options["emission"] != "categorical":
         found = informative(numbers_of(table, names or choose_columns(table, taken)))
         stored = {"column": found.names, **Units.of(found.values)._asdict()}
-        return _arrange(table, stored, options["sequence"], found.values), stored
+        read = _arrange(table, stored, options["sequence"], found.values)
+        return read, stored, checksum((found.values.T, found.names, read.order, read.steps.begins))
     symbols = [[*table.labels(name).categories.drop("", errors="ignore"), ""] for name in every]
     for name, own in zip(every, symbols, strict=True):
         if not 0 < len(own) - 1 <= MOST_SYMBOLS:
@@ -51,7 +53,8 @@ def read_training(data: Any, options: dict[str, Any]) -> tuple[Sequences, dict[s
         "symbol": np.concatenate(symbols),
         "n_symbols": list(map(len, symbols)),
     }
-    return _arrange(table, stored, options["sequence"]), stored
+    read = _arrange(table, stored, options["sequence"])
+    return read, stored, checksum((read.steps, read.order, stored))
 
 
 def read_new(data: Any, stored: Mapping[str, np.ndarray], sequence: str | None) -> Sequences:

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,42 +10,37 @@ from scipy.special import logsumexp
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
-from franchise._core.options import Placement
-from franchise._core.placement import open_pool
 from franchise._formats.prose import count, list_names, tabulate
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
 from franchise.models.hmm.predictive import CHUNK, Machine
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import map_tasks
+from franchise.pipeline.pools import Pool, map_tasks
 from franchise.pipeline.results import unpool
 from franchise.pipeline.shards import balance
 
-if TYPE_CHECKING:
-    from distributed import Client
 
+class Fit(result.Fit[pd.DataFrame]):
+    """States, numbered from 0 by falling number of steps.
 
-class Fit(result.Fit):
-    """States, numbered from 0 by falling number of steps."""
+    `predict` gives the table, with each row's likeliest `state` given its sequence, and its
+    `certainty`. `score` is the log of each sequence's likelihood averaged over the kept draws, per
+    step.
+    """
 
     _item = "step"
-    _formats: ClassVar = {"csv": ()}
     _needs: ClassVar = {
         "components": ("initial", "transition", "n_pooled", "n_pair", "best"),
         "constant_data": ("column", "value"),
         "summary": ("size", "visits", "dwell", "transition", "row_state", "row_certainty"),
     }
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> pd.DataFrame:
-        """The table, with each row's likeliest `state` given its sequence, and its `certainty`."""
+    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         table, steps, order, _ = self._read(data)
         edges = np.append(np.flatnonzero(steps.begins), len(order))
         cuts = balance(np.diff(edges), -(-len(order) // CHUNK))
         calls = [(steps.part(slice(edges[cut.start], edges[cut.stop])),) for cut in cuts]
-        with open_pool(placement, client) as pool:
-            pieces = zip(*map_tasks(pool, Machine.decode, self._best, calls), strict=True)
+        pieces = zip(*map_tasks(pool, Machine.decode, self._best, calls), strict=True)
         state, certainty = (np.concatenate(piece)[np.argsort(order)] for piece in pieces)
         return with_columns(table.frame, state=state, certainty=certainty)
 
@@ -57,11 +52,9 @@ class Fit(result.Fit):
             found[order[cut]] = chances
         return pd.DataFrame(found, table.frame.index, copy=False).add_prefix("state_")
 
-    def score(self, data: Any) -> float:
-        """The log of each sequence's likelihood averaged over the kept draws, per step."""
+    def _score(self, data: Any, pool: Pool) -> float:
         _, steps, order, log_jacobian = self._read(data)
-        with open_pool({}) as pool:
-            totals = map_tasks(pool, _by_sequence, steps, [(one,) for one in self._machines])
+        totals = map_tasks(pool, _by_sequence, steps, [(one,) for one in self._machines])
         return float((logsumexp(totals, 0, 1 / len(totals)).sum() + log_jacobian) / len(order))
 
     def sample(self, size: int = 1, *, seed: int | None = None) -> pd.DataFrame:
@@ -119,15 +112,16 @@ class Fit(result.Fit):
             tabulate(states),
         ]
 
-    def _export(self, format: str, path: Path) -> None:
-        summary = self.tree["summary"].to_dataset()
-        tables = {
-            "states": self._states(),
-            "transitions": summary["transition"].to_pandas().add_prefix("to_").reset_index(),
-            "rows": row_table(summary, "state", "certainty"),
-        }
-        write_tables(tables, path)
-
 
 def _by_sequence(steps: Steps, machine: Machine) -> np.ndarray:
     return np.add.reduceat(machine.log_densities(steps), np.flatnonzero(steps.begins))
+
+
+def write_csv(fit: Fit, path: Path) -> None:
+    summary = fit.tree["summary"].to_dataset()
+    tables = {
+        "states": fit._states(),
+        "transitions": summary["transition"].to_pandas().add_prefix("to_").reset_index(),
+        "rows": row_table(summary, "state", "certainty"),
+    }
+    write_tables(tables, path)

@@ -1,6 +1,7 @@
 """An image's regions and shared segments, and the files that show them."""
 
 import io
+import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,12 @@ import numpy as np
 from PIL import Image
 
 from franchise._core.report.figures import colors
+from franchise._formats.outputs import check_outputs, open_output
 from franchise.images._patches import Patches
 from franchise.images._pixels import output_names
 from franchise.models.images import regions
 from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.files import make_folder, replacing
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, iterate_tasks
 
 
@@ -60,10 +62,21 @@ def _label(draws: Sequence[Draw], patches: Patches, strength: float) -> Labels:
     )
 
 
+def check_labels(names: Iterable[str], folder: Path) -> None:
+    """Labels are named as their image is, so a picture without its overlay is the user's own."""
+    files = [output_names(Path(name).name) for name in names]
+    check_outputs(folder, itertools.chain(*files))
+    for regions_file, _, overlay in files:
+        if (folder / regions_file).exists() and not (folder / overlay).exists():
+            raise InputError(
+                f"{folder / regions_file}: labels would replace this picture; choose another output"
+            )
+
+
 def write_labels(labeled: dict[str, Labels], folder: Path) -> None:
-    make_folder(folder)
+    check_labels(labeled, folder)
     for name, labels in labeled.items():
         arrays = (*labels.full_size(), labels.overlay())
         for file, array in zip(output_names(Path(name).name), arrays, strict=True):
-            with replacing(folder / file) as draft:
+            with open_output(folder / file) as draft:
                 Image.fromarray(array.astype(np.uint8) if array.max() < 256 else array).save(draft)

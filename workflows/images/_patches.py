@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from franchise._formats.checksums import checksum
 from franchise.images._pixels import ImageSource, list_images, open_image
 from franchise.models.gaussian.rows import Rows
 from franchise.models.images.model import Scene
@@ -22,6 +23,7 @@ FAINTEST = (1 / SPREAD) ** 2  # squared contrast that can be seen
 
 
 class Patches(NamedTuple):
+    checksum: str  # of its pixels
     size: tuple[int, int]  # the image's own height and width
     picture: bytes  # a JPEG at the working size
     superpixel: np.ndarray  # (row, column), at the working size
@@ -55,6 +57,7 @@ def read_patches(data: Any, settings: Mapping[str, Any], readers: Readers) -> di
 def _cut(_: Scratch, name: str, source: ImageSource, count: int) -> Patches:
     image, picture = open_image(name, source), io.BytesIO()
     size, side = (image.height, image.width), max(WORKING_SIDE, round(12 * count**0.5))
+    pixel_sum = checksum(np.asarray(image))
     image.thumbnail((side, side))
     image.save(picture, "JPEG", quality=80)
     pixels = np.float32(np.asarray(image) / 255)
@@ -66,9 +69,8 @@ def _cut(_: Scratch, name: str, source: ImageSource, count: int) -> Patches:
         / np.bincount(flat)[:, None]
     )
     standard = ((colors - CENTER) / SPREAD).astype(np.float32)
-    return Patches(
-        size, picture.getvalue(), superpixel.astype(np.uint16), standard, *_borders(superpixel)
-    )
+    small = picture.getvalue(), superpixel.astype(np.uint16)
+    return Patches(pixel_sum, size, *small, standard, *_borders(superpixel))
 
 
 def _borders(superpixel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
 from franchise.images import _schema
@@ -16,7 +17,6 @@ from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.images.model import Segments
 from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.results import Contents, pool_draws
@@ -29,35 +29,35 @@ SCALE = 0.5  # of the covariances' prior
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        self.images = read_patches(data, options, readers)
-        colors = [patches.colors for patches in self.images.values()]
-        sizes = [len(one) for one in colors]
-        self.options = options = with_defaults(
-            options,
-            chains=16,
-            tune=60,
-            draws=20,
-            shards=default_shards(sum(sizes), least=3_000),
-            capacity=int(np.clip(8 * round(sum(sizes) ** 0.25 / 1.5), 24, 256)),
-        )
-        self.plan = make_plan(options, thin=5, kept=32)
-        self.content = list(self.images), colors, [one.size for one in self.images.values()]
-        self.description = f"{count(len(sizes), 'image')}, in {count(sum(sizes), 'superpixel')}"
-        self.examples = thin(np.concatenate(colors), 10_000).astype(float)
-        scenes = [patches.scene(options["strength"]) for patches in self.images.values()]
-        priors = (
+        self.images = images = read_patches(data, options, readers)
+        self.sizes = [len(patches.colors) for patches in images.values()]
+        self.checksum = checksum({name: patches.checksum for name, patches in images.items()})
+        size = sum(self.sizes)
+        self.description = f"{count(len(images), 'image')}, in {count(size, 'superpixel')}"
+        self.defaults = {
+            "chains": 16,
+            "tune": 60,
+            "draws": 20,
+            "shards": default_shards(size, least=3_000),
+            "capacity": int(np.clip(8 * round(size**0.25 / 1.5), 24, 256)),
+        }
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        images, self.strength = self.images.values(), options["strength"]
+        self.examples = thin(np.concatenate([one.colors for one in images]), 10_000).astype(float)
+        scenes = [patches.scene(self.strength) for patches in images]
+        hierarchy = Hierarchy(
             Concentration(rate=0.1, fixed=options["alpha"]),
             Concentration(rate=1.0, fixed=options["gamma"]),
         )
-        model = Segments(
-            Hierarchy(*priors), Prior.usual(3, SCALE), options["capacity"], self.examples
-        )
-        self.parts = [Part(model, [scenes[cut] for cut in balance(sizes, options["shards"])])]
+        model = Segments(hierarchy, Prior.usual(3, SCALE), options["capacity"], self.examples)
+        cuts = balance(self.sizes, options["shards"])
+        return Setup([Part(model, [scenes[cut] for cut in cuts])], kept=32)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         draws = [Draw(**draw) for record in records for draw in reversed(record.draws.values())]
-        labeled = label_all(draws, self.options["strength"], self.images.values(), pool)
+        labeled = label_all(draws, self.strength, self.images.values(), pool)
         names, rows = {"image": list(self.images)}, Rows.of(thin(self.examples, 500))
         densities = [draw.explain(rows, np.full(len(rows.order), -1))[0] for draw in draws]
         return Contents(
@@ -65,7 +65,7 @@ class Problem:
             pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
             names | _pictures(labeled),
             names | _summarize(draws[0], labeled),
-            chain_spread(pooled_by_chain(densities, len(records))),
+            densities,
         )
 
 

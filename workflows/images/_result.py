@@ -2,88 +2,70 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
 
 from franchise._core import result
-from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._formats.prose import align, count, list_names
 from franchise.images import _schema
-from franchise.images._labels import Labels, label_all, write_labels
+from franchise.images._labels import Labels, check_labels, label_all, write_labels
 from franchise.images._patches import SPREAD, read_patches
-from franchise.images._pixels import list_images, output_names
+from franchise.images._pixels import list_images
 from franchise.models.gaussian.rows import Rows
 from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.errors import InputError, collected_warnings
-from franchise.pipeline.files import check_writable
+from franchise.pipeline.errors import collected_warnings
+from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
 from franchise.pipeline.staging import Readers
 
-if TYPE_CHECKING:
-    from distributed import Client
 
+class Fit(result.Fit[dict[str, xr.Dataset]]):
+    """Segments that images share, and each training image's regions.
 
-class Fit(result.Fit):
-    """Segments that images share, and each training image's regions."""
+    `predict` gives, by image's name, each pixel's connected `region` and shared `segment`. `score`
+    is the mean log density of superpixels' CIELAB colors, without the neighbors' pull.
+    """
 
     _item = "superpixel"
-    _formats: ClassVar = {"labels": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),
         "summary": tuple(_schema.SUMMARY),
     }
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> dict[str, xr.Dataset]:
-        """By image's name, each pixel's connected `region` and shared `segment`."""
+    def _predict(self, data: Any, pool: Pool) -> dict[str, xr.Dataset]:
+        sized = {name: labels.full_size() for name, labels in self._label(data, pool).items()}
         return {
-            name: xr.Dataset(
-                {
-                    k: (("y", "x"), v)
-                    for k, v in zip(("region", "segment"), labels.full_size(), strict=True)
-                }
-            )
-            for name, labels in self._label(data, client, **placement).items()
+            name: xr.Dataset({"region": (("y", "x"), region), "segment": (("y", "x"), segment)})
+            for name, (region, segment) in sized.items()
         }
 
-    def score(self, data: Any) -> float:
-        """The mean log density of superpixels' CIELAB colors, without the neighbors' pull."""
-        with open_pool({}) as pool:
-            images = read_patches(data, self.settings, Readers(pool))
+    def _score(self, data: Any, pool: Pool) -> float:
         densities = []
-        for patches in images.values():
+        for patches in read_patches(data, self.settings, Readers(pool)).values():
             rows, new = Rows.of(patches.colors), np.ones(len(patches.colors), int)
-            densities.append(
-                np.logaddexp.reduce([draw.explain(rows, new)[0] for draw in self._draws])
-            )
+            each = [draw.explain(rows, new)[0] for draw in self._draws]
+            densities.append(np.logaddexp.reduce(each))
         return float(np.concatenate(densities).mean() - np.log(len(self._draws) * SPREAD**3))
 
     @functools.cached_property
     def _draws(self) -> list[Draw]:
         return [Draw(**draw) for draw in unpool(self.tree["components"], Draw._fields)]
 
-    def _label(
-        self, data: Any, client: "Client | None" = None, **placement: Any
-    ) -> dict[str, Labels]:
-        with open_pool(placement, client) as pool:
-            images = read_patches(data, self.settings, Readers(pool))
-            labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)
+    def _label(self, data: Any, pool: Pool) -> dict[str, Labels]:
+        images = read_patches(data, self.settings, Readers(pool))
+        labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)
         return dict(zip(images, labeled, strict=True))
 
-    def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
-        check_writable(output)
-        with collected_warnings():
-            sources = list_images(inputs)
-        written = {(output / file).resolve() for name in sources for file in output_names(name)}
-        for source in sources.values():
-            if isinstance(source, Path) and source.resolve() in written:
-                raise InputError(f"{source}: its labels would replace it; write to another folder")
-        write_labels(self._label(inputs, **options), output)
+    def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
+        with collected_warnings():  # the reading gives them again
+            check_labels(list_images(inputs), output)
+        client = options.pop("client", None)
+        with open_pool(options, client) as pool:
+            write_labels(self._label(inputs, pool), output)
 
     def _stored(self) -> dict[str, Labels]:
         data, summary = self.tree["constant_data"], self.tree["summary"]
@@ -102,9 +84,6 @@ class Fit(result.Fit):
         )
         return dict(zip(data["image"].to_numpy(), labels, strict=True))
 
-    def _export(self, format: str, path: Path) -> None:
-        write_labels(self._stored(), path)
-
     def _findings(self) -> list[str]:
         summary = self.tree["summary"]
         share, names = summary["proportion"].to_numpy(), summary["image"].to_numpy()
@@ -119,3 +98,7 @@ class Fit(result.Fit):
             f"Two or more images share {np.count_nonzero(users > 1):,} of those. The largest:",
             align([["segment", "area", "L", "a", "b", "found in"], *lines], ">>>>><"),
         ]
+
+
+def write_stored(fit: Fit, folder: Path) -> None:
+    write_labels(fit._stored(), folder)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from franchise import mixture
 from franchise._core.estimators import seed_of
+from franchise.mixture import _job
 from franchise.mixture._evaluate import Predictions
 from franchise.pipeline.errors import extra
 from franchise.pipeline.pools import Threads
@@ -41,7 +41,7 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         frame, options = self._frame(X, reset=True), self.get_params()
         del options["random_state"]
-        self.result_ = mixture.fit(frame, seed=seed_of(self.random_state), quiet=True, **options)
+        self.result_ = _job.fit(frame, seed=seed_of(self.random_state), quiet=True, **options)
         self.labels_ = self.result_.tree["summary"]["row_cluster"].to_numpy().astype(np.intp)
         self.n_clusters_ = self.result_.tree["summary"].sizes["cluster"]
         # Columns that the fit left out follow from the others.

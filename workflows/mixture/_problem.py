@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
 from franchise._core.variables import GAUSSIANS
+from franchise._formats.checksums import checksum
 from franchise._formats.measurements import (
     Units,
     informative,
@@ -22,7 +23,6 @@ from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.mixture.model import Mixture, Shard, count_seats
 from franchise.models.mixture.predictive import Draw, match
-from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -41,36 +41,36 @@ class Problem:
         if options["alpha"] is not None and not options["group"]:
             raise InputError("--alpha ties groups, so it needs --group; without them, fix --gamma")
         found = informative(read_measurements(data, options["columns"], [options["group"]]))
-        self.names, self.units = found.names, Units.of(found.values)
+        self.name, self.names, self.units = found.table.name, found.names, Units.of(found.values)
         self.labels, self.groups = read_groups(found.table, options["group"])
-        self.values = values = self.units.standardize(found.values)
-        (rows, columns), name = values.shape, found.table.name
-        del found
-        cost = rows * (columns + 3) ** 2
-        sweeps = int(np.clip(50 * round(4e7 / cost), 100, 200 if cost > 1e5 else 400))
-        self.options = options = with_defaults(
-            options,
-            chains=4 if cost < 1e7 else 2,
-            tune=min(sweeps, 200),
-            draws=sweeps if cost < 1e7 else 40,
-            shards=default_shards(cost, least=2e6),
-            capacity=int(np.clip(8 * round(rows**0.3), 32, 128)),
-        )
-        if options["capacity"] * max(columns**2, len(self.labels)) > MOST_CELLS:
-            raise InputError(
-                f"{name}: {count(columns, 'column')} and {count(len(self.labels), 'group')} are "
-                f"too many for a capacity of {options['capacity']:,}; lower --capacity"
-            )
-        self.plan = make_plan(options, thin=5, kept=int(np.clip(5e7 / cost, 8, 160)))
-        self.content = values, self.names, self.units, self.groups, self.labels
+        self.checksum = checksum((found.values.T, self.names, self.groups, self.labels))
+        self.values = self.units.standardize(found.values)
+        rows, columns = self.values.shape
         self.description = f"{count(rows, 'row')} of {list_names(self.names)}" + (
             f", in {count(len(self.labels), 'group')}" if options["group"] else ""
         )
-        self.parts = [self._part()]
+        self.cost = cost = rows * (columns + 3) ** 2
+        sweeps = int(np.clip(50 * round(4e7 / cost), 100, 200 if cost > 1e5 else 400))
+        self.defaults = {
+            "chains": 4 if cost < 1e7 else 2,
+            "tune": min(sweeps, 200),
+            "draws": sweeps if cost < 1e7 else 40,
+            "shards": default_shards(cost, least=2e6),
+            "capacity": int(np.clip(8 * round(rows**0.3), 32, 128)),
+        }
 
-    def _part(self) -> Part:
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        columns, groups = len(self.names), len(self.labels)
+        if options["capacity"] * max(columns**2, groups) > MOST_CELLS:
+            raise InputError(
+                f"{self.name}: {count(columns, 'column')} and {count(groups, 'group')} are too "
+                f"many for a capacity of {options['capacity']:,}; lower --capacity"
+            )
+        return Setup([self._part(options)], kept=int(np.clip(5e7 / self.cost, 8, 160)))
+
+    def _part(self, options: dict[str, Any]) -> Part:
         """Rows are shuffled within groups, so that no shard's quota holds back a small cluster."""
-        order, options = np.random.default_rng(0).permutation(len(self.groups)), self.options
+        order = np.random.default_rng(0).permutation(len(self.groups))
         order = order[np.argsort(self.groups[order], kind="stable")]
         runs = [order[cut] for cut in even_cuts(len(order), options["shards"])]
         shards = [Shard.of(i, self.values[run], self.groups[run]) for i, run in enumerate(runs)]
@@ -84,7 +84,7 @@ class Problem:
         )
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         draws = [Draw(**draw) for draw in kept_draws(records)]
         examples = thin(np.arange(len(self.values)), EXAMPLES)
         rows, groups = Rows.of(self.values[examples]), self.groups[examples]
@@ -107,9 +107,8 @@ class Problem:
         summary = self._summarize(
             predictor, predictions, [len(set(clusters)) for clusters in joined]
         )
-        spread = chain_spread(pooled_by_chain(densities, len(records)))
         data = labels | self.units._asdict() | kept
-        return Contents(records, pooled, data, labels | summary, spread)
+        return Contents(records, pooled, data, labels | summary, densities)
 
     def _agree(
         self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool

@@ -2,14 +2,13 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
-from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import align, count, list_names
@@ -18,33 +17,28 @@ from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 SURE = 0.9
 
 
-class Fit(result.Fit):
-    """Gaussian components, and the clusters that they make."""
+class Fit(result.Fit[pd.DataFrame]):
+    """Gaussian components, and the clusters that they make.
+
+    `predict` gives the table, with each row's `component`, `cluster`, `certainty` and
+    `log_density`. `score` is the mean log density of the rows that have any number, in the input's
+    units.
+    """
 
     _item = "row"
-    _formats: ClassVar = {"csv": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),
         "summary": tuple(_schema.SUMMARY),
     }
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> pd.DataFrame:
-        """The table, with each row's `component`, `cluster`, `certainty` and `log_density`."""
-        with open_pool(placement, client) as pool:
-            found, predictions = self._evaluate(data, pool)
+    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
+        found, predictions = self._evaluate(data, pool)
         added = ("component", "cluster", "certainty", "log_density")
-        return with_columns(
-            found.table.frame, **{name: getattr(predictions, name) for name in added}
-        )
+        return with_columns(found.table.frame, **{n: getattr(predictions, n) for n in added})
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each cluster: `cluster_0` and on."""
@@ -52,13 +46,9 @@ class Fit(result.Fit):
             found, predictions = self._evaluate(data, pool, chances=True)
         return pd.DataFrame(predictions.chances, found.table.frame.index).add_prefix("cluster_")
 
-    def score(self, data: Any) -> float:
-        """The mean log density of the rows that have any number, in the input's units."""
-        with open_pool({}) as pool:
-            found, predictions = self._evaluate(data, pool)
-        if not (filled := ~np.isnan(found.values).all(1)).any():
-            raise InputError(f"{found.table.name}: has no numbers to score")
-        return float(predictions.log_density[filled].mean())
+    def _score(self, data: Any, pool: Pool) -> float:
+        found, predictions = self._evaluate(data, pool)
+        return float(predictions.log_density[found.rows_to_score()].mean())
 
     def sample(
         self, size: int = 1, *, group: str | None = None, seed: int | None = None
@@ -126,18 +116,19 @@ class Fit(result.Fit):
             align([header, *lines], ">" * len(header)),
         ]
 
-    def _export(self, format: str, path: Path) -> None:
-        summary = self.tree["summary"].to_dataset()
-        centers, means = (pd.DataFrame(summary[n].to_pandas()) for n in ("cluster_mean", "mean"))
-        tables = {
-            "clusters": led_by(centers, cluster=summary["cluster"], rows=summary["size"]),
-            "components": led_by(
-                means,
-                component=summary["component"],
-                cluster=summary["component_cluster"],
-                weight=summary["weight"],
-            ),
-            "rows": row_table(summary, "cluster", "certainty"),
-            "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
-        }
-        write_tables(tables, path)
+
+def write_csv(fit: Fit, path: Path) -> None:
+    summary = fit.tree["summary"].to_dataset()
+    centers, means = (pd.DataFrame(summary[n].to_pandas()) for n in ("cluster_mean", "mean"))
+    tables = {
+        "clusters": led_by(centers, cluster=summary["cluster"], rows=summary["size"]),
+        "components": led_by(
+            means,
+            component=summary["component"],
+            cluster=summary["component_cluster"],
+            weight=summary["weight"],
+        ),
+        "rows": row_table(summary, "cluster", "certainty"),
+        "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
+    }
+    write_tables(tables, path)

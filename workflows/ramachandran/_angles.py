@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from franchise._core.options import Placement
+from franchise._formats.inputs import reading
 from franchise._formats.settings import validate
 from franchise._formats.structures.options import Filters
 
@@ -42,17 +43,18 @@ def angles(
     from franchise._formats.tables import check_table_output, write_table
 
     given = validate(AnglesOptions, options)
-    if output is not None:
-        check_table_output(Path(output))
-    paths, placement = (
-        list_structures(structures),
-        {name: given[name] for name in Placement.__annotations__},
-    )
-    if len(paths) >= PROCESS_FILES and (given["workers"] or CPU_COUNT) > 1:
-        placement["cluster"] = placement["cluster"] or "local"
-    filters = prepare_filters(given)
-    with open_pool(placement, client) as pool:
-        frame = read_structures(paths, filters, pool)
-    if output is not None:
-        write_table(frame, Path(output))
+    with reading(structures, given["cull"]):
+        if output is not None:
+            check_table_output(Path(output))
+        paths, placement = (
+            list_structures(structures),
+            {name: given[name] for name in Placement.__annotations__},
+        )
+        if len(paths) >= PROCESS_FILES and (given["workers"] or CPU_COUNT) > 1:
+            placement["cluster"] = placement["cluster"] or "local"
+        filters = prepare_filters(given)
+        with open_pool(placement, client) as pool:
+            frame = read_structures(paths, filters, pool)
+        if output is not None:
+            write_table(frame, Path(output))
     return frame

@@ -6,19 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-import franchise
-from franchise._cli.flags import Output, with_flags
+from franchise._core.arguments import Output
+from franchise._core.job import Command
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import replacing
-from franchise.ramachandran._angles import AnglesOptions
+from franchise.ramachandran import _angles
 
 PICTURES = ".png", ".svg", ".pdf"
 
-app = typer.Typer()
 
-
-@app.command()
-@with_flags(AnglesOptions)
 def angles(
     structures: Annotated[
         list[Path], typer.Argument(metavar="STRUCTURE...", help="PDB or mmCIF files, or folders.")
@@ -30,10 +25,9 @@ def angles(
 
     Example: franchise angles structures/ --max-resolution 2 -o angles.csv
     """
-    franchise.angles(structures, output=output, **options)
+    _angles.angles(structures, output=output, **options)
 
 
-@app.command()
 def plot(
     result: Annotated[Path, typer.Argument(metavar="RESULT", help="A ramachandran result.")],
     output: Output,
@@ -51,20 +45,24 @@ def plot(
 
     Example: franchise plot pdb30 my.cif -o outliers.png
     """
+    from franchise._core.result import load
+    from franchise._formats.outputs import open_output
+    from franchise.ramachandran._result import Fit
+
     if output.suffix.lower() not in PICTURES:
         raise InputError(f"{output}: a picture's name must end in {', '.join(PICTURES)}")
-    if not isinstance(fit := franchise.load(result), franchise.ramachandran.Fit):
+    if not isinstance(fit := load(result), Fit):
         raise InputError(f"{result}: is no ramachandran result; `report` draws its pictures")
     if difference and inputs:
         raise InputError("--difference takes no INPUT")
     triplets = [_parse(text) for text in triplet or []]
-    if difference:
-        figure = fit.plot_difference(triplets)
-    elif inputs and not triplets:
-        figure = fit.plot_residues(inputs)
-    else:
-        figure = fit.plot(triplets, inputs or None)
-    with replacing(output) as draft:
+    with fit._reading(inputs), open_output(output) as draft:
+        if difference:
+            figure = fit.plot_difference(triplets)
+        elif inputs and not triplets:
+            figure = fit.plot_residues(inputs)
+        else:
+            figure = fit.plot(triplets, inputs or None)
         figure.savefig(draft, dpi=150)
 
 
@@ -73,3 +71,6 @@ def _parse(text: str) -> tuple[str, str, str]:
     if len(names) != 3:
         raise InputError(f"--triplet is {text!r}: it should be three names, such as any-ALA-PRO")
     return names[0], names[1], names[2]
+
+
+COMMANDS = {"angles": Command(angles, _angles.AnglesOptions, _angles.angles), "plot": Command(plot)}

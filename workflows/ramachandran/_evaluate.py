@@ -56,7 +56,7 @@ def cells_of(step: float) -> int:
     return cells
 
 
-def density_map(predictive: Predictive, triplet: Triplet, step: float) -> xr.DataArray:
+def density_map(predictive: Predictive, triplet: Triplet, step: float = 2.0) -> xr.DataArray:
     cells = cells_of(step)
     values = predictive.on_grid(triplet_contexts(predictive, triplet), torus.grid(cells))
     axis = np.arange(cells) * step - 180

@@ -1,7 +1,6 @@
 """Pictures of Ramachandran densities."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -10,9 +9,12 @@ from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from franchise.models.ramachandran.density import Predictive
 from franchise.models.ramachandran.tiles import Residues
+from franchise.ramachandran._evaluate import density_map
 from franchise.ramachandran._names import (
     ABSENT,
+    CIS_PROLINE,
     EITHER_PROLINE,
     NEIGHBORS,
     PROLINE,
@@ -21,15 +23,12 @@ from franchise.ramachandran._names import (
     encode_triplet,
 )
 
-if TYPE_CHECKING:
-    from franchise.ramachandran._result import Fit
-
 ENCLOSED = 0.98, 0.8, 0.5  # the probability inside each contour
 MOST_POINTS = 2_000  # in a panel
 
 
-def telling_triplets(fit: "Fit") -> list[Triplet]:
-    has_cis = fit.tree["constant_data"]["count"].sel(residue="CPR").any()
+def telling_triplets(predictive: Predictive) -> list[Triplet]:
+    has_cis = predictive.triplets[CIS_PROLINE].any()
     types = ["ALA", "GLY", "ASN", "CPR" if has_cis else "PRO"]
     effects: list[Triplet] = [(None, "ALA", "PRO"), ("ASN", "GLY", None)]
     effects += [("PRO", "ASN", "GLY"), ("VAL", "VAL", "VAL")]
@@ -43,10 +42,12 @@ def commonest_triplets(rows: Residues) -> list[Triplet]:
     return [(NEIGHBORS[a], names[c], NEIGHBORS[b]) for a, c, b in chosen]
 
 
-def density_maps(fit: "Fit", triplets: Sequence[Triplet], rows: Residues | None) -> Figure:
+def density_maps(
+    predictive: Predictive, triplets: Sequence[Triplet], rows: Residues | None
+) -> Figure:
     figure, panels = panel_grid(len(triplets))
     for axes, triplet in zip(panels, triplets, strict=True):
-        image = draw_density(axes, fit.density(*triplet))
+        image = draw_density(axes, density_map(predictive, triplet))
         note = ""
         if rows is not None:
             points = np.degrees(_angles_of(rows, triplet))
@@ -60,10 +61,12 @@ def density_maps(fit: "Fit", triplets: Sequence[Triplet], rows: Residues | None)
     return figure
 
 
-def difference_maps(fit: "Fit", triplets: Sequence[Triplet]) -> Figure:
+def difference_maps(predictive: Predictive, triplets: Sequence[Triplet]) -> Figure:
     figure, panels = panel_grid(len(triplets))
     for axes, triplet in zip(panels, triplets, strict=True):
-        change = fit.density(*triplet) - fit.density(None, triplet[1], None)
+        change = density_map(predictive, triplet) - density_map(
+            predictive, (None, triplet[1], None)
+        )
         image = draw_map(axes, change, cmap="RdBu_r", norm=SymLogNorm(0.01, vmin=-3, vmax=3))
         axes.set_title(title(triplet), fontsize=11)
     figure.colorbar(image, ax=panels, label="density gained, per square radian", aspect=30)

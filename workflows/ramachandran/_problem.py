@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
 from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.model import Ramachandran
 from franchise.models.ramachandran.nested import Nested
-from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -23,7 +22,7 @@ from franchise.pipeline.staging import Readers
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import parse_classes
-from franchise.ramachandran._shards import cut_shards, sort_rows
+from franchise.ramachandran._shards import cut_shards, sort_rows, survey
 
 MOST_COMPONENTS = 4096
 
@@ -31,26 +30,28 @@ MOST_COMPONENTS = 4096
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
-        rows = sort_rows(data, options, readers)
-        size = int(rows.census.triplets.sum())
-        self.options = options = with_defaults(
-            options,
-            chains=4,
-            tune=120,
-            draws=80,
-            shards=default_shards(size, least=25_000),
-            capacity=int(np.clip(8 * round(0.75 * size**0.31), 64, 512)),
-        )
-        if options["capacity"] > MOST_COMPONENTS:
-            raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
-        self.plan = make_plan(options, thin=5, kept=options["keep"])
+        self.rows = sort_rows(data, options, readers)
+        self.checksum, self.probes = survey(self.rows)
+        size = int(self.rows.census.triplets.sum())
         self.description = count(size, "residue")
-        shards, residues, self.content, self.probes = cut_shards(rows, options["shards"])
-        self.model = Ramachandran(rows.census, residues, _hierarchy(options), options["capacity"])
-        self.parts = [Part(self.model, shards)]
+        self.defaults = {
+            "chains": 4,
+            "tune": 120,
+            "draws": 80,
+            "shards": default_shards(size, least=25_000),
+            "capacity": int(np.clip(8 * round(0.75 * size**0.31), 64, 512)),
+        }
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        if (capacity := options["capacity"]) > MOST_COMPONENTS:
+            raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
+        shards, residues = cut_shards(self.rows, options["shards"])
+        self.model = Ramachandran(self.rows.census, residues, _hierarchy(options), capacity)
+        del self.rows  # the shards have them now
+        return Setup([Part(self.model, shards)], options["keep"])
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records = [outcome.record for outcome in next(outcomes)]
+        records = records_of(next(outcomes))
         labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
         axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}
         triplets = self.model.triplets
@@ -60,7 +61,7 @@ class Problem:
             labels | axes | stack_draws(records),
             labels | {"count": triplets.astype(np.int64)},
             _summarize(records[0]),
-            chain_spread(np.array([log_density(chain, self.probes) for chain in chains])),
+            [log_density(chain, self.probes) for chain in chains],
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from franchise._formats.prose import count
 from franchise._formats.tables import Table, read_table
 from franchise.models.ramachandran.tiles import Residues
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, first_true, warn
 from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _names
 from franchise.ramachandran._names import ABSENT, CIS_PROLINE, EITHER_PROLINE, PROLINE, UNKNOWN
@@ -111,7 +111,7 @@ def _degrees(table: Table, column: str) -> np.ndarray:
     """From -180 to 180, with NaN for none."""
     values = table.numbers(column)
     size = np.abs(values)
-    for row in np.flatnonzero(size > LARGEST_ANGLE)[:1]:
+    if (row := first_true(size > LARGEST_ANGLE)) is not None:
         raise InputError(
             f"{table.place(row)}: {column} is {values[row]:g}, which is not an angle in degrees; "
             "leave the cell empty if there is none"
@@ -140,7 +140,7 @@ def _in_classes(table: Table, ss: str | None) -> tuple[np.ndarray, np.ndarray, s
     blank_is_coil = any(names) and not {"C", "-", "~", "."} & set(names)  # as DSSP writes it
     coil = "-", "~", ".", *[""] * blank_is_coil
     classes = np.array(["C" if name in coil else name for name in names])
-    for row in np.flatnonzero(~np.isin(classes, ["", *DSSP_CLASSES])[labels.codes])[:1]:
+    if (row := first_true(~np.isin(classes, ["", *DSSP_CLASSES])[labels.codes])) is not None:
         raise InputError(f"{table.place(row)}: ss is {labels[row]!r}, which is not a DSSP class")
     return np.isin(classes, list(ss))[labels.codes], (classes == "")[labels.codes], "".join(classes)
 

@@ -1,7 +1,6 @@
 """A structure's residues over the maps of their classes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,24 +8,25 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from franchise._core.report.figures import literal, shorten
+from franchise.models.ramachandran.density import Predictive
+from franchise.ramachandran._evaluate import density_map
 from franchise.ramachandran._marks import CLASSES, classify
 from franchise.ramachandran._plot import draw_density, panel_grid, thin
 from franchise.ramachandran._read import Angles
-
-if TYPE_CHECKING:
-    from franchise.ramachandran._result import Fit
 
 TYPICAL = ("GLY", None), ("CPR", None), ("PRO", None), ("ALA", "PRO"), ("VAL", None), ("GLU", None)
 STYLES = {"favored": ("black", 5), "allowed": ("darkorange", 16), "outlier": ("crimson", 28)}
 MOST_NAMED = 12  # outliers in a panel, the worst first
 
 
-def residue_maps(fit: "Fit", angles: Angles, judged: Mapping[str, np.ndarray]) -> Figure:
+def residue_maps(
+    predictive: Predictive, angles: Angles, judged: Mapping[str, np.ndarray]
+) -> Figure:
     figure, panels = panel_grid(len(CLASSES), size=3.6, most=3)
     classes, points, marks = classify(angles.rows), np.degrees(angles.rows.angles), judged["mark"]
     for number, (name, typical) in enumerate(zip(CLASSES, TYPICAL, strict=True)):
         axes, members = panels[-1 - number], angles.usable & (classes == number)
-        draw_density(axes, fit.density(None, *typical)).set_alpha(0.45)
+        draw_density(axes, density_map(predictive, (None, *typical))).set_alpha(0.45)
         axes.set_title(f"{name} ({members.sum():,})", fontsize=11)
         for mark, (color, size) in STYLES.items():
             label = f"{(marks == mark).sum():,} {mark}" if number == 0 else None

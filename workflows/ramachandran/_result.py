@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,7 @@ from numpy.typing import ArrayLike
 
 from franchise._core import result
 from franchise._core.frames import with_columns
-from franchise._core.options import Placement
 from franchise._core.placement import open_pool
-from franchise._core.report.sections import Section
 from franchise._formats.prose import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
@@ -35,37 +33,31 @@ from franchise.ramachandran._names import Triplet, list_triplets
 from franchise.ramachandran._read import Angles, read_angles
 
 if TYPE_CHECKING:
-    from distributed import Client
     from matplotlib.figure import Figure
 
 
-class Fit(result.Fit):
-    """p(φ, ψ | left, residue, right), averaged over the kept draws of all chains."""
+class Fit(result.Fit[pd.DataFrame]):
+    """p(φ, ψ | left, residue, right), averaged over the kept draws of all chains.
+
+    `predict` gives the table, or the structures' angles, with `log_density`, `percentile` and
+    `mark`. Rows that have no angle or an unknown residue are kept, with those three empty. `score`
+    is the mean log density, in nats per residue, of the rows in the fit's DSSP classes.
+    """
 
     _item = "residue"
-    _formats: ClassVar = {"ndrd": (), "rosetta": (), "grid": ("step",)}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": ("count",),
         "summary": ("weight", "residue_weight", "phi", "psi", "phi_sd", "psi_sd"),
     }
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> pd.DataFrame:
-        """The table, or the structures' angles, with `log_density`, `percentile` and `mark`.
+    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
+        angles = read_angles(data, self.settings["neighbors"], None, False, pool)
+        return with_columns(angles.table.frame, **self._judge(angles, pool))
 
-        Rows that have no angle or an unknown residue are kept, with those three empty.
-        """
-        with open_pool(placement, client) as pool:
-            angles = read_angles(data, self.settings["neighbors"], None, False, pool)
-            return with_columns(angles.table.frame, **self._judge(angles, pool))
-
-    def score(self, data: Any) -> float:
-        """The mean log density, in nats per residue, of the rows in the fit's DSSP classes."""
-        with open_pool({}) as pool:
-            angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], True, pool)
-            return float(log_density(self._predictive, angles.usable_rows(), pool).mean())
+    def _score(self, data: Any, pool: Pool) -> float:
+        angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], True, pool)
+        return float(log_density(self._predictive, angles.usable_rows(), pool).mean())
 
     def density(
         self, left: str | None, residue: str, right: str | None, *, step: float = 2.0
@@ -146,16 +138,15 @@ class Fit(result.Fit):
         from franchise.ramachandran import _plot
 
         rows = None if data is None else self._read(data).usable_rows()
-        return _plot.density_maps(
-            self, list_triplets(triplets) or _plot.telling_triplets(self), rows
-        )
+        chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)
+        return _plot.density_maps(self._predictive, chosen, rows)
 
     def plot_difference(self, triplets: Sequence[Triplet] | None = None) -> "Figure":
         """Draw where each triplet's neighbors move its residue's density from, and where to."""
         from franchise.ramachandran import _plot
 
-        chosen = list_triplets(triplets) or _plot.telling_triplets(self)[4:]
-        return _plot.difference_maps(self, chosen)
+        chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)[4:]
+        return _plot.difference_maps(self._predictive, chosen)
 
     def plot_residues(self, data: Any) -> "Figure":
         """Draw a structure's residues over the maps of their classes, and name the outliers."""
@@ -186,22 +177,7 @@ class Fit(result.Fit):
         from franchise.ramachandran._residue_plot import residue_maps
 
         with open_pool({}) as pool:
-            return residue_maps(self, angles, self._judge(angles, pool))
-
-    def _export(self, format: str, path: Path, step: float = 10.0) -> None:
-        from franchise.ramachandran import _export
-
-        if format == "ndrd":
-            _export.write_ndrd(self._predictive, path, self._findings()[0])
-        elif format == "rosetta":
-            _export.write_rosetta(self._predictive, path)
-        else:
-            _export.write_grid(self._predictive, path, cells_of(step))
-
-    def _sections_on(self, data: Any) -> list[Section]:
-        from franchise.ramachandran._sections import sections_on
-
-        return sections_on(self, self._read(data))
+            return residue_maps(self._predictive, angles, self._judge(angles, pool))
 
     def _findings(self) -> list[str]:
         counts, summary = self.tree["constant_data"]["count"], self.tree["summary"].to_dataset()

@@ -21,5 +21,8 @@ def sections_on(fit: Fit, angles: Angles) -> list[Section]:
     judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
     return [
         Picture("The residues given", fit._residue_maps(angles), judged),
-        Picture("Their commonest triplets", density_maps(fit, commonest_triplets(rows), rows)),
+        Picture(
+            "Their commonest triplets",
+            density_maps(fit._predictive, commonest_triplets(rows), rows),
+        ),
     ]

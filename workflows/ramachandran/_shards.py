@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from franchise._core.provenance import checksum
+from franchise._formats.checksums import checksum
 from franchise._formats.structures import selecting
 from franchise._formats.tables.partitions import files_of, partition
 from franchise.models.ramachandran.model import Census, Shard
@@ -31,18 +31,11 @@ class Sorted(NamedTuple):
     pieces: dict[int, list[Deferred]]  # each residue type's rows, in order
 
 
-class Tiled(NamedTuple):
-    shards: list[Deferred]
-    residues: list[list[int]]  # the types in each shard
-    checksums: list[str]
-    probes: Residues
-
-
 def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
     sources, filters = list_input(data), selecting.prepare_filters(options)
-    if not any(map(selecting.is_structure, sources)):
-        for name in filters.keys() - {"all_models"}:
-            raise InputError(f"option '{name}' filters structures, but the input is a table")
+    unused = filters.keys() - {"all_models"}
+    if unused and not any(map(selecting.is_structure, sources)):
+        raise InputError(f"option '{min(unused)}' filters structures, but the input is a table")
     readers = readers.for_files(paths := files_of(sources))
     partitions = partition(readers.spell(paths)) if paths else [sources]
     calls = [(sources, filters, options["neighbors"], options["ss"]) for sources in partitions]
@@ -52,18 +45,24 @@ def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
     return Sorted(readers, census, dict(sorted(pieces.items())))
 
 
-def cut_shards(rows: Sorted, count: int) -> Tiled:
-    sizes = rows.census.triplets.sum((1, 2)).astype(int)
-    size, layout = lay_out(sizes, count)
-    every = -(-int(sizes.sum()) // PROBES)
+def survey(rows: Sorted) -> tuple[str, Residues]:
+    """The checksum of the rows, and some of them on which to compare chains."""
+    every = -(-int(rows.census.triplets.sum()) // PROBES)
+    calls = [(pieces, every) for pieces in rows.pieces.values()]
+    checksums, probes = zip(*rows.readers.map(_survey, calls), strict=True)
+    return checksum(checksums), _join(probes)
+
+
+def cut_shards(rows: Sorted, count: int) -> tuple[list[Deferred], list[list[int]]]:
+    """The shards, and the residue types in each."""
+    size, layout = lay_out(rows.census.triplets.sum((1, 2)).astype(int), count)
     calls = [
-        (pieces, size, [shard[c] for shard in layout if c in shard], every)
+        (pieces, size, [shard[c] for shard in layout if c in shard])
         for c, pieces in rows.pieces.items()
     ]
-    runs, checksums, probes = zip(*rows.readers.map(_tile, calls), strict=True)
-    by_type = dict(zip(rows.pieces, map(iter, runs), strict=True))
+    by_type = dict(zip(rows.pieces, map(iter, rows.readers.map(_tile, calls)), strict=True))
     shards = [Deferred(_open, {c: next(by_type[c]) for c in shard}) for shard in layout]
-    return Tiled(shards, list(map(list, layout)), list(checksums), _join(probes))
+    return shards, list(map(list, layout))
 
 
 def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]:
@@ -99,13 +98,16 @@ def _sort(
     return account, [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
 
 
-def _tile(
-    scratch: Scratch, pieces: Sequence[Deferred], size: int, runs: Sequence[slice], every: int
-) -> tuple[list[Deferred], str, Residues]:
+def _survey(_: Scratch, pieces: Sequence[Deferred], every: int) -> tuple[str, Residues]:
     rows = _join([piece.get() for piece in pieces])
-    tiles = cut_tiles(rows, size)
-    probes = rows.take(np.arange(0, len(rows.residue), every))
-    return [scratch.put(tiles.take(run)) for run in runs], checksum(rows), probes
+    return checksum(rows), rows.take(np.arange(0, len(rows.residue), every))
+
+
+def _tile(
+    scratch: Scratch, pieces: Sequence[Deferred], size: int, runs: Sequence[slice]
+) -> list[Deferred]:
+    tiles = cut_tiles(_join([piece.get() for piece in pieces]), size)
+    return [scratch.put(tiles.take(run)) for run in runs]
 
 
 def _open(runs: dict[int, Deferred]) -> Shard:

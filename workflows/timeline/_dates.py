@@ -7,7 +7,7 @@ import pandas as pd
 
 from franchise._formats.tables import Table
 from franchise._formats.tables.cells import is_missing
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, first_true
 
 _YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d\d)(?!\d)(.*)$"
 _PACKED = r"((?:18|19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?"
@@ -29,7 +29,7 @@ def read_times(table: Table, column: str, packed: bool, day_first: bool | None =
     cells = pd.Series(labels.categories, dtype=object)
 
     def refuse(bad: pd.Series | np.ndarray, cause: str) -> None:
-        for row in np.flatnonzero(np.asarray(bad)[labels.codes])[:1]:
+        if (row := first_true(np.asarray(bad)[labels.codes])) is not None:
             raise InputError(f"{table.place(row)}, column {column!r}: {labels[row]!r:.40} {cause}")
 
     refuse(cells.map(is_missing), "is no time, and every row needs one")

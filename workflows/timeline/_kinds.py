@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from franchise._formats.checksums import checksum
 from franchise._formats.corpus.corpus import read_metadata, read_new_corpus, read_training_corpus
 from franchise._formats.measurements import Units, informative, read_measurements, thin
 from franchise._formats.prose import count, list_names
@@ -38,7 +39,7 @@ class Numbers:
         found = informative(read_measurements(data, options["columns"], [options["time"]]))
         self.times, self.names, self.units = found.table, found.names, Units.of(found.values)
         self.values = self.units.standardize(found.values)
-        self.content: Any = self.values, self.names, self.units
+        self.checksum = checksum((found.values.T, self.names))
         self.description = f"{count(len(self.values), 'row')} of {list_names(self.names)}"
         self.dishes = Tracks(len(self.names), options["drift"])
         self.costs = np.full(len(self.values), (len(self.names) + 3) ** 2)
@@ -103,7 +104,7 @@ class Documents:
         self.corpus = corpus = read_training_corpus(data, options)
         self.times = read_metadata(corpus, options["metadata"], options["time"])
         self.values = counts = corpus.counts
-        self.content, self.description = corpus.content(), str(corpus)
+        self.checksum, self.description = checksum(corpus.content()), str(corpus)
         self.items_per_row = counts.sum() / counts.shape[0]
         self.costs = 30 * (np.diff(counts.indptr) + 1)
         rows = np.arange(counts.shape[0])

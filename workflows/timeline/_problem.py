@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.corpus.sources import is_corpus
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
@@ -16,7 +17,6 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.timeline.lives import Lives
 from franchise.models.timeline.model import Timeline
 from franchise.models.timeline.restaurant import decays
-from franchise.pipeline.diagnostics import chain_spread, pooled_by_chain
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -38,23 +38,24 @@ class Problem:
         kind = Documents if is_corpus(data, options, options["time"]) else Numbers
         self.kind = found = kind(data, options)
         self.clock, self.epochs = Clock.fitted(found.times, options["time"], options["epoch"])
-        self.rows, sizes = by_epoch(self.epochs), np.bincount(self.epochs)
-        self.starts, window = self.clock.starts(len(sizes)), min(options["window"], len(sizes))
-        self._check_window(window, found.times.name)
+        self.rows, epochs = by_epoch(self.epochs), int(self.epochs.max()) + 1
+        self.starts = self.clock.starts(epochs)
+        self._check_window(min(options["window"], epochs), found.times.name)
+        self.checksum = checksum((found.checksum, self.epochs, self.starts))
+        self.description = f"{found.description}, in {count(epochs, 'epoch')}"
         shards = default_shards(found.costs.sum(), least=2e6)
-        self.options = options = with_defaults(options, shards=shards, **found.defaults(len(sizes)))
-        self.plan = make_plan(options, thin=5, kept=found.kept(len(sizes)))
-        self.content = found.content, self.epochs, self.starts
-        self.description = f"{found.description}, in {count(len(sizes), 'epoch')}"
+        self.defaults = found.defaults(epochs) | {"shards": shards}
 
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        found, sizes = self.kind, np.bincount(self.epochs)
         cuts = balance(np.bincount(self.epochs, found.costs)[sizes > 0], options["shards"])
         runs = [np.flatnonzero(sizes)[cut].tolist() for cut in cuts]
         spans = [range(run[0], run[-1] + 1) for run in runs]
         gamma = Concentration(rate=1.0, fixed=options["gamma"])
-        decay = decays(window, options["decay"])
+        decay = decays(min(options["window"], len(sizes)), options["decay"])
         model = Timeline(found.dishes, sizes, spans, decay, gamma, options["capacity"])
         blocks = [{t: block_of(found.values[self.rows[t]]) for t in run} for run in runs]
-        self.parts = [Part(model, blocks)]
+        return Setup([Part(model, blocks)], found.kept(len(sizes)))
 
     def _check_window(self, window: int, name: str) -> None:
         if window > LONGEST_WINDOW:
@@ -70,7 +71,7 @@ class Problem:
             )
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records, kind = [outcome.record for outcome in next(outcomes)], self.kind
+        records, kind = records_of(next(outcomes)), self.kind
         draws = kept_draws(records)
         stored = kind.stored()
         forecasts = [kind.forecast(draw, stored) for draw in draws]
@@ -97,7 +98,8 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"label": np.concatenate(labels)},
             stored | {"clock": json.dumps(self.clock)},
             summary | {"row_certainty": certainty.astype("f4")},
-            chain_spread(pooled_by_chain(densities, len(records))) / kind.items_per_row,
+            densities,
+            kind.items_per_row,
         )
 
     def _summarize(self, cluster: np.ndarray) -> dict[str, Any]:

@@ -2,15 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
-from franchise._core.options import Placement
-from franchise._core.placement import open_pool
 from franchise._formats.prose import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
@@ -20,17 +18,18 @@ from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import Predictions, evaluate
 from franchise.timeline._kinds import Documents, NewRows, Numbers
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 SHOWN = 15
 
 
-class Fit(result.Fit):
-    """Clusters with their lives, numbered from 0 by falling size."""
+class Fit(result.FitWithMetadata):
+    """Clusters with their lives, numbered from 0 by falling size.
 
-    _formats: ClassVar = {"csv": ()}
-    _takes_metadata: ClassVar = True
+    `predict` gives the rows, with `cluster`, `certainty` and `log_density`. Later epochs are
+    forecast. The cluster is -1 in an epoch where none is alive. A corpus's times may be in
+    `metadata`. `score` is the mean log density of a row, in the input's units, or of a corpus's
+    token.
+    """
+
     _limited: ClassVar = "most_at_once"
     _needs: ClassVar = {
         "components": (*_schema.CELLS, "label"),
@@ -38,26 +37,12 @@ class Fit(result.Fit):
         "summary": ("epoch", "size", "birth", "death", "stage_size", "row_cluster"),
     }
 
-    def predict(
-        self,
-        data: Any,
-        *,
-        metadata: Any = None,
-        client: "Client | None" = None,
-        **placement: Unpack[Placement],
-    ) -> pd.DataFrame:
-        """The rows, with `cluster`, `certainty` and `log_density`. Later epochs are forecast.
-
-        The cluster is -1 in an epoch where none is alive. A corpus's times may be in `metadata`.
-        """
-        with open_pool(placement, client) as pool:
-            rows, predictions = self._evaluate(data, metadata, pool)
+    def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
+        rows, predictions = self._evaluate(data, metadata, pool)
         return with_columns(rows.frame, **predictions._asdict())
 
-    def score(self, data: Any, *, metadata: Any = None) -> float:
-        """The mean log density of a row, in the input's units, or of a corpus's token."""
-        with open_pool({}) as pool:
-            rows, predictions = self._evaluate(data, metadata, pool)
+    def _score(self, data: Any, pool: Pool, metadata: Any = None) -> float:
+        rows, predictions = self._evaluate(data, metadata, pool)
         if not rows.items.any():
             raise InputError(f"{rows.times.name}: has nothing to score")
         return float(predictions.log_density[rows.items > 0].sum() / rows.items.sum())
@@ -125,8 +110,9 @@ class Fit(result.Fit):
             tabulate(lives, SHOWN),
         ]
 
-    def _export(self, format: str, path: Path) -> None:
-        summary = self.tree["summary"]
-        rows = row_table(summary, "epoch", "cluster", "certainty")
-        rows["epoch"] = summary["epoch"].to_numpy()[rows["epoch"]]
-        write_tables({"tracks": self.tracks(), "clusters": self.lives(), "rows": rows}, path)
+
+def write_csv(fit: Fit, path: Path) -> None:
+    summary = fit.tree["summary"]
+    rows = row_table(summary, "epoch", "cluster", "certainty")
+    rows["epoch"] = summary["epoch"].to_numpy()[rows["epoch"]]
+    write_tables({"tracks": fit.tracks(), "clusters": fit.lives(), "rows": rows}, path)

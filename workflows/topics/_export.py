@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from franchise._core.frames import write_tables
-from franchise.pipeline.files import replacing
+from franchise._formats.outputs import open_output
 from franchise.topics._evaluate import rank
 from franchise.topics._result import Fit, topic_columns
 
@@ -58,7 +58,7 @@ def pyldavis(fit: Fit, path: Path) -> None:
         "topic.order": numbers,
     }
     text = json.dumps(data, default=np.ndarray.tolist, allow_nan=False)
-    with replacing(path) as draft:  # pyLDAvis pastes it into a script, which "</" could end
+    with open_output(path) as draft:  # pyLDAvis pastes it into a script, which "</" could end
         draft.write_text(text.replace("<", "\\u003c"), encoding="ascii")
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from franchise._core.fitting import make_plan, with_defaults
+from franchise._core.problem import Setup, records_of
+from franchise._formats.checksums import checksum
 from franchise._formats.corpus.corpus import read_metadata, read_training_corpus
 from franchise._formats.corpus.words import read_stop_words
 from franchise._formats.prose import count
 from franchise.models.topics.documents import Tokens
 from franchise.models.topics.model import Topics, word_order
-from franchise.pipeline.diagnostics import chain_spread
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
@@ -46,30 +46,30 @@ class Problem:
         if options["metadata"] is not None and not options["group"]:
             raise InputError("--metadata needs --group, to name the column to use")
         self.corpus = corpus = read_training_corpus(data, options)
-        self.groups = None
+        self.groups, self.stop_words = None, sorted(read_stop_words(options["stop_words"]))
         if column := options["group"]:
             labels = read_metadata(corpus, options["metadata"], column).labels(column)
             self.groups = np.array(labels, object)
-        counts, self.lengths = corpus.counts, corpus.counts.sum(1)
+        self.description, self.checksum = str(corpus), checksum((corpus.content(), self.groups))
+        self.lengths = corpus.counts.sum(1)
         tokens = int(self.lengths.sum())
         sweeps = int(np.clip(50 * round(8e5 / tokens), 100, 400))  # more where they are cheap
-        self.options = options = with_defaults(
-            options,
-            chains=2,
-            tune=sweeps,
-            draws=sweeps,
-            shards=default_shards((tokens / 80_000) ** 0.5, least=1),
-            capacity=int(np.clip(8 * round(tokens**0.5 / 5), 64, 1000)),
-        )
-        _check_size(counts.shape, options["capacity"], corpus.source.name)
-        self.plan = make_plan(options, thin=5, kept=1)
-        self.content = corpus.content(), self.groups
-        self.description = str(corpus)
+        self.defaults = {
+            "chains": 2,
+            "tune": sweeps,
+            "draws": sweeps,
+            "shards": default_shards((tokens / 80_000) ** 0.5, least=1),
+            "capacity": int(np.clip(8 * round(tokens**0.5 / 5), 64, 1000)),
+        }
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        counts = self.corpus.counts
+        _check_size(counts.shape, options["capacity"], self.corpus.source.name)
         runs = balance(self.lengths + 1, min(options["shards"], counts.shape[1]))
         self.order, edges = word_order(counts.sum(0), len(runs))
         priors = (getattr(Topics, name)._replace(fixed=options[name]) for name in CONCENTRATIONS)
-        model = Topics(edges, tokens, options["capacity"], *priors)
-        self.parts = [Part(model, [Tokens.of(counts[run], self.order) for run in runs])]
+        model = Topics(edges, int(self.lengths.sum()), options["capacity"], *priors)
+        return Setup([Part(model, [Tokens.of(counts[run], self.order) for run in runs])], kept=1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         chains = next(outcomes)
@@ -79,11 +79,11 @@ class Problem:
         probes = self.corpus.counts[filled[:: -(-len(filled) // PROBES)]]
         by_chain = np.vstack([completion([chain.topics()], probes) for chain in means])
         return Contents(
-            [chain.record for chain in chains],
+            records_of(chains),
             _pool(means),
             self._data(summary["document_topic"]),
             summary,
-            chain_spread(np.log(by_chain)),
+            np.log(by_chain),
         )
 
     def _means(self, record: Record) -> _ChainMeans:
@@ -129,7 +129,7 @@ class Problem:
             "document": self.corpus.labels(),
             "length": self.lengths,
             "excerpt": excerpts,
-            "stop_word": np.array(sorted(read_stop_words(self.options["stop_words"])), str),
+            "stop_word": np.array(self.stop_words, str),
         }
 
     def _excerpt(self, d: int) -> str:

@@ -1,8 +1,7 @@
 """A fitted topic model."""
 
 import functools
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,25 +9,24 @@ import xarray as xr
 
 from franchise._core import result
 from franchise._core.frames import with_columns
-from franchise._core.options import Placement
-from franchise._core.placement import open_pool
 from franchise._formats.corpus.corpus import Corpus, read_new_corpus
 from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import Pool
 from franchise.topics import _schema
 from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 SHOWN = 12
 
 
-class Fit(result.Fit):
-    """Topics, numbered from 0 by falling weight, in every table, picture and export."""
+class Fit(result.Fit[pd.DataFrame]):
+    """Topics, numbered from 0 by falling weight, in every table, picture and export.
+
+    `predict` gives each document's proportions, `topic_0` and on, after a table's columns or its
+    name. `score` is completion perplexity: of a random half of each document, given the other half.
+    """
 
     _item = "token"
-    _formats: ClassVar = {"csv": (), "pyldavis": ()}
     _needs: ClassVar = {
         "components": tuple(_schema.COMPONENTS),
         "constant_data": tuple(_schema.DATA),
@@ -48,28 +46,21 @@ class Fit(result.Fit):
         table = self._summary["document_topic"].T
         return self._best(table, "document", "proportion", topic, count, excerpt=excerpts)
 
-    def predict(
-        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
-    ) -> pd.DataFrame:
-        """Each document's proportions, `topic_0` and on, after a table's columns or its name."""
+    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         corpus, summary = self._read(data), self._summary
         topics = TopicSet(
             np.ascontiguousarray(summary["topic_word"].T),
             (summary["alpha"] * summary["weight"]).to_numpy(),
         )
-        with open_pool(placement, client) as pool:
-            shares = proportions(topics, corpus.counts, pool)
+        shares = proportions(topics, corpus.counts, pool)
         return with_columns(corpus.frame(self.settings), **topic_columns(shares))
 
-    def score(self, data: Any) -> float:
-        """Completion perplexity: of a random half of each document, given the other half."""
+    def _score(self, data: Any, pool: Pool) -> float:
         corpus = self._read(data)
         if not corpus.counts.nnz:
             raise InputError(f"{corpus.source.name}: has no words of the vocabulary")
-        components = self.tree["components"].to_dataset()
-        chains = open_chains(components, len(corpus.vocabulary))
-        with open_pool({}) as pool:
-            return float(np.exp(-np.log(completion(chains, corpus.counts, pool).mean(0)).mean()))
+        chains = open_chains(self.tree["components"].to_dataset(), len(corpus.vocabulary))
+        return float(np.exp(-np.log(completion(chains, corpus.counts, pool).mean(0)).mean()))
 
     @functools.cached_property
     def _summary(self) -> xr.Dataset:
@@ -128,11 +119,6 @@ class Fit(result.Fit):
         if len(shares) > SHOWN:
             rows.append([f"and {len(shares) - SHOWN:,} more", "", "", ""])
         return align(rows, "<>><")
-
-    def _export(self, format: str, path: Path) -> None:
-        from franchise.topics import _export
-
-        {"csv": _export.tables, "pyldavis": _export.pyldavis}[format](self, path)
 
 
 def topic_columns(shares: np.ndarray) -> dict[str, np.ndarray]:

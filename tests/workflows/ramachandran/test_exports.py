@@ -10,9 +10,9 @@ from matplotlib.image import imread
 import franchise
 from franchise.models.ramachandran.tiles import Residues
 from franchise.ramachandran import _export
+from franchise.ramachandran._job import READY
 from franchise.ramachandran._marks import mark
 from franchise.ramachandran._names import AMINO_ACIDS, encode_triplet
-from franchise.ramachandran._ready import READY, ready_model
 
 
 def agrees_with_predict(fit, cells, left, residue, right, **more):
@@ -98,7 +98,7 @@ def test_each_class_has_molprobitys_cuts(triplet, cut):
 
 @pytest.mark.parametrize("name", READY)
 def test_a_ready_model_judges_a_structure(cli, examples, name):
-    assert ready_model(name).stat().st_size < 3e6
+    assert READY[name].stat().st_size < 3e6
     assert cli("predict", name, examples / "1A8O.cif.gz", "-o", "out.csv").status == 0
     marks = pd.read_csv("out.csv")["mark"]
     assert list(marks.index[marks.isna()]) == [0, 69]

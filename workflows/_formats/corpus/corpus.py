@@ -11,7 +11,7 @@ from franchise._formats.corpus import numbered, words
 from franchise._formats.corpus.sources import Input, has_column, identify, named_texts
 from franchise._formats.prose import count
 from franchise._formats.tables import Table, read_chunks, read_table
-from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.errors import InputError, first_true, warn
 
 EXCERPT = 240  # characters
 
@@ -118,7 +118,7 @@ def _read(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any
         raise InputError(f"{source.name}: has no documents")
     counts.sum_duplicates()
     counts.eliminate_zeros()
-    for d in np.flatnonzero(counts.sum(1) > numbered.MOST_TOKENS)[:1]:
+    if (d := first_true(counts.sum(1) > numbered.MOST_TOKENS)) is not None:
         raise InputError(
             f"{source.name}: document {d} has over {numbered.MOST_TOKENS:,} tokens; split it"
         )

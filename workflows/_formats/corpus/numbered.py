@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from franchise._formats.text import open_text
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, first_true
 
 MOST_DOCUMENTS = 40_000_000
 MOST_WORDS = 10_000_000
@@ -143,7 +143,7 @@ def _read_entries(
     documents, words, parts = header[0], words or header[1], [np.zeros((0, 3), np.int32)]
     while chunk := list(itertools.islice(lines, CHUNK)):
         entries = _numbers(path, chunk, 3)
-        for i in np.flatnonzero(~_whole(entries[:, 0], 1, documents))[:1]:
+        if (i := first_true(~_whole(entries[:, 0], 1, documents))) is not None:
             place = f"{path}, line {chunk[i][0]}"
             raise InputError(f"{place}: document {entries[i, 0]:g} is outside 1 to {documents:,}")
         _check(entries[:, 1], entries[:, 2], words, 1, lambda i: f"{path}, line {chunk[i][0]}")
@@ -179,11 +179,11 @@ def _check(
     word: np.ndarray, count: np.ndarray, words: int | None, first: int, place: Callable[[int], str]
 ) -> None:
     last = (words or MOST_WORDS) - 1 + first
-    for i in np.flatnonzero(~_whole(word, first, last))[:1]:
+    if (i := first_true(~_whole(word, first, last))) is not None:
         raise InputError(
             f"{place(i)}: word number {word[i]:.10g} is outside the vocabulary, {first} to {last:,}"
         )
-    for i in np.flatnonzero(~_whole(count, 0, MOST_TOKENS))[:1]:
+    if (i := first_true(~_whole(count, 0, MOST_TOKENS))) is not None:
         raise InputError(
             f"{place(i)}: the count {count[i]:.10g} is not a whole number from 0 to {MOST_TOKENS:,}"
         )

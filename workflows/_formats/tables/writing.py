@@ -1,7 +1,10 @@
 """Writing a table so that text stays text when a spreadsheet opens it."""
 
+import io
 import math
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, time, timedelta
 from functools import partial
 from itertools import chain
@@ -13,9 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from franchise._formats.outputs import check_output, open_output
 from franchise._formats.tables.cells import NUMBER, to_text
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.files import check_writable, replacing
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_575, 16_384, 32_767
 _USE_ANOTHER = "write .csv or .parquet instead"
@@ -26,14 +29,14 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     write = _writer(path)
     if write is _write_workbook:
         _check_fits_sheet(frame, path)
-    with replacing(path) as draft:
+    with open_output(path) as draft:
         write(frame, draft)
 
 
 def check_table_output(path: Path) -> None:
     """Fail now, before any long work, if `write_table` could not write here."""
     check_table_name(path)
-    check_writable(path)
+    check_output(path)
 
 
 def check_table_name(path: Path) -> None:
@@ -113,9 +116,18 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
     columns = [cells.astype(object).where(cells.notna(), None) for cells in _columns(frame)]
-    for row in chain([_names(frame)], zip(*columns, strict=True)):
-        sheet.append(list(map(to_cell, row)))
-    book.save(path)
+    try:
+        for row in chain([_names(frame)], zip(*columns, strict=True)):
+            sheet.append(list(map(to_cell, row)))
+        book.save(packed := io.BytesIO())
+    except Exception as error:  # rows wait in a temporary file, and lxml's errors are its own
+        for unclosed in (sheet._rows, sheet._writer):  # or they would fail again, when collected
+            with suppress(Exception):
+                unclosed.close()
+        if isinstance(error, OSError) or "IO_" in str(error):
+            raise OSError(f"no room for its rows in {tempfile.gettempdir()} ({error})") from error
+        raise
+    path.write_bytes(packed.getvalue())
 
 
 def _sheet_can_hold(value: object) -> bool:

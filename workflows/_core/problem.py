@@ -1,0 +1,38 @@
+"""What a fit asks of a job."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from franchise.pipeline.pools import Pool
+from franchise.pipeline.protocol import Part
+from franchise.pipeline.record import Record
+from franchise.pipeline.results import Contents
+from franchise.pipeline.runs import Outcome
+from franchise.pipeline.staging import Readers
+
+
+class Setup(NamedTuple):
+    parts: list[Part]
+    kept: int  # the most draws to keep for prediction, over all chains
+    thin: int = 5
+
+
+class Problem(Protocol):
+    """A job's input. It is read first, since a checkpoint of that input may hold its settings."""
+
+    description: str  # of the input, for the user
+    checksum: str  # of its values as parsed: what is computed from them differs between machines
+    defaults: dict[str, Any]  # for the options that are None
+
+    def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
+        """Read the input, and fill in the options that decide how."""
+
+    def set_up(self, options: dict[str, Any]) -> Setup:
+        """Cut the input into shards, with every option filled in."""
+
+    def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
+        """What the result holds, from each part's chains."""
+
+
+def records_of(chains: Sequence[Outcome]) -> list[Record]:
+    return [chain.record for chain in chains]
