@@ -173,3 +173,11 @@ def test_structures_fit_and_predict_as_their_table_does(cli, examples, text, cli
     assert np.isclose(direct.score(inputs), direct.score("angles.csv"))
     refusal = cli("fit", "ramachandran", "angles.csv", "--max-b-factor", 9, "-o", "b.nc")
     assert refusal.refused("max_b_factor", "table")
+
+
+@pytest.mark.parametrize("column", [19, 21, 26])
+def test_a_letter_that_overflows_its_field_is_refused(text, tmp_path, column):
+    lines = [line[:column] + "é" + line[column + 2 :] for line in only_atoms(text).splitlines(True)]
+    (path := tmp_path / "t.pdb").write_text("".join(lines), encoding="utf-8")
+    with pytest.raises(franchise.InputError, match="is cut inside a letter"):
+        franchise.angles(path)

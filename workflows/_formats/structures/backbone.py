@@ -7,6 +7,7 @@ import gemmi
 import numpy as np
 
 from franchise._formats.structures.entry import Entry, Stretch
+from franchise.pipeline.errors import InputError
 
 LONGEST_BOND = 2.0  # ångströms, from C to the next N
 ATOMS = N, CA, C = range(3)
@@ -29,7 +30,7 @@ class Backbone(NamedTuple):
     occupancy: np.ndarray
 
 
-def trace_backbone(entry: Entry, all_models: bool) -> Backbone:
+def trace_backbone(entry: Entry, all_models: bool, path: object = "a structure") -> Backbone:
     if not all_models:
         del entry.structure[1:]
     atoms: Any = gemmi.FlatStructure(entry.structure)
@@ -39,9 +40,14 @@ def trace_backbone(entry: Entry, all_models: bool) -> Backbone:
         np.where((chosen >= 0).reshape(*chosen.shape, *[1] * (x.ndim - 1)), x[chosen], np.nan)
         for x in (atoms.pos, atoms.b_iso, atoms.occ)
     )
-    model, chain = atoms.model_num[alpha], _words(atoms.chain_ids[alpha])
-    name, standard = _name_residues(entry.structure, atoms.residue_names[alpha])
+    try:
+        chain, icode = _words(atoms.chain_ids[alpha]), _words(atoms.icodes[alpha, None])
+        name, standard = _name_residues(entry.structure, atoms.residue_names[alpha])
+    except UnicodeDecodeError as error:  # gemmi cuts fields by bytes, so it can halve a letter
+        cause = f"{error.object!r} is cut inside a letter; write it in ASCII"
+        raise InputError(f"{path}: the chain, residue name or insertion code {cause}") from error
 
+    model = atoms.model_num[alpha]
     gap = np.linalg.norm(position[:-1, C] - position[1:, N], axis=1)
     bonded = (gap < LONGEST_BOND) & (model[:-1] == model[1:]) & (chain[:-1] == chain[1:])
     bonded &= (real := standard | (chosen >= 0).all(1))[:-1] & real[1:]
@@ -54,7 +60,7 @@ def trace_backbone(entry: Entry, all_models: bool) -> Backbone:
         "model": model,
         "chain": chain,
         "resnum": atoms.resnums[alpha],
-        "icode": _words(atoms.icodes[alpha, None]),
+        "icode": icode,
         "left": np.where(has_left, np.roll(name, 1), ""),
         "residue": name,
         "right": np.where(has_right, np.roll(name, -1), ""),
@@ -140,4 +146,4 @@ def _packed(codes: np.ndarray) -> np.ndarray:
 
 def _words(codes: np.ndarray) -> np.ndarray:
     names, which = np.unique(_packed(codes), return_inverse=True)
-    return np.array([name.decode(errors="replace").strip() for name in names], object)[which]
+    return np.array([name.decode().strip() for name in names], object)[which]

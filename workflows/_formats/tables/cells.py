@@ -37,26 +37,33 @@ def proves_decimal_comma(cell: str) -> bool:
     return "," in cell and is_number(cell) and not re.fullmatch(_MAYBE_THOUSANDS, cell.strip())
 
 
-def to_text(*columns: pd.Series) -> pa.ChunkedArray:
+def to_text(*columns: pd.Series, place: Callable[[int], str] | None = None) -> pa.ChunkedArray:
     """Any columns as text, end to end, where an empty cell is "" and 7.0 is "7"."""
     texts = map(_cast_to_text, columns)
     chunks = [chunk for text in texts for chunk in getattr(text, "chunks", [text])]
-    return pa.chunked_array(chunks, pa.large_string())
+    text = pa.chunked_array(chunks, pa.large_string())
+    if text.null_count:
+        row = pc.index(text.is_null(), True).as_py()
+        where = place(row) if place else f"column {columns[-1].name!r}"
+        raise InputError(f"{where}: holds binary data, not UTF-8 text; decode or remove the column")
+    return text
 
 
 def _cast_to_text(cells: pd.Series) -> pa.Array | pa.ChunkedArray:
+    """Null stands for bytes that are not UTF-8."""
     if cells.dtype.kind in "iuf" or isinstance(cells.dtype, pd.StringDtype | pd.CategoricalDtype):
-        try:
+        with suppress(pa.ArrowException):  # categories of mixed types
             return pa.array(cells, from_pandas=True).cast(pa.large_string()).fill_null("")
-        except pa.ArrowException:  # categories of mixed types
-            pass
     values = cells.astype(object).where(cells.notna(), "")
     return pa.array(list(map(_spell, values)), pa.large_string())
 
 
-def _spell(value: object) -> str:
+def _spell(value: object) -> str | None:
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return None
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
@@ -65,7 +72,8 @@ def count_numbers(cells: pd.Series) -> tuple[int, int]:
     if cells.dtype.kind in "iufbmM":
         filled = int(cells.notna().sum())
         return (filled, 0) if cells.dtype.kind in "iuf" else (0, filled)
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells.iloc[:: len(cells) // 50_000 + 1])))
+    sample = _cast_to_text(cells.iloc[:: len(cells) // 50_000 + 1]).fill_null("binary")
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(sample))
     numbers = _matches(text, rf"^({NUMBER}|{_GROUPED})$").sum()
     return numbers, len(text) - numbers - np.asarray(pc.is_in(text, pa.array(_MISSING))).sum()
 
@@ -83,7 +91,7 @@ def to_numbers(
     if cells.dtype.kind in "biuf":
         values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
     else:
-        values = _parse(to_text(cells), decimal_comma, refuse)
+        values = _parse(to_text(cells, place=place), decimal_comma, refuse)
     refuse(np.isinf(values), "is not a finite number")
     return values
 

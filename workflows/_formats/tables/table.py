@@ -107,7 +107,8 @@ class Table:
 
     def _text(self, column: str) -> pa.ChunkedArray:
         self._require(column)
-        return to_text(*(part.cells(column) for part in self._parts))
+        cells = [part.cells(column) for part in self._parts]
+        return to_text(*cells, place=lambda row: f"{self.place(row)}, column {column!r}")
 
     def _require(self, column: str) -> None:
         if column not in self:
