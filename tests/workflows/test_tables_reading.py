@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from franchise._formats import text
-from franchise._formats.tables import delimited, read_chunks, read_table, reading
+from franchise._formats.tables import delimited, read_chunks, read_table, reading, write_table
 from franchise.pipeline.errors import InputError
 
 CLEAN = "id,phi,psi\n007,-60.5,140\nNA,55.25,-3.5\n"
@@ -21,6 +21,8 @@ FORMS = {
     "bare cr": CLEAN.replace("\n", "\r"),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "big-endian utf-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "gzipped utf-16": gzip.compress(CLEAN.encode("utf-16"), mtime=0),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "padded": ' ID , Phi, PSI\n"007", "-60,5", 140\n NA , 55.25 , −3.5\n',
     "empty rows": "\n,,\n" + CLEAN.replace("\n", "\n\n , ,\n"),
@@ -99,7 +101,10 @@ def test_one_column_is_not_divided(save, cells, required):
         ("t.csv", 'x,y\n"1,234",2\n', "'1,234' may have a decimal mark or a thousands"),
         ("t.csv", "x;y\n1.234;2,5\n", "'1.234' may have a decimal mark or a thousands"),
         ("t.csv", "x,y\n1,é\n".encode("cp1252"), "line 2: not UTF-8"),
+        ("t.csv", b"x\n1\n\xc3", "line 3: not UTF-8"),
         ("t.csv", b"\0\1\2", "binary"),
+        ("t.csv", b"x\n1\n\0\n2\n", "line 3: holds binary"),
+        ("t.csv", 'sep=:\n::\n""\n', "empty"),
         ("t.csv.gz", FORMS["gzip"][:-9], "damaged or cut short"),
         ("t.parquet", "x\n1\n", "not a Parquet file"),
         ("t.xlsx", "x\n1\n", "not an xlsx workbook"),
@@ -122,6 +127,30 @@ def test_a_line_past_the_limit_is_refused(save, monkeypatch):
     monkeypatch.setattr(text, "LONGEST_LINE", 1000)
     with pytest.raises(InputError, match="line 2: longer than 1,000"):
         read_table(save("x\n" + "a" * 200_000))
+
+
+def test_letters_and_line_numbers_survive_the_edges_of_blocks(save):
+    content = "é€😀\r\n" * 20_000
+    with text.open_text(save(content)) as stream:
+        assert stream.readline() + stream.read() == content.replace("\r", "")
+    with pytest.raises(InputError, match="line 20001: not UTF-8"):
+        read_table(save(content.encode() + b"\xff"))
+
+
+def test_bytes_that_are_not_utf8_are_refused_only_where_text_is_needed(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2], "word": [b"a", "é".encode()], "hash": [b"a", b"\xff"]})
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    table = read_table(path)
+    assert table.texts("word") == ["a", "é"]
+    assert list(filter(table.looks_numeric, frame)) == ["x"]
+    for read in (table.texts, table.labels, table.numbers):
+        with pytest.raises(InputError, match=r"t\.parquet, row 2, column 'hash': holds binary"):
+            read("hash")
+    for name in ("out.csv", "out.xlsx"):
+        with pytest.raises(InputError, match="column 'hash': holds binary"):
+            write_table(table.frame, tmp_path / name)
+    write_table(table.frame, tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
 
 
 def test_missing_values_are_nan_as_numbers_and_kept_as_text(save):

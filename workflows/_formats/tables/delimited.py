@@ -13,17 +13,16 @@ from numpy.typing import NDArray
 from franchise._formats.tables.header import ROWS_SEARCHED, check_names, width
 from franchise._formats.tables.layout import Layout, find_layout
 from franchise._formats.tables.table import Part, require_columns
-from franchise._formats.text import open_text
+from franchise._formats.text import LONGEST_LINE, open_text
 from franchise.pipeline.errors import InputError
 
-LONGEST_CELL = 250_000_000
 BLOCK_CHARACTERS = 1 << 21
 
 Lines = NDArray[np.int64]
 
 
 def read_delimited(path: Path, required: Sequence[str]) -> Iterator[Part]:
-    csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
+    csv.field_size_limit(max(LONGEST_LINE, csv.field_size_limit()))
     with open_text(path) as stream:
         head = stream.readlines(BLOCK_CHARACTERS) + list(islice(stream, 2))
         layout = _find_layout(path, head[:ROWS_SEARCHED], required)
@@ -61,6 +60,7 @@ def _split(
     """Each row's cells, and the line that each row starts on, followed by the next row's line.
 
     `done` lines come before the block. A quoted cell that runs past its end is read from `rest`.
+    The parsers of pyarrow and pandas would let a stray quote swallow rows, and count no lines.
     """
     text = pa.array(block, pa.large_string())
     if not layout.padded and not pc.any(pc.match_substring_regex(text, '"')).as_py():
@@ -81,7 +81,7 @@ def _split(
 
 def _explain(error: csv.Error) -> str:
     if "limit" in str(error):
-        return f"a quote is never closed, or a cell is longer than {LONGEST_CELL:,} characters"
+        return f"a quote is never closed, or a cell is longer than {LONGEST_LINE:,} characters"
     return 'a quote is not closed at the end of its cell; inside quotes, write a quote as ""'
 
 
@@ -89,19 +89,19 @@ def _to_columns(
     path: Path, rows: pa.Array, lines: Lines, layout: Layout, n_columns: int
 ) -> tuple[list[pa.Array], Lines]:
     """The columns and lines of the rows that are not empty. A short row ends in empty cells."""
-    cells, offsets = rows.flatten(), rows.offsets.to_numpy()
-    filled = np.asarray(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0
-    last_filled = np.maximum.accumulate(np.r_[0, np.arange(1, len(cells) + 1) * filled])
-    widths = last_filled[offsets[1:]] - offsets[:-1]
-    kept = widths > 0
-    # Between spaces, nothing shows which cell a short row lacks.
-    misfit = kept & (widths != n_columns if layout.separator == " " else widths > n_columns)
+    kept, misfit = _is_filled(rows), _is_filled(pc.list_slice(rows, n_columns))
+    if layout.separator == " ":  # between spaces, nothing shows which cell a short row lacks
+        misfit |= kept & ~_is_filled(pc.list_slice(rows, n_columns - 1))
     if misfit.any():
         row = misfit.argmax()
         raise InputError(
-            f"{path}, line {lines[row]}: {widths[row]} cells, but the header on line "
+            f"{path}, line {lines[row]}: {width(rows[row].as_py())} cells, but the header on line "
             f"{layout.header_lines.start + 1} has {n_columns}"
         )
-    starts, sizes = offsets[:-1][kept], np.diff(offsets)[kept]
-    picks = (pa.array(starts + i, mask=sizes <= i) for i in range(n_columns))
-    return [cells.take(pick).fill_null("") for pick in picks], lines[:-1][kept]
+    rows = pc.list_slice(rows.filter(kept), 0, n_columns, return_fixed_size_list=True)
+    return [pc.list_element(rows, i).fill_null("") for i in range(n_columns)], lines[:-1][kept]
+
+
+def _is_filled(rows: pa.Array) -> NDArray[np.bool_]:
+    joined = pc.binary_join(rows, pa.scalar("", pa.large_string()))
+    return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(joined))) > 0

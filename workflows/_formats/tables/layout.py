@@ -3,32 +3,30 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from franchise._formats.tables.cells import is_number, proves_decimal_comma
-from franchise._formats.tables.header import (
-    Row,
-    find_header,
-    has_number,
-    is_comment,
-    names_all,
-    width,
-)
+from franchise._formats.tables.header import find_header, has_number, is_comment, names_all, width
 
 ONE_COLUMN = "\0"  # no text file holds it
 
 
-@dataclass(frozen=True)
 class Layout:
     """The first lines, as one separator would divide them."""
 
-    separator: str
-    padded: bool  # spaces after a separator are no part of the cell
-    header: Row
-    header_lines: range  # counted from 0
-    body: Sequence[Row]
-    under_title: bool
-    quoted: bool  # the first row of data starts with a quote
+    def __init__(self, lines: Sequence[str], separator: str, required: Sequence[str]) -> None:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows, spans, start = [], [], 0
+        for row in reader:
+            if width(row):
+                rows.append(row[: width(row)] if separator == " " else row)
+                spans.append(range(start, reader.line_num))
+            start = reader.line_num
+        at = find_header(rows, required)
+        self.separator, self.header, self.body = separator, rows[at], rows[at + 1 :]
+        self.header_lines = spans[at]  # counted from 0
+        self.padded = separator == " " or f"{separator} " in lines[spans[at].start]
+        self.under_title = not all(map(is_comment, rows[:at]))
+        self.quoted = bool(self.body) and lines[spans[at + 1].start].startswith('"')
 
     @property
     def has_row_names(self) -> bool:
@@ -50,50 +48,26 @@ class Layout:
 
 def find_layout(lines: Sequence[str], required: Sequence[str]) -> Layout | None:
     """The likeliest layout, or None if the lines hold no cells."""
-    if not any(line.strip(",;| \t\n") for line in lines):
-        return None
-    if declared := re.match(r'"?sep=([^"\n])', lines[0], re.IGNORECASE):
-        return _divide(["\n", *lines[1:]], declared[1], required)
-    layouts = [_divide(lines, separator, required) for separator in f"\t;,| {ONE_COLUMN}"]
-    return max(filter(None, layouts), key=lambda layout: _rank(layout, required), default=None)
-
-
-def _divide(lines: Sequence[str], separator: str, required: Sequence[str]) -> Layout | None:
+    separators = f"\t;,| {ONE_COLUMN}"
+    if declared := re.match(r'"?sep=([^"\n])', "".join(lines[:1]), re.IGNORECASE):
+        separators, lines = declared[1], ["\n", *lines[1:]]
+    # A quote in a comment would open a cell.
     lines = ["\n" if line.startswith("# ") and '"' in line else line for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, spans, start = [], [], 0
-    for row in reader:
-        if width(row):
-            rows.append(row[: width(row)] if separator == " " else row)
-            spans.append(range(start, reader.line_num))
-        start = reader.line_num
-    if not rows:
+    if not re.search(rf'[^\s"{re.escape(separators)}]', "".join(lines)):
         return None
-    at = find_header(rows, required)
-    return Layout(
-        separator,
-        padded=separator == " " or f"{separator} " in lines[spans[at].start],
-        header=rows[at],
-        header_lines=spans[at],
-        body=rows[at + 1 :],
-        under_title=not all(map(is_comment, rows[:at])),
-        quoted=any(lines[span.start].startswith('"') for span in spans[at + 1 : at + 2]),
-    )
+    layouts = [Layout(lines, separator, required) for separator in separators]
+    return max(layouts, key=lambda layout: _rank(layout, required))
 
 
 def _rank(layout: Layout, required: Sequence[str]) -> tuple[float, ...]:
     """Finding the required columns counts most. Spaces and one column are the last resorts."""
     divided = _share([len(row) > 1 for row in layout.body])
-    if layout.separator == ONE_COLUMN:
-        standing = 1
-    elif len(layout.header) > 1 and divided >= 0.5 and not _is_one_column(layout):
-        standing = 2 if layout.separator == " " else 3
-    else:
-        standing = 0
-    in_sentence = layout.separator == " " and not standing  # where a name is only a word
+    is_table = len(layout.header) > 1 and divided >= 0.5 and not _is_one_column(layout)
+    in_sentence = layout.separator == " " and not is_table  # where a name is only a word
     return (
         names_all(layout.header, required) and not in_sentence,
-        standing,
+        is_table,
+        layout.separator != " " if is_table else layout.separator == ONE_COLUMN,
         divided,
         -layout.header_lines.start,
     )

@@ -1,7 +1,7 @@
 """Reading any mix of files and DataFrames as one table."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,10 +47,9 @@ def _read_each(
     for number, source in enumerate(listed, 1):
         if isinstance(source, pd.DataFrame):
             name = f"DataFrame {number}" if len(listed) > 1 else "the DataFrame"
-            part = Part(name, source.copy(deep=False), "row", range(1, len(source) + 1))
-            yield _checked(name, iter([part]), required)
-        elif isinstance(source, Part):
-            yield _checked(source.name, iter([source]), required)
+            source = Part(name, source.copy(deep=False), "row", range(1, len(source) + 1))
+        if isinstance(source, Part):
+            yield _checked(source.name, [source], required)
         elif isinstance(source, RowGroups):
             yield _checked(str(source.path), _read_parquet(*source), required)
         elif isinstance(source, str | os.PathLike):
@@ -59,7 +58,7 @@ def _read_each(
             raise InputError(f"a table is a path or a DataFrame, not {type(source).__name__}")
 
 
-def _checked(name: str, parts: Iterator[Part], required: Sequence[str]) -> Iterator[Part]:
+def _checked(name: str, parts: Iterable[Part], required: Sequence[str]) -> Iterator[Part]:
     empty = True
     for part in parts:
         if len(part.frame):

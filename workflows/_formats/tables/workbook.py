@@ -10,13 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._formats.tables.header import (
-    ROWS_SEARCHED,
-    check_names,
-    find_header,
-    names_all,
-    width,
-)
+from franchise._formats.tables.header import ROWS_SEARCHED, check_names, find_header, names_all
 from franchise._formats.tables.table import Part
 from franchise._formats.text import open_bytes
 from franchise.pipeline.errors import InputError
@@ -86,8 +80,7 @@ def _header_row(sheet: Sheet, required: Sequence[str]) -> int:
 def _to_part(name: str, sheet: Sheet, header_row: int, required: Sequence[str]) -> Part:
     names = _spell(sheet[header_row])
     check_names(names, required, f"{name}, row {header_row}")
-    body = {number: row for number, row in sheet.items() if number > header_row}
-    body = {number: row for number, row in body.items() if width(_spell(row))}
+    body = {n: row for n, row in sheet.items() if n > header_row and any(_spell(row))}
     cells = pd.DataFrame(list(body.values()), dtype=object)
     names += [""] * (cells.shape[1] - len(names))
     cells = cells.reindex(columns=range(len(names)))
