@@ -23,7 +23,7 @@ EXAMPLES = {
 def draw(job: str, folder: Path) -> None:
     data, options, number = EXAMPLES[job]
     fit = getattr(franchise, job).fit(ROOT / "examples" / data, quiet=True, **options)
-    sections = find_job(job).sections(fit)
+    sections = find_job(job).code().sections(fit)
     pictures = [section for section in sections if isinstance(section, Picture)]
     pictures[number].figure.savefig(folder / f"{job}.png", dpi=90)
     print(fit)

@@ -9,13 +9,14 @@ import concurrent.futures
 import contextlib
 import importlib
 import itertools
+import os
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, utils
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
@@ -220,3 +221,12 @@ def _first(value: Any, *_after: object) -> Any:
 def _stamps(paths: Sequence[Path]) -> list[object]:
     """A folder must only be there: those that are asked about have unique names."""
     return [stamp(path) if path.is_file() else path.is_dir() for path in paths]
+
+
+def _after_fork() -> None:
+    """The one thread on which Dask unpacks large messages is not in a forked child."""
+    utils._offload_executor = concurrent.futures.ThreadPoolExecutor(1, "Dask-Offload")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

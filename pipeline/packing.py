@@ -97,12 +97,13 @@ def unpack(packed: bytes, place: str, migrate: Migrate | None = None) -> Any:
         archive = pa.input_stream(pa.py_buffer(packed), compression="zstd").read()
         with np.load(io.BytesIO(archive), allow_pickle=False) as file:
             layout, arrays = json.loads(file["layout"].tobytes()), dict(file)
+        _rebuild(layout, arrays, tuple)  # whole, whatever its named tuples turn out to be
     except MemoryError:
         raise
     except Exception as error:  # zipfile and NumPy report damage with errors of every class
         raise DamagedError(place) from error
     with located(place):
-        return _rebuild(layout, arrays, migrate or (lambda stored: stored))
+        return _rebuild(layout, arrays, lambda one: _construct(migrate(one) if migrate else one))
 
 
 def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -128,9 +129,9 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"a state cannot hold a {type(value).__name__}")
 
 
-def _rebuild(layout: Any, arrays: Any, migrate: Migrate) -> Any:
+def _rebuild(layout: Any, arrays: Any, construct: Callable[[Stored], Any]) -> Any:
     def each(items: Any) -> list[Any]:
-        return [_rebuild(item, arrays, migrate) for item in items]
+        return [_rebuild(item, arrays, construct) for item in items]
 
     match layout:
         case ["scalar", dtype, value]:
@@ -141,7 +142,7 @@ def _rebuild(layout: Any, arrays: Any, migrate: Migrate) -> Any:
             return dict(zip(each(keys), each(values), strict=True))
         case ["record", tag, *version, fields]:  # format 1 has no versions
             values = dict(zip(fields, each(fields.values()), strict=True))
-            return _construct(migrate(Stored(tag, version[0] if version else 0, values)))
+            return construct(Stored(tag, version[0] if version else 0, values))
         case [kind, items] if kind in _SEQUENCES:
             return _SEQUENCES[kind](each(items))
         case [kind, items]:

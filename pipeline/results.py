@@ -55,16 +55,25 @@ def by_draw(schema: Schema) -> dict[str, Variable]:
     return {name: one._replace(dims=f"chain draw {one.dims}") for name, one in schema.items()}
 
 
+def by_group(schemas: Schemas) -> dict[str, Schema]:
+    return {
+        "components": schemas.COMPONENTS,
+        "constant_data": schemas.DATA,
+        "summary": schemas.SUMMARY,
+    }
+
+
 def label(schemas: Schemas, contents: Contents) -> dict[str, xr.Dataset]:
     groups = trace_groups(schemas.TRACES, contents.records)
     if contents.log_densities is not None:
         spread = chain_spread(contents.log_densities, len(contents.records))
         groups["sample_stats"].attrs["chain_spread"] = spread / contents.item_size
-    return groups | {
-        "components": dataset(schemas.COMPONENTS, contents.components),
-        "constant_data": dataset(schemas.DATA, contents.data),
-        "summary": dataset(schemas.SUMMARY, contents.summary),
-    }
+    pairs = zip(
+        by_group(schemas).items(),
+        (contents.components, contents.data, contents.summary),
+        strict=True,
+    )
+    return groups | {name: dataset(schema, values) for (name, schema), values in pairs}
 
 
 def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:

@@ -40,7 +40,7 @@ def run(tmp_path):
 def test_the_cache_follows_helpers_and_processors(run, tmp_path):
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
     run(2, NUMBA_CPU_NAME="generic")
-    assert len(list((tmp_path / "cache").iterdir())) == 3
+    assert len(list((tmp_path / "cache").rglob("kernel.run*.nbi"))) == 3
 
 
 def test_a_full_or_damaged_cache_only_costs_time(run, tmp_path):

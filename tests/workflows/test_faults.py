@@ -104,11 +104,13 @@ def test_ctrl_c_during_an_import_ends_quietly(module, tmp_path):
     assert (ran.returncode, "Traceback" in ran.stderr) == (130, False)
 
 
-def test_a_forked_child_can_fit_after_its_parent(tmp_path):
+@pytest.mark.parametrize("cluster", [None, pytest.param("local", marks=pytest.mark.slow)])
+def test_a_forked_child_can_fit_after_its_parent(cluster):
+    data = str(trials.FITS["ramachandran"][0])
     code = (
         "import multiprocessing, franchise\n"
         "def fit():\n"
-        f"    franchise.ramachandran.fit({str(trials.FITS['ramachandran'][0])!r}, tune=1, draws=1)\n"
+        f"    franchise.ramachandran.fit({data!r}, tune=1, draws=1, cluster={cluster!r})\n"
         "fit()\n"
         "child = multiprocessing.get_context('fork').Process(target=fit, daemon=True)\n"
         "child.start(), child.join(60), print(child.exitcode)"

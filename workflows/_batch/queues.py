@@ -15,10 +15,13 @@ from franchise.pipeline.errors import InputError
 
 
 class Queue(Protocol):
-    requeue: str | None  # shell that queues a running job again; None if there is no time limit
+    requeue: str | None = (
+        None  # shell that queues a running job again; None if there is no time limit
+    )
 
     def header(self, profile: Profile, name: str) -> list[str]:
         """The directives of a script."""
+        return []
 
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
         """Queue a script, and give its id. `after` is a job that must succeed first."""
@@ -30,26 +33,17 @@ class Queue(Protocol):
         """Send it SIGTERM, or take it out of the queue."""
 
 
-class Slurm:
-    requeue: str | None = 'scontrol requeue "$SLURM_JOB_ID"'
+class Slurm(Queue):
+    requeue = 'scontrol requeue "$SLURM_JOB_ID"'
     _ended = (
         "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT"
     )
 
     def header(self, profile: Profile, name: str) -> list[str]:
         size = profile.driver
-        own = [
-            f"--job-name={name}",
-            "--output=log",
-            "--open-mode=append",
-            "--requeue",
-            "--ntasks=1",
-        ]
-        own += [
-            f"--cpus-per-task={size.cores}",
-            f"--mem={size.mebibytes}M",
-            f"--time={size.walltime}",
-        ]
+        own = [f"--job-name={name}", "--output=log", "--open-mode=append", "--requeue"]
+        own += ["--ntasks=1", f"--cpus-per-task={size.cores}", f"--mem={size.mebibytes}M"]
+        own.append(f"--time={size.walltime}")
         return _directives("#SBATCH", own, profile, queue="-p", account="-A")
 
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
@@ -69,10 +63,10 @@ class Slurm:
         call("scancel", job)
 
 
-class Pbs:
+class Pbs(Queue):
     """Only operators may rerun a job, so it submits itself, and notes its new id."""
 
-    requeue: str | None = "qsub driver.sh >id.new && mv id.new id"
+    requeue = "qsub driver.sh >id.new && mv id.new id"
 
     def header(self, profile: Profile, name: str) -> list[str]:
         size = profile.driver
@@ -94,8 +88,8 @@ class Pbs:
         call("qdel", job)
 
 
-class GridEngine:
-    requeue: str | None = "exit 99"
+class GridEngine(Queue):
+    requeue = "exit 99"
 
     def header(self, profile: Profile, name: str) -> list[str]:
         own = [f"-N {name}", "-S /bin/bash", "-cwd", "-j y", "-o log", "-r y"]
@@ -116,13 +110,8 @@ class GridEngine:
         call("qdel", job)
 
 
-class Local:
+class Local(Queue):
     """A process in a session of its own, which outlives the user's. Its script does any waiting."""
-
-    requeue: str | None = None
-
-    def header(self, profile: Profile, name: str) -> list[str]:
-        return []
 
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
         nowhere = subprocess.DEVNULL
@@ -143,12 +132,7 @@ class Local:
             psutil.Process(int(job)).terminate()
 
 
-class Kubernetes:
-    requeue: str | None = None
-
-    def header(self, profile: Profile, name: str) -> list[str]:
-        return []
-
+class Kubernetes(Queue):
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
         if after:
             raise InputError("Kubernetes has no --after; use --wait, or steps in one job file")

@@ -6,6 +6,7 @@ import os
 import socket
 import traceback
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -81,11 +82,8 @@ def describe(file: JobFile) -> str:
     lines = []
     for output, found in State(file.path).steps(file, False).items():
         step = file.steps[output]
-        words = [
-            step.command,
-            step.job or step.format,
-            *map(file.name, filter(None, [step.result, *step.input])),
-        ]
+        paths = filter(None, [step.result, *step.input])
+        words = [step.command, step.job or step.format, *map(file.name, paths)]
         words += [
             f"{k}={file.name(v) if isinstance(v, Path) else v}" for k, v in step.options.items()
         ]
@@ -96,24 +94,17 @@ def describe(file: JobFile) -> str:
     )
 
 
+@dataclass
 class _Runner:
     """On a cluster, several fits run at once, each with its share of the workers."""
 
-    def __init__(
-        self,
-        file: JobFile,
-        state: State,
-        share: "ClusterShare | None",
-        run_options: Mapping[str, Any],
-        quiet: bool,
-    ) -> None:
-        self.file = file
-        self.state = state
-        self.share = share
-        self.run_options = run_options
-        self.quiet = quiet
-        self.failed: set[Path] = set()
-        self.busy: list[Path] = []  # the outputs of the fits that are running
+    file: JobFile
+    state: State
+    share: "ClusterShare | None"
+    run_options: Mapping[str, Any]
+    quiet: bool
+    failed: set[Path] = field(default_factory=set)
+    busy: list[Path] = field(default_factory=list)  # the outputs of the fits that are running
 
     def finish(self, left: list[Path]) -> None:
         fits = sum(self.file.steps[output].command == "fit" for output in left)
@@ -203,20 +194,12 @@ def _summarize(file: JobFile, state: State) -> None:
 
     if not file.summary:
         return
-    rows = [
-        {
-            k: "+".join(map(str, v)) if isinstance(v, list) else v
-            for k, v in file.points[output].items()
-        }
-        | {
-            "output": found.output,
-            "state": found.state,
-            "score": found.score,
-            "error": found.error,
-        }
-        for output, found in state.steps(file, False).items()
-        if found.command == "fit"
-    ]
+    rows = []
+    for output, found in state.steps(file, False).items():
+        if found.command == "fit":
+            point = file.points[output].items()
+            row = {k: "+".join(map(str, v)) if isinstance(v, list) else v for k, v in point}
+            rows.append(row | {k: v for k, v in found._asdict().items() if k != "command"})
     with writing(file.summary):
         file.summary.parent.mkdir(parents=True, exist_ok=True)
     write_table(pd.DataFrame(rows), file.summary)

@@ -115,13 +115,8 @@ class State:
         steps = list(self.steps(file, bool(alive)).values())
         states = {step.state for step in steps}
         cut_short = not read_json(self.driver).get("ended", not self.id.exists())
-        ended = (
-            "done"
-            if states == {"done"}
-            else "failed"
-            if cut_short or "failed" in states
-            else "pending"
-        )
+        unfinished = "failed" if cut_short or "failed" in states else "pending"
+        ended = "done" if states == {"done"} else unfinished
         job = self.id.read_text().strip() if self.id.exists() else None
         return Status(alive or ended, job, job and str(self.log), steps)  # type: ignore[arg-type]
 

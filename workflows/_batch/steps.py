@@ -66,13 +66,8 @@ class Step(NamedTuple):
 
     def needs(self) -> list[Path]:
         sources = [value for value in self.options.values() if isinstance(value, Path)]
-        return [
-            *filter(None, [self.result]),
-            *self.input,
-            *self.test,
-            *self.test_metadata,
-            *sources,
-        ]
+        given = [*self.input, *self.test, *self.test_metadata, *sources]
+        return [self.result, *given] if self.result else given
 
 
 def options_of(keys: Mapping[str, Any]) -> type:

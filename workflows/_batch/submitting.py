@@ -82,11 +82,8 @@ def prepare(
     flags = ["--overwrite"] * overwrite + [
         f"--{name.replace('_', '-')}={where[name]}" for name in placement if name != "cluster"
     ]
-    return (
-        file,
-        profile,
-        driver_script(file.path, profile, flags, earlier if earlier != file.path else None),
-    )
+    script = driver_script(file.path, profile, flags, earlier if earlier != file.path else None)
+    return file, profile, script
 
 
 def cancel(job_file: str | os.PathLike[str]) -> bool:

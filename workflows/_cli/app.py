@@ -10,8 +10,7 @@ import typer
 
 from franchise._cli import batch
 from franchise._cli.flags import with_flags
-from franchise._core.arguments import Output
-from franchise._core.job import Job
+from franchise._core.job import Job, Output
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
 from franchise._core.options import ExportOptions, PredictOptions, ScoreOptions
@@ -131,8 +130,9 @@ def report(
     _load(result)._report(output, inputs or None)
 
 
+app.add_typer(_extra := typer.Typer())
 for _name, (_function, _options, _) in extra_commands().items():
-    app.command(_name)(with_flags(_options)(_function) if _options else _function)
+    _extra.command(_name)(with_flags(_options)(_function) if _options else _function)
 app.add_typer(batch.app)
 
 

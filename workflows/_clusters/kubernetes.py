@@ -17,6 +17,7 @@ from franchise.pipeline.errors import ClusterError, InputError, extra
 if TYPE_CHECKING:
     from distributed import Security
 
+API = "kubernetes.dask.org/v1"
 PORT = 8786
 KEYS = "/etc/franchise"  # where pods find the secret
 START_SECONDS = 600  # for the scheduler's pod, whose image may have to be pulled
@@ -35,13 +36,7 @@ def submit(profile: Profile, script: Path) -> str:
 def phase(profile: Profile, name: str) -> str | None:
     found = _kubectl(profile, "get", "daskjob", name, "--ignore-not-found", "-o", "json")
     state = json.loads(found).get("status", {}).get("jobStatus") if found.strip() else "Failed"
-    return (
-        None
-        if state in ("Successful", "Failed")
-        else "running"
-        if state == "Running"
-        else "pending"
-    )
+    return {"Successful": None, "Failed": None, "Running": "running"}.get(state, "pending")
 
 
 def delete(profile: Profile, name: str) -> None:
@@ -159,12 +154,7 @@ def _wait_for_scheduler(profile: Profile, name: str) -> None:
 
 def _resource(kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
     metadata = {"name": name, "labels": {LABEL: name}}
-    return {
-        "apiVersion": "kubernetes.dask.org/v1",
-        "kind": kind,
-        "metadata": metadata,
-        "spec": spec,
-    }
+    return {"apiVersion": API, "kind": kind, "metadata": metadata, "spec": spec}
 
 
 def _new_name() -> str:

@@ -1,6 +1,6 @@
 """What a job is to the rest of the program. Each job's package has, in one shape:
 
-_job        its `Options`, its `fit`, and its record `JOB`
+__init__    its `Options`, its `fit`, and its record `JOB`
 _problem    a `Problem`, which reads the input, sets up the sampler and collects what it returns
 _schema     every variable that it stores
 _result     its `Fit`, which predicts, scores and says what was found
@@ -10,16 +10,20 @@ _sections   the pictures of its report
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar
+
+import typer
+
+from franchise._core.report.sections import Section
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from franchise._core.problem import Problem
-    from franchise._core.report.sections import Section
     from franchise.pipeline.results import Schemas
 
 Result = TypeVar("Result")
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 
 
 class Code(NamedTuple, Generic[Result]):
@@ -29,6 +33,8 @@ class Code(NamedTuple, Generic[Result]):
     schema: "Schemas"
     result: "Callable[[xr.DataTree], Result]"
     exports: Mapping[str, Callable[..., None]]  # by format; each takes a fit, a path and options
+    sections: Callable[[Result], list[Section]]
+    sections_on: Callable[[Result, Any], list[Section]] | None = None  # of a report's input
 
 
 class Command(NamedTuple):
@@ -41,13 +47,11 @@ class Command(NamedTuple):
 
 @dataclass(frozen=True)
 class Job(Generic[Result]):
-    """It imports nothing heavy until its functions are called, so that `--help` is quick."""
+    """It imports nothing heavy until `code` is called, so that `--help` is quick."""
 
     name: str
     help: str
     options: type
     code: Callable[[], Code[Result]]
-    sections: "Callable[[Result], list[Section]]"
-    sections_on: "Callable[[Result, Any], list[Section]] | None" = None  # of a report's input
     commands: Mapping[str, Command] = field(default_factory=dict)
     ready: Mapping[str, Path] = field(default_factory=dict)  # fitted models, by name

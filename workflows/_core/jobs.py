@@ -21,7 +21,7 @@ JOBS = (
 
 
 def find_job(name: str) -> Job[Any]:
-    return importlib.import_module(f"franchise.{name}._job").JOB
+    return importlib.import_module(f"franchise.{name}").JOB
 
 
 def extra_commands() -> dict[str, Command]:

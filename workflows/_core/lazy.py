@@ -3,15 +3,60 @@
 import atexit
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, cast
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from franchise._core.job import Job
+
+Keywords = ParamSpec("Keywords")
+Result = TypeVar("Result", covariant=True)
 
 
 def collect_seldom() -> None:
     """Python would search the libraries' objects many times as they load, and again at exit."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+class FitFunction(Protocol[Keywords, Result]):
+    def __call__(
+        self,
+        data: Any,
+        output: str | os.PathLike[str] | None = None,
+        client: "Client | None" = None,
+        *none: Keywords.args,
+        **options: Keywords.kwargs,
+    ) -> Result: ...
+
+
+def fit_function(
+    job: "Job[Result]", options: Callable[Keywords, object], takes: str
+) -> FitFunction[Keywords, Result]:
+    """A job's `fit`. Type checkers see its keywords, since `options` takes the same."""
+
+    def fit(
+        data: Any,
+        *,
+        output: str | os.PathLike[str] | None = None,
+        client: "Client | None" = None,
+        **options: Any,
+    ) -> Any:
+        from franchise._core.fitting import run_fit
+
+        return run_fit(cast(Any, job), data, output, client, options)
+
+    fit.__module__, fit.__qualname__ = f"franchise.{job.name}", "fit"
+    fit.__annotations__ |= {"options": cast(Any, Unpack)[options], "return": "Fit"}
+    fit.__doc__ = (
+        f"Fit to {takes}.\n\nThe result is also written to `output`, if given. With a `client`, "
+        "its cluster does the work."
+    )
+    return cast(Any, fit)
 
 
 def lazy_names(package: str, **homes: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

@@ -10,6 +10,8 @@ from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.staging import Readers
 
+__all__ = ["Contents", "Outcome", "Part", "Pool", "Problem", "Readers", "Setup", "records_of"]
+
 
 class Setup(NamedTuple):
     parts: list[Part]

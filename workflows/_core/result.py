@@ -29,6 +29,7 @@ from franchise._formats.tables.writing import check_table_name
 from franchise.pipeline.diagnostics import Diagnosis, diagnose
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
+from franchise.pipeline.results import by_group
 from franchise.pipeline.stores import read_result, write_result
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ Prediction = TypeVar("Prediction")
 class Fit(abc.ABC, Generic[Prediction]):
     """A fitted model. `tree` holds all of it, and `print(fit)` says what was found."""
 
-    _needs: ClassVar[dict[str, tuple[str, ...]]]  # the variables that each group must have
+    _needs: ClassVar[dict[str, tuple[str, ...]]] = {}  # where a group may lack some variables
     _item: ClassVar[str]  # what a row of the input is called
     _limited: ClassVar = "n_components"  # the trace that the capacity limits
 
@@ -123,11 +124,12 @@ class Fit(abc.ABC, Generic[Prediction]):
 
         if path.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{path}: a report's name must end in .html")
-        if data is not None and not self._job.sections_on:
+        code = self._job.code()
+        if data is not None and not code.sections_on:
             raise InputError(f"the report of a {self._job.name} result takes no input")
         with self._reading(data), open_output(path) as draft:
-            on_data = self._job.sections_on if data is not None else None
-            sections = (on_data(self, data) if on_data else []) + self._job.sections(self)
+            sections = code.sections_on(self, data) if code.sections_on and data is not None else []
+            sections += code.sections(self)
             diagnoses = diagnose(self.tree)
             page = render(self.tree, self._findings(), sections, diagnoses, self._advice(diagnoses))
             draft.write_text(page, encoding="utf-8")
@@ -185,9 +187,11 @@ def load(path: str | os.PathLike[str]) -> Fit[Any]:
     tree = read_result(ready or Path(path))
     if (job := tree.attrs["job"]) not in JOBS:
         raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
-    fit = find_job(job).code().result(tree)
+    fit = (code := find_job(job).code()).result(tree)
     fit._inputs = noted_inputs(Path(path).absolute())
-    needed = [(group, name) for group, names in fit._needs.items() for name in names]
+    needed = [
+        (g, name) for g, names in (by_group(code.schema) | fit._needs).items() for name in names
+    ]
     for group, name in [("sample_stats", "lp"), ("posterior", "n_components"), *needed]:
         if group not in tree.children or name not in tree[group].variables:
             raise InputError(f"{path}: damaged: '{group}/{name}' is missing")

@@ -19,11 +19,16 @@ GAUSSIANS = {
     "count": Variable("pooled group", "rows seated at the component"),
 }
 
-UNITS = {
-    "column": Variable("column", "column"),
-    "other_column": Variable("other_column", "column"),
+GROUPS = {"group": Variable("group", "group")}
+COLUMNS = {name: Variable(name, "column") for name in ("column", "other_column")}
+UNITS = COLUMNS | {
     "center": Variable("column", "mean of the training rows"),
     "spread": Variable("column", "their standard deviation"),
+}
+
+EXAMPLES = {
+    "example": Variable("example", "number of a training row that is kept for pictures"),
+    "value": Variable("example column", "its values"),
 }
 
 WORDS = {

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from franchise._core.estimators import seed_of
-from franchise.classes import _job
+from franchise._core.estimators import fit_quietly
+from franchise.classes._result import Fit
 from franchise.pipeline.errors import collected_warnings, extra
 
 with extra("sklearn"):
@@ -42,11 +42,10 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
         values, y = validate_data(self, X, y, accept_sparse="csr")
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        options = self.get_params() | {"seed": seed_of(self.random_state), "quiet": True}
-        del options["random_state"], options["binarize"]
+        options = self.get_params() | {"metadata": pd.DataFrame({"label": numbers})}
+        del options["binarize"]
         with collected_warnings():  # that a row has no feature
-            labels = pd.DataFrame({"label": numbers})
-            self.result_ = _job.fit(self._present(values), metadata=labels, **options)
+            self.result_: Fit = fit_quietly("classes", self._present(values), **options)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

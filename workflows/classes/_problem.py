@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.classes import _schema
@@ -16,12 +16,8 @@ from franchise.models.classes import Classes, tilt_of
 from franchise.models.consensus import membership
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError, warn
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Readers
 
 MOST_CELLS = 2**27  # of classes and features
 

@@ -72,12 +72,8 @@ def _of_table(table: Table, names: list[str]) -> Rows:
                 f"{table.place(row)}, column {name!r}: {labels[row]!r:.40} is not 0/1, true/false "
                 "or yes/no; --columns chooses the columns"
             )
-    return Rows(
-        sparse.csr_array(cells.T == 1),
-        sparse.csr_array(cells.T == _EMPTY),
-        lambda: table.frame,
-        lambda: table,
-    )
+    has, unknown = (sparse.csr_array(np.equal(cells.T, meaning)) for meaning in (1, _EMPTY))
+    return Rows(has, unknown, lambda: table.frame, lambda: table)
 
 
 def _meaning(cell: str) -> int:

@@ -11,7 +11,6 @@ from franchise._core import result
 from franchise._core.frames import led_by, with_columns, write_tables
 from franchise._core.placement import open_pool
 from franchise._formats.prose import count, suggest, tabulate
-from franchise.classes import _schema
 from franchise.classes._read import Rows, known_labels, read_new
 from franchise.models.classes import Classifier
 from franchise.pipeline.errors import InputError
@@ -29,7 +28,7 @@ class Fit(result.FitWithMetadata):
     """
 
     _item = "row"
-    _needs: ClassVar = {"constant_data": (), "summary": tuple(_schema.SUMMARY)}
+    _needs: ClassVar = {"constant_data": (), "components": ()}
 
     def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
         chances = self._chances(rows := self._read(data, metadata), pool)
@@ -67,12 +66,8 @@ class Fit(result.FitWithMetadata):
         for k in range(len(classes)) if label is None else np.flatnonzero(classes == str(label)):
             others = ((total - own[k]) / len(own)).clip(1e-300)
             best = np.argsort(-own[k] * np.log(own[k] / others), kind="stable")[:count]
-            columns = {
-                "feature": names[best],
-                "probability": own[k, best],
-                "elsewhere": others[best],
-            }
-            found.append(pd.DataFrame({"class": classes[k], **columns}))
+            chances = {"probability": own[k, best], "elsewhere": others[best]}
+            found.append(pd.DataFrame({"class": classes[k], "feature": names[best], **chances}))
         return pd.concat(found, ignore_index=True)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import Units, read_groups, read_measurements, thin
 from franchise._formats.prose import count, list_names
@@ -17,12 +17,8 @@ from franchise.models.features.model import Features, Shard
 from franchise.models.features.starting import LEAST_NOISE, unexplained
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError, warn
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Readers
 
 EXAMPLES, COMPARED = 5_000, 100  # rows to start from, and on which chains are compared
 ALIKE = 0.8  # the cosine of two patterns that are one feature's

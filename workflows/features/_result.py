@@ -27,7 +27,6 @@ class Fit(result.Fit[pd.DataFrame]):
 
     _item = "cell"
     _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
         "constant_data": ("column", "group", "center", "spread"),
         "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),
     }

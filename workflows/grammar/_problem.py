@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.grammar import _schema
@@ -16,12 +16,8 @@ from franchise.models.grammar.layout import NOTHING, ROOT, Layout, unravel
 from franchise.models.grammar.model import Refinement
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Readers
 
 MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
 
@@ -71,13 +67,8 @@ class Problem:
         labels, parts, text, _ = self.rules
         layout = Layout.of(parts, draw["sizes"])
         (rule, parent), (symbol, own) = layout.row_parents(), unravel(layout.subsymbols)
-        spelled = np.array(
-            [
-                t if b == NOTHING else f"{labels[b]} {labels[c]}".strip()
-                for t, (_, b, c) in zip(text, parts, strict=True)
-            ],
-            object,
-        )
+        children = np.array([f"{labels[b]} {labels[c]}".strip() for _, b, c in parts], object)
+        spelled = np.where(parts[:, 1] == NOTHING, np.array(text, object), children)
         rows = pd.DataFrame({"parent": parent, "text": spelled[rule]})
         rows["times"] = np.bincount(layout.split(draw["cell"])[0], draw["times"], len(rows))
         rows = rows.query("times > 0").sort_values("times", ascending=False, kind="stable")

@@ -9,7 +9,6 @@ import pandas as pd
 from franchise._core import result
 from franchise._formats.outputs import write_lines
 from franchise._formats.prose import count, tabulate
-from franchise.grammar import _schema
 from franchise.grammar._export import pcfg
 from franchise.grammar._parser import Parser
 from franchise.grammar._trees import bracket_f1, read_sentences, read_trees
@@ -26,11 +25,6 @@ class Fit(result.Fit[list[str]]):
 
     _item = "tree"
     _limited: ClassVar = "most_subsymbols"
-    _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
-        "constant_data": tuple(_schema.DATA),
-        "summary": tuple(_schema.SUMMARY),
-    }
 
     def _predict(self, data: Any, pool: Pool) -> list[str]:
         return list(map(str, self._parser.parse_all(read_sentences(data), pool)))

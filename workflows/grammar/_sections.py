@@ -1,8 +1,6 @@
 """What a grammar adds to a report."""
 
-from matplotlib.figure import Figure
-
-from franchise._core.report.figures import label
+from franchise._core.report.figures import label, new_figure
 from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.grammar._result import Fit
 
@@ -10,7 +8,7 @@ DRAWN = 60  # symbols
 
 
 def sections(fit: Fit) -> list[Section]:
-    symbols, figure = fit._symbols()[:DRAWN], Figure((10, 3.2), layout="constrained")
+    symbols, figure = fit._symbols()[:DRAWN], new_figure(10, 3.2)
     axes = figure.add_subplot(ylabel="subsymbols", xmargin=0.01)
     axes.bar(symbols.index, symbols["subsymbols"])
     axes.set_xticks(symbols.index, map(label, symbols["symbol"]), rotation=90, fontsize=8)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.haplotypes import _phasing
@@ -28,12 +28,7 @@ from franchise.models.haplotypes.copying import Rates
 from franchise.models.haplotypes.model import Haplotypes
 from franchise.models.haplotypes.refining import Stretch
 from franchise.pipeline.errors import InputError, warn
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents
-from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Readers
 
 MOST_FOUNDERS = 512
 SEEDS = 512  # samples from which founders may start

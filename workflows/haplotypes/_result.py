@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -33,11 +33,6 @@ class Fit(result.Fit[xr.Dataset]):
     """
 
     _item = "sample"
-    _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
-        "constant_data": tuple(_schema.DATA),
-        "summary": tuple(_schema.SUMMARY),
-    }
 
     def predict(
         self,

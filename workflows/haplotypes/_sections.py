@@ -2,10 +2,8 @@
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
-from franchise._core.report.figures import literal, shorten
+from franchise._core.report.figures import Figure, literal, new_figure, shorten
 from franchise._core.report.sections import Picture, Section
 from franchise.haplotypes._result import Fit
 from franchise.haplotypes._windows import runs
@@ -16,13 +14,9 @@ POPULATIONS, WINDOWS, SAMPLES, FOUNDERS = 10, 8, 64, 24  # the most that are dra
 def sections(fit: Fit) -> list[Section]:
     summary, data = fit.tree["summary"].to_dataset(), fit.tree["constant_data"].to_dataset()
     summary = summary.isel(population=slice(POPULATIONS))
-    found: list[Section] = [
-        Picture(
-            "Founders",
-            _frequencies(summary.isel(window=0).dropna("founder", subset=["mutation"])),
-            "The commonest founders of window 0, with 95% credible intervals.",
-        )
-    ]
+    first = summary.isel(window=0).dropna("founder", subset=["mutation"])
+    caption = "The commonest founders of window 0, with 95% credible intervals."
+    found: list[Section] = [Picture("Founders", _frequencies(first), caption)]
     if summary.sizes["population"] > 1:
         caption = "The frequency that two populations have in common, averaged over windows."
         found.append(Picture("Sharing", _sharing(summary), caption))
@@ -39,7 +33,7 @@ def _names(labels: np.ndarray) -> list[str]:
 
 def _frequencies(window: xr.Dataset) -> Figure:
     window, names = window.isel(founder=slice(FOUNDERS)), _names(window["population"].to_numpy())
-    figure = Figure((10, 3.6), layout="constrained")
+    figure = new_figure(10, 3.6)
     axes, width, bars = figure.subplots(), 0.8 / len(names), []
     for p in range(len(names)):
         mean, low, high = (
@@ -56,7 +50,7 @@ def _frequencies(window: xr.Dataset) -> Figure:
 def _sharing(summary: xr.Dataset) -> Figure:
     frequency = np.nan_to_num(summary["frequency"].to_numpy())
     common = 100 * np.minimum(frequency[..., None], frequency[..., None, :]).sum(1).mean(0)
-    figure, names = Figure((5.5, 4.4), layout="constrained"), _names(summary["population"].values)
+    figure, names = new_figure(5.5, 4.4), _names(summary["population"].values)
     axes = figure.subplots()
     figure.colorbar(axes.imshow(common, cmap="YlGnBu", vmin=0, vmax=100), label="% in common")
     for (row, column), value in np.ndenumerate(common):
@@ -76,10 +70,17 @@ def _mosaics(summary: xr.Dataset, data: xr.Dataset) -> Figure:
     cores = runs(data["marker_window"].to_numpy())[:WINDOWS]
     shown = np.s_[chosen, : cores[-1].stop]
     mosaic = np.where(summary["haplotype"].values[shown] < 0, 20, summary["mosaic"].values[shown])
-    figure = Figure((10, 1.5 + 0.08 * len(chosen)), layout="constrained")
-    axes, colors = figure.subplots(), colormaps["tab20"].with_extremes(over="white")
+    figure = new_figure(10, 1.5 + 0.08 * len(chosen))
+    axes = figure.subplots()
     rows = mosaic.transpose(0, 2, 1).reshape(2 * len(chosen), -1)
-    axes.imshow(rows, cmap=colors, vmin=-0.5, vmax=19.5, aspect="auto", interpolation="nearest")
+    axes.imshow(
+        np.ma.masked_greater(rows, 19),
+        "tab20",
+        vmin=-0.5,
+        vmax=19.5,
+        aspect="auto",
+        interpolation="nearest",
+    )
     groups = runs(population[chosen])
     for core in cores[1:]:
         axes.axvline(core.start - 0.5, color="black", linewidth=1)

@@ -1,9 +1,16 @@
-"""The hidden states of sequences, however many there are."""
+"""The hidden states of sequences, however many there are.
 
-from typing import TYPE_CHECKING
+INPUT is a table whose rows are steps, in order. With --sequence, it holds several sequences.
 
-from franchise._core.lazy import lazy_names
-from franchise.hmm._job import Options, fit
+Example: franchise fit hmm seattle_weather.csv --columns temp_max,temp_min,wind -o states.nc
+"""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from franchise._core.job import Code, Job
+from franchise._core.lazy import fit_function, lazy_names
+from franchise._core.options import Alpha, Columns, FitOptions, Gamma
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from franchise.hmm._result import Fit
@@ -11,3 +18,35 @@ if TYPE_CHECKING:
 __all__ = ["Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
+
+
+class Options(FitOptions, total=False):
+    """The keywords of `fit`."""
+
+    columns: Columns
+    sequence: Annotated[str | None, option("A column whose values name the sequences.")]
+    emission: Annotated[
+        Literal["gaussian", "autoregressive", "state-space", "categorical"] | None,
+        option("What a state emits. Default: gaussian, or categorical if no column is numeric."),
+    ]
+    stickiness: Annotated[
+        float | None,
+        option(
+            "Fix the share of a state's prior that is for staying. Default: learned.", ge=0, lt=1
+        ),
+    ]
+    alpha: Alpha
+    gamma: Gamma
+
+
+def _code() -> "Code[Fit]":
+    from franchise.hmm import _problem, _result, _schema, _sections
+
+    exports = {"csv": _result.write_csv}
+    return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
+
+
+JOB = Job("hmm", __doc__, Options, _code)
+fit = fit_function(
+    JOB, Options, "a table: a path, a DataFrame, a list of them, or a (step, column) array"
+)

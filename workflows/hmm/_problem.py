@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
@@ -18,12 +18,8 @@ from franchise.models.hmm.model import Markov, cut_shards
 from franchise.models.hmm.predictive import Machine
 from franchise.models.hmm.transitions import Sticky
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards
-from franchise.pipeline.staging import Readers
 
 SHOWN = 3_000  # steps that pictures show, and on which chains are compared
 RUNS, RUN = 200, 100  # of steps, to start from

@@ -2,10 +2,8 @@
 
 import numpy as np
 import xarray as xr
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 
-from franchise._core.report.figures import colors, label, legend
+from franchise._core.report.figures import Figure, colors, label, legend, new_figure
 from franchise._core.report.sections import Picture, Section
 from franchise.hmm._result import Fit
 
@@ -14,20 +12,15 @@ SYMBOLS = 300  # steps of a categorical series that can be told apart
 
 def sections(fit: Fit) -> list[Section]:
     summary, data = (fit.tree[name].to_dataset() for name in ("summary", "constant_data"))
-    return [
-        Picture(
-            "The segmented series",
-            _series(summary, data),
-            "The first steps. A line parts sequences.",
-        ),
-        Picture("Transitions and dwell times", _transitions(summary)),
-    ]
+    shown = "The first steps. A line parts sequences."
+    series = Picture("The segmented series", _series(summary, data), shown)
+    return [series, Picture("Transitions and dwell times", _transitions(summary))]
 
 
 def _series(summary: xr.Dataset, data: xr.Dataset) -> Figure:
     data = data.isel(example=slice(SYMBOLS if "symbol" in data else None))
     names, path = data["column"].to_numpy()[:6], summary["row_state"].to_numpy()[data["example"]]
-    figure = Figure((10, max(1.4 * len(names) + 0.5, 3.6)), layout="constrained")
+    figure = new_figure(10, max(1.4 * len(names) + 0.5, 3.6))
     for i, axes in enumerate(figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]):
         values = data["value"].to_numpy()[:, i]
         if "symbol" in data:
@@ -50,9 +43,9 @@ def _series(summary: xr.Dataset, data: xr.Dataset) -> Figure:
 
 
 def _transitions(summary: xr.Dataset) -> Figure:
-    figure = Figure((10, 4.2), layout="constrained")
+    figure = new_figure(10, 4.2)
     matrix, bars = figure.subplots(1, 2)
-    image = matrix.imshow(summary["transition"].clip(1e-3), "Blues", LogNorm(1e-3, 1))
+    image = matrix.imshow(summary["transition"].clip(1e-3), "Blues", "log", vmin=1e-3, vmax=1)
     matrix.set(xlabel="next state", ylabel="state")
     figure.colorbar(image, label="probability")
     bars.bar(summary["state"], summary["size"] / summary["visits"], color=colors(summary["state"]))

@@ -1,7 +1,9 @@
 """An image as superpixels: their colors, and who borders on whom."""
 
 import io
+import itertools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,14 +45,8 @@ def read_patches(data: Any, settings: Mapping[str, Any], readers: Readers) -> di
     sources = list_images(data)
     paths = [source for source in sources.values() if not isinstance(source, np.ndarray)]
     readers = Readers(readers.pool).for_files(paths)
-    calls = (
-        (
-            name,
-            source if isinstance(source, np.ndarray) else readers.spell([source])[0],
-            settings["superpixels"],
-        )
-        for name, source in sources.items()
-    )
+    spelled = (readers.spell([s])[0] if isinstance(s, Path) else s for s in sources.values())
+    calls = zip(sources, spelled, itertools.repeat(settings["superpixels"]))
     return dict(zip(sources, readers.map(_cut, calls), strict=True))
 
 

@@ -24,11 +24,8 @@ def list_images(data: Any) -> dict[str, ImageSource]:
     sources: list[ImageSource] = []
     for source in data if isinstance(data, list | tuple) else [data]:
         if isinstance(source, str | os.PathLike):
-            sources += (
-                files_in(Path(source), "images", _is_image)
-                if Path(source).is_dir()
-                else [Path(source)]
-            )
+            path = Path(source)
+            sources += files_in(path, "images", _is_image) if path.is_dir() else [path]
         elif isinstance(source, np.ndarray | Image.Image):
             sources.append(
                 np.asarray(_to_rgb(source) if isinstance(source, Image.Image) else source)

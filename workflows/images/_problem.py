@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
@@ -17,12 +17,8 @@ from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.images.model import Segments
 from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import pool_draws
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Readers
 
 SCALE = 0.5  # of the covariances' prior
 

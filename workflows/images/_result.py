@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,7 +10,6 @@ import xarray as xr
 from franchise._core import result
 from franchise._core.placement import open_pool
 from franchise._formats.prose import align, count, list_names
-from franchise.images import _schema
 from franchise.images._labels import Labels, check_labels, label_all, write_labels
 from franchise.images._patches import SPREAD, read_patches
 from franchise.images._pixels import list_images
@@ -30,11 +29,6 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
     """
 
     _item = "superpixel"
-    _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
-        "constant_data": tuple(_schema.DATA),
-        "summary": tuple(_schema.SUMMARY),
-    }
 
     def _predict(self, data: Any, pool: Pool) -> dict[str, xr.Dataset]:
         sized = {name: labels.full_size() for name, labels in self._label(data, pool).items()}

@@ -2,9 +2,8 @@
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
 
-from franchise._core.report.figures import colors, label
+from franchise._core.report.figures import Figure, colors, label, new_figure
 from franchise._core.report.sections import Picture, Section
 from franchise.images._labels import Labels
 from franchise.images._result import Fit
@@ -26,7 +25,7 @@ def sections(fit: Fit) -> list[Section]:
 def _overlays(labeled: list[tuple[str, Labels]]) -> Figure:
     columns = min(len(labeled), 4)
     rows = -(-len(labeled) // columns)
-    figure = Figure((10, min(9 / columns, 5) * rows), layout="constrained")
+    figure = new_figure(10, min(9 / columns, 5) * rows)
     for place, (name, labels) in enumerate(labeled, 1):
         axes = figure.add_subplot(rows, columns, place)
         axes.imshow(labels.overlay())
@@ -38,7 +37,7 @@ def _overlays(labeled: list[tuple[str, Labels]]) -> Figure:
 def _sharing(summary: xr.Dataset) -> Figure:
     share = summary["proportion"].to_numpy()[:100]
     shown = np.sort(np.argsort(-share.sum(0))[: min(np.count_nonzero(share.sum(0)), MOST_SEGMENTS)])
-    figure = Figure((10, 0.3 * len(share) + 1.2), layout="constrained")
+    figure = new_figure(10, 0.3 * len(share) + 1.2)
     axes, (image, place) = figure.add_subplot(), np.nonzero(share[:, shown])
     axes.scatter(place, image, 400 * share[image, shown[place]], colors(shown[place]))
     axes.set_xticks(range(len(shown)), list(map(str, shown)), fontsize=8)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from franchise._core.estimators import seed_of
-from franchise.mixture import _job
+from franchise._core.estimators import fit_quietly, seed_of
 from franchise.mixture._evaluate import Predictions
+from franchise.mixture._result import Fit
 from franchise.pipeline.errors import extra
 from franchise.pipeline.pools import Threads
 
@@ -39,9 +39,8 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        frame, options = self._frame(X, reset=True), self.get_params()
-        del options["random_state"]
-        self.result_ = _job.fit(frame, seed=seed_of(self.random_state), quiet=True, **options)
+        frame = self._frame(X, reset=True)
+        self.result_: Fit = fit_quietly("mixture", frame, **self.get_params())
         self.labels_ = self.result_.tree["summary"]["row_cluster"].to_numpy().astype(np.intp)
         self.n_clusters_ = self.result_.tree["summary"].sizes["cluster"]
         # Columns that the fit left out follow from the others.

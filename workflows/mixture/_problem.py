@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._core.variables import GAUSSIANS
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import (
@@ -24,12 +24,8 @@ from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.mixture.model import Mixture, Shard, count_seats
 from franchise.models.mixture.predictive import Draw, match
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards, even_cuts
-from franchise.pipeline.staging import Readers
 
 EXAMPLES = 2_000  # rows on which draws are compared, and that pictures show
 MOST_CELLS = 2**27  # of the dishes' covariances, or of the groups' weights

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.placement import open_pool
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import align, count, list_names
-from franchise.mixture import _schema
 from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
@@ -29,11 +28,6 @@ class Fit(result.Fit[pd.DataFrame]):
     """
 
     _item = "row"
-    _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
-        "constant_data": tuple(_schema.DATA),
-        "summary": tuple(_schema.SUMMARY),
-    }
 
     def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         found, predictions = self._evaluate(data, pool)

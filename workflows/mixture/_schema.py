@@ -1,13 +1,7 @@
 """Every variable that a mixture result stores."""
 
-from franchise._core.variables import GAUSSIANS, HDP_TRACES, UNITS
+from franchise._core.variables import COLUMNS, EXAMPLES, GAUSSIANS, GROUPS, HDP_TRACES, UNITS
 from franchise.pipeline.results import Variable
-
-_LABELS = {
-    "column": Variable("column", "column"),
-    "other_column": Variable("other_column", "column"),
-    "group": Variable("group", "group"),
-}
 
 TRACES = HDP_TRACES
 
@@ -16,16 +10,15 @@ COMPONENTS = GAUSSIANS | {
     "best": Variable("", "the kept draw that the summary describes"),
 }
 
-DATA = (
-    _LABELS
-    | UNITS
-    | {
-        "example": Variable("example", "number of a training row that is kept for pictures"),
-        "value": Variable("example column", "its values"),
-    }
-)
+DATA = {
+    **UNITS,
+    **GROUPS,
+    **EXAMPLES,
+}
 
-SUMMARY = _LABELS | {
+SUMMARY = {
+    **COLUMNS,
+    **GROUPS,
     "component": Variable("component", "component of the consensus draw, largest first"),
     "cluster": Variable("cluster", "cluster, largest first"),
     "weight": Variable("component", "share of the rows"),

@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
 
-from franchise._core.report.figures import colors, label, legend, stacked_shares
+from franchise._core.report.figures import Figure, colors, label, legend, new_figure, stacked_shares
 from franchise._core.report.sections import Picture, Section
 from franchise.mixture._result import Fit
 
@@ -36,7 +35,7 @@ def _scatter(summary: xr.Dataset, data: xr.Dataset) -> Figure:
         summary["cluster_mean"].weighted(summary["size"]).std("cluster") / data["spread"]
     ).to_numpy()
     pairs = list(itertools.combinations(np.sort(np.argsort(-between, kind="stable")[:4]), 2))
-    figure = Figure((10, 6.4 if len(pairs) != 3 else 3.6), layout="constrained")
+    figure = new_figure(10, 6.4 if len(pairs) != 3 else 3.6)
     if not pairs:
         axes, shown = figure.add_subplot(), np.unique(cluster)
         filled = ~np.isnan(values[:, 0])
@@ -57,7 +56,7 @@ def _scatter(summary: xr.Dataset, data: xr.Dataset) -> Figure:
 
 
 def _number(summary: xr.Dataset) -> Figure:
-    figure = Figure((10, 2.4), layout="constrained")
+    figure = new_figure(10, 2.4)
     axes, numbers = figure.add_subplot(), summary["n_clusters"].to_numpy()
     axes.bar(numbers, summary["n_clusters_probability"])
     axes.set(xlabel="clusters", ylabel="probability", xlim=(numbers[0] - 2, numbers[-1] + 2))

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from franchise._core.arguments import Output
-from franchise._core.job import Command
+from franchise._core.job import Command, Output
 from franchise.pipeline.errors import InputError
 from franchise.ramachandran import _angles
 

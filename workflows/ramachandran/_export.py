@@ -73,13 +73,8 @@ def write_grid(fit: Fit, path: Path, step: float = 10.0) -> None:
         raise InputError(f"{path}: a grid's name must end in .nc")
     _warn_without_cis(predictive)
     axis, size = np.arange(cells) * 360 / cells - 180, len(NEIGHBORS)
-    axes: dict[str, Any] = {
-        "left": NEIGHBORS,
-        "residue": RESIDUES,
-        "right": NEIGHBORS,
-        "phi": axis,
-        "psi": axis,
-    }
+    axes: dict[str, Any] = {"left": NEIGHBORS, "residue": RESIDUES, "right": NEIGHBORS}
+    axes |= {"phi": axis, "psi": axis}
     with open_output(path) as draft, hdf5_file(draft) as raw, h5netcdf.File(raw, "w") as file:
         file.dimensions = {name: len(labels) for name, labels in axes.items()}
         for name, labels in axes.items():

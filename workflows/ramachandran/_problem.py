@@ -5,20 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.model import Ramachandran
 from franchise.models.ramachandran.nested import Nested
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import Contents, stack_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import stack_draws
 from franchise.pipeline.shards import default_shards
-from franchise.pipeline.staging import Readers
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import parse_classes

@@ -16,6 +16,7 @@ from franchise.ramachandran._read import Angles
 
 TYPICAL = ("GLY", None), ("CPR", None), ("PRO", None), ("ALA", "PRO"), ("VAL", None), ("GLU", None)
 STYLES = {"favored": ("black", 5), "allowed": ("darkorange", 16), "outlier": ("crimson", 28)}
+LINE = {"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0}  # from a name to its residue
 MOST_NAMED = 12  # outliers in a panel, the worst first
 
 
@@ -73,11 +74,6 @@ def _annotate(axes: Axes, points: np.ndarray, names: list[str]) -> None:
             ha="left" if phi < 60 else "right",
             va="center",
             fontsize=7,
-            arrowprops={
-                "arrowstyle": "-",
-                "linewidth": 0.4,
-                "shrinkA": 0,
-                "relpos": (phi >= 60, 0.5),
-            },
+            arrowprops=LINE | {"relpos": (phi >= 60, 0.5)},
             path_effects=[withStroke(linewidth=2, foreground="white")],
         )

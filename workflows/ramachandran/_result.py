@@ -18,7 +18,6 @@ from franchise._formats.prose import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
-from franchise.ramachandran import _schema
 from franchise.ramachandran._energy import Energy, Surroundings
 from franchise.ramachandran._evaluate import (
     cells_of,
@@ -46,7 +45,6 @@ class Fit(result.Fit[pd.DataFrame]):
 
     _item = "residue"
     _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
         "constant_data": ("count",),
         "summary": ("weight", "residue_weight", "phi", "psi", "phi_sd", "psi_sd"),
     }
@@ -167,11 +165,8 @@ class Fit(result.Fit[pd.DataFrame]):
     def _judge(self, angles: Angles, pool: Pool) -> dict[str, np.ndarray]:
         values = np.full((2, len(angles.table)), np.nan)
         values[:, angles.usable] = evaluate(self._predictive, angles.usable_rows(), pool, True)
-        return {
-            "log_density": values[0],
-            "percentile": values[1],
-            "mark": mark(angles.rows, values[1]),
-        }
+        density, rank = values
+        return {"log_density": density, "percentile": rank, "mark": mark(angles.rows, rank)}
 
     def _residue_maps(self, angles: Angles) -> "Figure":
         from franchise.ramachandran._residue_plot import residue_maps

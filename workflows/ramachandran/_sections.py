@@ -1,8 +1,8 @@
 """What Ramachandran densities add to a report."""
 
+from typing import Any
+
 from franchise._core.report.sections import Picture, Section
-from franchise.ramachandran._plot import commonest_triplets, density_maps
-from franchise.ramachandran._read import Angles
 from franchise.ramachandran._result import Fit
 
 
@@ -16,8 +16,10 @@ def sections(fit: Fit) -> list[Section]:
     ]
 
 
-def sections_on(fit: Fit, angles: Angles) -> list[Section]:
-    rows = angles.usable_rows()
+def sections_on(fit: Fit, data: Any) -> list[Section]:
+    from franchise.ramachandran._plot import commonest_triplets, density_maps
+
+    rows = (angles := fit._read(data)).usable_rows()
     judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
     return [
         Picture("The residues given", fit._residue_maps(angles), judged),

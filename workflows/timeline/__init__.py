@@ -1,9 +1,20 @@
-"""Clusters that are born, drift and die."""
+"""Clusters that are born, drift and die.
 
-from typing import TYPE_CHECKING
+INPUT is a table with numeric columns, or a corpus as for `topics`. --time names a column of numbers
+or dates, in the table or in the corpus's --metadata.
 
-from franchise._core.lazy import lazy_names
-from franchise.timeline._job import Options, fit
+Example: franchise fit timeline seattle_weather.csv --time date --epoch month -o weather.nc
+"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BeforeValidator
+
+from franchise._core.job import Code, Job
+from franchise._core.lazy import fit_function, lazy_names
+from franchise._core.options import Columns, FitOptions, Gamma
+from franchise._formats.corpus.options import CorpusOptions
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from franchise.timeline._result import Fit
@@ -11,3 +22,35 @@ if TYPE_CHECKING:
 __all__ = ["Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
+
+
+class Options(CorpusOptions, FitOptions, total=False):
+    """The keywords of `fit`."""
+
+    time: Annotated[str, option("The column that holds each row's number or date.", "time")]
+    epoch: Annotated[
+        str | None,
+        BeforeValidator(lambda given: str(given) if type(given) in (int, float) else given),
+        option("A period such as month or '5 years', or a number. Default: the data's own step."),
+    ]
+    columns: Columns
+    window: Annotated[int, option("Epochs for which a cluster outlives its last row.", 3, ge=0)]
+    decay: Annotated[
+        float, option("Epochs in which a row's pull falls by a factor of e, or inf.", 1.0, gt=0)
+    ]
+    drift: Annotated[
+        float | None,
+        option("Fix the size of a step of the random walk. Default: learned.", ge=0, le=5),
+    ]
+    gamma: Gamma
+
+
+def _code() -> "Code[Fit]":
+    from franchise.timeline import _problem, _result, _schema, _sections
+
+    exports = {"csv": _result.write_csv}
+    return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
+
+
+JOB = Job("timeline", __doc__, Options, _code)
+fit = fit_function(JOB, Options, "a table, as `mixture` does, or to a corpus, as `topics` does")

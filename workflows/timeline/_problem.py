@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.corpus.sources import is_corpus
 from franchise._formats.measurements import thin
@@ -18,12 +18,8 @@ from franchise.models.timeline.lives import Lives
 from franchise.models.timeline.model import Timeline
 from franchise.models.timeline.restaurant import decays
 from franchise.pipeline.errors import InputError, warn
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
-from franchise.pipeline.results import Contents, kept_draws, pool_draws
-from franchise.pipeline.runs import Outcome
+from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Readers
 from franchise.timeline import _schema
 from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import block_of, by_epoch, evaluate, match, partition

@@ -1,6 +1,6 @@
 """Every variable that a timeline result stores."""
 
-from franchise._core.variables import UNITS, WORDS
+from franchise._core.variables import EXAMPLES, UNITS, WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = {
@@ -52,8 +52,7 @@ DATA = {
     **WORDS,
     "clock": Variable("", "how times become epochs, as JSON"),
     "background": Variable("word", "the word's share of a topic, before any document is seen"),
-    "example": Variable("example", "number of a training row that is kept for pictures"),
-    "value": Variable("example column", "its values"),
+    **EXAMPLES,
 }
 
 SUMMARY = {

@@ -4,10 +4,16 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from franchise._core.report.figures import colors, label, legend, literal, shorten
+from franchise._core.report.figures import (
+    Figure,
+    colors,
+    label,
+    legend,
+    literal,
+    new_figure,
+    shorten,
+)
 from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.timeline._result import Fit
 
@@ -35,20 +41,20 @@ def _sizes(summary: xr.Dataset, most: int) -> np.ndarray:
 
 def _mark_epochs(axes: Any, summary: xr.Dataset, ticks: int = 8) -> None:
     starts = summary["epoch"].to_numpy()
-    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True))
+    axes.locator_params("x", nbins=ticks, integer=True)
     axes.xaxis.set_major_formatter(
-        FuncFormatter(lambda t, _: str(starts[int(t)]) if t in range(len(starts)) else "")
+        lambda t, _: str(starts[int(t)]) if t in range(len(starts)) else ""
     )
     axes.tick_params(labelsize=8)
 
 
 def _streams(summary: xr.Dataset) -> Figure:
-    sizes, figure = _sizes(summary, STREAMS), Figure((10, 4), layout="constrained")
+    sizes, figure = _sizes(summary, STREAMS), new_figure(10, 4)
     axes, paint = figure.add_subplot(), [*colors(range(len(sizes) - 1)), "0.92"]
     epochs = (np.arange(sizes.shape[1])[:, None] + [-0.2, 0.2]).ravel()
     axes.stackplot(epochs, sizes.repeat(2, 1), colors=paint, baseline="sym", linewidth=0)
     axes.set(ylabel="rows, stacked about 0", xlim=(epochs[0], epochs[-1]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{abs(y):g}"))
+    axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
     _mark_epochs(axes, summary)
     legend(figure, len(sizes) - 1, "cluster")
     return figure
@@ -56,7 +62,7 @@ def _streams(summary: xr.Dataset) -> Figure:
 
 def _tracks(summary: xr.Dataset, data: xr.Dataset) -> Figure:
     names, examples = data["column"].to_numpy()[:6], data["example"].to_numpy()
-    figure = Figure((10, max(2 * len(names) + 0.4, 3.2)), layout="constrained")
+    figure = new_figure(10, max(2 * len(names) + 0.4, 3.2))
     epoch, cluster = (summary[name].to_numpy()[examples] for name in ("row_epoch", "row_cluster"))
     epoch = epoch + np.random.default_rng(0).uniform(-0.3, 0.3, len(epoch))
     stages, mean, owner = (summary[n].to_numpy() for n in ("stage_epoch", "mean", "stage_cluster"))
@@ -74,7 +80,7 @@ def _trends(fit: Fit, summary: xr.Dataset) -> Figure:
     sizes, words = _sizes(summary, TRENDS), fit._spell("cluster_word", 3)
     shares, epochs = 100 * sizes[:-1] / sizes.sum(0).clip(1), np.arange(sizes.shape[1])
     rows = -(-len(shares) // 4)
-    figure = Figure((10, 1.35 * rows + 0.4), layout="constrained")
+    figure = new_figure(10, 1.35 * rows + 0.4)
     for place, k in enumerate(np.argsort(shares @ epochs / shares.sum(1)), 1):
         axes = figure.add_subplot(rows, 4, place)
         axes.bar(epochs, shares[k], 1, color=colors(k))

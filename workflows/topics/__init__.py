@@ -1,9 +1,19 @@
-"""The topics of a corpus, however many it has."""
+"""The topics of a corpus, however many it has.
 
-from typing import TYPE_CHECKING
+INPUT is text files or folders of them, a table with --text-column, or an LDA-C, UCI or Matrix
+Market file with --vocabulary.
 
-from franchise._core.lazy import lazy_names
-from franchise.topics._job import Options, fit
+Example: franchise fit topics speeches.csv --text-column text -o topics.nc
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+from franchise._core.job import Code, Job
+from franchise._core.lazy import fit_function, lazy_names
+from franchise._core.options import Alpha, FitOptions, Gamma
+from franchise._formats.corpus.options import CorpusOptions
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from franchise.topics._result import Fit
@@ -11,3 +21,30 @@ if TYPE_CHECKING:
 __all__ = ["Fit", "Options", "fit"]
 
 __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
+
+
+class Options(CorpusOptions, FitOptions, total=False):
+    """The keywords of `fit`."""
+
+    group: Annotated[str | None, option("A column that names the groups, to average topics by.")]
+    alpha: Alpha
+    gamma: Gamma
+    eta: Annotated[
+        float | None,
+        option("Fix each word's pseudo-count in a topic. Default: learned.", ge=1e-6, le=1e3),
+    ]
+
+
+def _code() -> "Code[Fit]":
+    from franchise.topics import _export, _problem, _result, _schema, _sections
+
+    exports: dict[str, Callable[..., None]] = {"csv": _export.tables, "pyldavis": _export.pyldavis}
+    return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
+
+
+JOB = Job("topics", __doc__, Options, _code)
+fit = fit_function(
+    JOB,
+    Options,
+    "paths, a DataFrame, texts, token lists, bags of words or a (document, word) matrix",
+)

@@ -39,13 +39,7 @@ def pyldavis(fit: Fit, path: Path) -> None:
     term, numbers = listed[term], np.arange(len(share)) + 1
     x, y = _layout(topic_word)
     data = {
-        "mdsDat": {
-            "x": x,
-            "y": y,
-            "topics": numbers,
-            "cluster": numbers * 0 + 1,
-            "Freq": 100 * share,
-        },
+        "mdsDat": {"x": x, "y": y, "topics": numbers, "cluster": numbers**0, "Freq": 100 * share},
         "tinfo": terms.assign(Term=words[terms["Term"]]).round(4).to_dict("list"),
         "token.table": {
             "Topic": topic + 1,
@@ -71,16 +65,8 @@ def _terms(topic_word: np.ndarray, sizes: np.ndarray, totals: np.ndarray) -> pd.
         saliency += sizes[k] * probability * lift
         slider = np.linspace(0, 1, round(1 / LAMBDA_STEP) + 1)
         best = np.unique([rank(at * log_probability + (1 - at) * lift, WORDS) for at in slider])
-        frames.append(
-            _frame(
-                f"Topic{k + 1}",
-                best,
-                sizes[k] * probability,
-                totals,
-                log_probability[best],
-                lift[best],
-            )
-        )
+        logs = log_probability[best], lift[best]
+        frames.append(_frame(f"Topic{k + 1}", best, sizes[k] * probability, totals, *logs))
     best = rank(saliency, WORDS)
     order = np.arange(len(best), 0, -1)
     return pd.concat([_frame("Default", best, totals, totals, order, order), *frames])

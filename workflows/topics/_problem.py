@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from franchise._core.problem import Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.corpus.corpus import read_metadata, read_training_corpus
 from franchise._formats.corpus.words import read_stop_words
@@ -15,13 +15,8 @@ from franchise._formats.prose import count
 from franchise.models.topics.documents import Tokens
 from franchise.models.topics.model import Topics, word_order
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import Contents
-from franchise.pipeline.runs import Outcome
 from franchise.pipeline.shards import balance, default_shards
-from franchise.pipeline.staging import Readers
 from franchise.topics._evaluate import TopicSet, completion, rank
 
 CONCENTRATIONS = "alpha", "gamma", "eta"

@@ -13,7 +13,6 @@ from franchise._formats.corpus.corpus import Corpus, read_new_corpus
 from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
-from franchise.topics import _schema
 from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
 
 SHOWN = 12
@@ -27,11 +26,7 @@ class Fit(result.Fit[pd.DataFrame]):
     """
 
     _item = "token"
-    _needs: ClassVar = {
-        "components": tuple(_schema.COMPONENTS),
-        "constant_data": tuple(_schema.DATA),
-        "summary": ("weight", "share", "alpha", "topic_word", "document_topic"),
-    }
+    _needs: ClassVar = {"summary": ("weight", "share", "alpha", "topic_word", "document_topic")}
 
     def top_words(self, topic: int | None = None, *, count: int = 10) -> pd.DataFrame:
         """The likeliest words of one topic, or of all: `topic`, `word` and `probability`."""

@@ -1,9 +1,8 @@
 """What topics add to a report."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from franchise._core.report.figures import literal, shorten
+from franchise._core.report.figures import Figure, literal, new_figure, shorten
 from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise.topics._evaluate import rank
 from franchise.topics._result import Fit
@@ -24,7 +23,7 @@ def _label(fit: Fit, topic: int) -> str:
 
 def _sizes(fit: Fit) -> Figure:
     share = 100 * fit._summary["share"].to_numpy()
-    figure = Figure((10, 4.8), layout="constrained")
+    figure = new_figure(10, 4.8)
     bars, curve = figure.subplots(1, 2)
     largest = rank(share, BARS)
     bars.barh([_label(fit, k) for k in largest], share[largest])
@@ -41,7 +40,7 @@ def _groups(fit: Fit) -> Figure:
     shares = 100 * fit._summary["group_topic"].to_numpy()[:GROUPS]
     topics = rank(shares.std(0), BARS)
     topics = topics[np.argsort(shares[:, topics].argmax(0), kind="stable")]
-    figure = Figure((10, 6), layout="constrained")
+    figure = new_figure(10, 6)
     axes = figure.subplots()
     image = axes.imshow(shares[:, topics].T, cmap="YlGnBu", aspect="auto", vmin=0)
     names = [literal(shorten(name, 24)) for name in fit._summary["group"].to_numpy()[:GROUPS]]

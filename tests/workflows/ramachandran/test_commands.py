@@ -103,8 +103,8 @@ def test_another_fit_replaces_a_result_only_with_overwrite_and_only_when_whole(c
     assert fit_text(cli, GOOD, "--seed", 1).refused("seed = 0, not 1", "--overwrite")
     assert fit_text(cli, GOOD.replace("80", "81")).refused("other input")
 
-    def fill_the_disk(tree, path, **_):
-        path.write_bytes(b"half")
+    def fill_the_disk(tree, file, **_):
+        file.write(b"half")
         raise OSError(28, "full")
 
     with monkeypatch.context() as patch:

@@ -9,8 +9,7 @@ from matplotlib.image import imread
 
 import franchise
 from franchise.models.ramachandran.tiles import Residues
-from franchise.ramachandran import _export
-from franchise.ramachandran._job import READY
+from franchise.ramachandran import READY, _export
 from franchise.ramachandran._marks import mark
 from franchise.ramachandran._names import AMINO_ACIDS, encode_triplet
 

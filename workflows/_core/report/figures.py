@@ -3,18 +3,26 @@
 import base64
 import io
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from franchise.pipeline.diagnostics import traces
 
-_PALETTE = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+else:
+    Figure = Any  # Matplotlib is slow to import, so that waits for the first picture
+
+COLORS = 20
+
+
+def new_figure(width: float, height: float) -> Figure:
+    from matplotlib import figure
+
+    return figure.Figure((width, height), layout="constrained")
 
 
 def literal(text: str) -> str:
@@ -37,7 +45,7 @@ def data_address(figure: Figure) -> str:
 def trace_plots(tree: xr.DataTree) -> Figure:
     found = traces(tree)
     rows = -(-len(found) // 2)
-    figure = Figure((10, 1.9 * rows + 0.3), layout="constrained")
+    figure = new_figure(10, 1.9 * rows + 0.3)
     for index, (name, trace) in enumerate(found.items(), 1):
         axes = figure.add_subplot(rows, 2, index)
         axes.plot(trace["draw"], trace.T, linewidth=0.8)
@@ -54,11 +62,15 @@ def label(text: object) -> str:
 
 def colors(numbers: ArrayLike) -> Any:
     """(…, 4): one color for each component's number, in every picture."""
-    return _PALETTE[np.asarray(numbers) % len(_PALETTE)]
+    from matplotlib import colormaps
+
+    return colormaps["tab20"](np.r_[0:COLORS:2, 1:COLORS:2])[np.asarray(numbers) % COLORS]
 
 
 def legend(figure: Figure, count: int, noun: str) -> None:
-    keys = [Patch(color=colors(k), label=str(k)) for k in range(min(count, len(_PALETTE)))]
+    from matplotlib.patches import Patch
+
+    keys = [Patch(color=colors(k), label=str(k)) for k in range(min(count, COLORS))]
     figure.legend(
         handles=keys, title=noun, loc="outside right upper", fontsize=8, ncols=1 + (count > 10)
     )
@@ -67,7 +79,7 @@ def legend(figure: Figure, count: int, noun: str) -> None:
 def stacked_shares(shares: xr.DataArray, noun: str, most: int = 60) -> Figure:
     """A bar for each of the first groups, from (group, component) shares."""
     names, values = shares[shares.dims[0]].to_numpy()[:most], shares.to_numpy()[:most]
-    figure = Figure((10, max(0.2 * len(names) + 0.8, 2.8)), layout="constrained")
+    figure = new_figure(10, max(0.2 * len(names) + 0.8, 2.8))
     axes, starts = figure.add_subplot(), values.cumsum(1) - values
     rows, parts = np.nonzero(values > 1e-3)
     axes.barh(rows, values[rows, parts], left=starts[rows, parts], color=colors(parts))
@@ -79,7 +91,7 @@ def stacked_shares(shares: xr.DataArray, noun: str, most: int = 60) -> Figure:
 
 def heat_map(table: xr.DataArray, unit: str) -> Figure:
     """With the labels of up to 70 rows and columns, and white at 0."""
-    figure = Figure((10, float(np.clip(0.17 * len(table) + 1.6, 3, 9))), layout="constrained")
+    figure = new_figure(10, float(np.clip(0.17 * len(table) + 1.6, 3, 9)))
     axes = figure.add_subplot(ylabel=table.dims[0], xlabel=table.dims[1])
     top = np.abs(table).max().item()
     scale: dict[str, Any] = (

@@ -76,11 +76,8 @@ def read_matrix_market(path: Path, words: int | None) -> sparse.csr_array:
                 f"{path}, line {number}", banner, "%%MatrixMarket matrix coordinate integer general"
             )
         lines = (line for line in lines if not line[1].startswith("%"))
-        header = [
-            int(size)
-            for line in itertools.islice(lines, 1)
-            for size in _numbers(path, [line], 3)[0]
-        ]
+        first = itertools.islice(lines, 1)
+        header = [int(size) for line in first for size in _numbers(path, [line], 3)[0]]
         if kind[1] == "pattern":
             lines = ((number, f"{text} 1") for number, text in lines)
         return _read_entries(path, header, lines, words)
@@ -166,11 +163,8 @@ def _numbers(path: Path, lines: list[Line], width: int) -> np.ndarray:
     except ValueError:
         pass
     if len(lines) == 1:
-        _malformed(
-            f"{path}, line {lines[0][0]}",
-            lines[0][1],
-            "three numbers" if width == 3 else "a number",
-        )
+        [(number, text)] = lines
+        _malformed(f"{path}, line {number}", text, "three numbers" if width == 3 else "a number")
     half = len(lines) // 2
     return np.vstack([_numbers(path, lines[:half], width), _numbers(path, lines[half:], width)])
 

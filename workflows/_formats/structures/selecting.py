@@ -85,7 +85,7 @@ def _select(path: Path, filters: Mapping[str, Any], account: Account) -> dict[st
         account.removed["cull"] += 1
         return {}
     entry = read_entry(path)
-    backbone = trace_backbone(entry, filters.get("all_models", False))
+    backbone = trace_backbone(entry, filters.get("all_models", False), path)
     _require_angles(path, backbone)
     if cull and chains is None:
         chains = listed_chains(cull, dict(entry.structure.info.items()).get("_entry.id", ""))
@@ -117,10 +117,8 @@ def _tests(
             chains = chains | {chain.upper() for chain in unmatched}
         yield "cull", np.isin(found, list(chains))
     if "max_resolution" in filters:
-        yield (
-            "max_resolution",
-            np.bool_(0 < entry.structure.resolution <= filters["max_resolution"]),
-        )
+        resolution = entry.structure.resolution
+        yield "max_resolution", np.bool_(0 < resolution <= filters["max_resolution"])
     if "min_occupancy" in filters:
         lowest = np.nanmin(backbone.occupancy, 1)
         yield "min_occupancy", lowest >= np.float32(filters["min_occupancy"])
