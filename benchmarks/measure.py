@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from franchise._core.fitting import plan_fit
 from franchise._core.jobs import find_job
 from franchise._core.options import with_defaults
+from franchise._core.problem import usual_defaults
 from franchise._formats.settings import validate
 from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.chain import Chain, ShardGroup, Stream
@@ -95,7 +96,7 @@ def median_seconds(call: Callable[[], object], times: int = 9) -> float:
 def first_part(name: str, data: Any, **given: Any) -> Part:
     options = validate((job := find_job(name)).options, given)
     problem = job.code().problem(data, options, Readers())
-    return plan_fit(problem, with_defaults(options, problem.defaults))[1][0]
+    return plan_fit(problem, with_defaults(options, usual_defaults(problem, options)))[1][0]
 
 
 def start_chain(part: Part, tune: int, cuts: Sequence[range]) -> tuple[Chain, list[ShardGroup]]:

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from franchise.pipeline.protocol import Finishing, Model, Plan
 from franchise.pipeline.record import Record
 from franchise.pipeline.shards import Subtotal, combine, grand_total
+from franchise.pipeline.tuning import Tuning
 
 
 class OutOfStepError(RuntimeError):
@@ -46,6 +47,7 @@ class RoundOutput(NamedTuple):
 
 class Status(NamedTuple):
     sweeps: int
+    tune: int  # the sweep at which draws begin, as far as is known
     components: int
     work: float  # seconds that all the shards took in the last round
 
@@ -90,23 +92,26 @@ class Chain:
     stream: Stream
     plan: Plan
     shared: Any
+    tuning: Tuning
     round: int = 0
     record: Record = field(default_factory=Record)
     work: float = 0.0
 
     @classmethod
     def start(cls, model: Model, stream: Stream, plan: Plan) -> "Chain":
-        return cls(model, stream, plan, model.start(stream.rng(-1)))
+        return cls(model, stream, plan, model.start(stream.rng(-1)), Tuning(plan.tune))
 
     @classmethod
     def restore(cls, model: Model, stream: Stream, plan: Plan, saved: dict[str, Any]) -> "Chain":
+        tuning, record = Tuning(**saved.get("tuning", {"end": plan.tune})), saved["record"]
         return cls(
-            model, stream, plan, saved["shared"], saved["round"], Record.restore(saved["record"])
+            model, stream, plan, saved["shared"], tuning, saved["round"], Record.restore(record)
         )
 
     def saved(self, round_: int) -> dict[str, Any]:
         check_round(self.round, round_)
-        return {"round": self.round, "shared": self.shared, "record": self.record.saved()}
+        states = {"shared": self.shared, "tuning": vars(self.tuning), "record": self.record.saved()}
+        return {"round": self.round, **states}
 
     def inputs(self, groups: Sequence[range]) -> list[RoundInput]:
         return [
@@ -116,18 +121,26 @@ class Chain:
 
     def update(self, round_: int, *outputs: RoundOutput) -> None:
         check_round(self.round, round_)
-        sweep, tune = self.round // self.model.rounds, self.plan.tune
+        sweep, tune = self.round // self.model.rounds, self.tuning.end
         statistics = grand_total(node for output in outputs for node in output.subtotals)
         self.work = sum(output.seconds for output in outputs)
         tuned = min(sweep / tune, 1.0) if tune else 1.0
         self.shared = self.model.update(self.stream.rng(self.round), self.shared, statistics, tuned)
         self.round += 1
-        if self.round % self.model.rounds == 0 and sweep >= tune:
+        if self.round % self.model.rounds:
+            return
+        if sweep < tune:
+            self.tuning.observe(self.model, self.shared, sweep, self.plan.most_tune)
+        else:
             self.record.observe(self.model, self.shared, sweep - tune, self.plan)
+
+    @property
+    def finished(self) -> bool:
+        return self.round >= (self.tuning.end + self.plan.draws) * self.model.rounds
 
     def status(self) -> Status:
         occupied = np.count_nonzero(self.model.sizes(self.shared))
-        return Status(self.round // self.model.rounds, int(occupied), self.work)
+        return Status(self.round // self.model.rounds, self.tuning.end, int(occupied), self.work)
 
 
 def check_round(at: int, asked: int) -> None:

@@ -2,6 +2,7 @@
 
     fit.json                    what the fit was made from
     PART-CHAIN/SWEEPS/chain     the shared state and the record
+    PART-CHAIN/SWEEPS/tune.N    an empty file that says where the chain's tuning ends
     PART-CHAIN/SWEEPS/FIRST-END the states of a run of shards
     unreadable/                 what could not be read, which is never deleted
 
@@ -44,6 +45,12 @@ class Snapshot(NamedTuple):
     sweeps: int
     folder: Path
     migrate: Migrate | None
+
+    @property
+    def tune(self) -> int | None:
+        """None in format 1, whose chains all tuned as planned."""
+        ends = (path.suffix[1:] for path in self.folder.glob("tune.*"))
+        return next((int(end) for end in ends if end.isdecimal()), None)
 
     def load(self, pool: Pool, worker: int, model: Model, shards: range | None) -> list[Handle]:
         """The files that hold these shards' states, or for None the chain's."""
@@ -114,6 +121,10 @@ class Checkpoint:
         """The most sweeps that any chain has saved."""
         return max((s.sweeps for chain in self.chains() for s in self._snapshots(chain)), default=0)
 
+    def most_draws(self, planned_tune: int) -> int:
+        snapshots = (found for chain in self.chains() for found in self._snapshots(chain))
+        return max((s.sweeps - (s.tune or planned_tune) for s in snapshots), default=0)
+
     def newest(self, stream: Stream) -> Snapshot | None:
         return max(self._snapshots(self.folder / _name(stream)), default=None)
 
@@ -134,8 +145,8 @@ class Checkpoint:
     def due(self) -> bool:
         return time.monotonic() - self._saved >= self.interval
 
-    def save(self, pool: Pool, states: Mapping[tuple[Stream, int], States]) -> None:
-        """Write a snapshot for each (stream, sweeps).
+    def save(self, pool: Pool, states: Mapping[tuple[Stream, int, int], States]) -> None:
+        """Write a snapshot for each (stream, sweeps, end of tuning).
 
         Workers that cannot reach the folder send their bytes here.
         """
@@ -157,18 +168,19 @@ class Checkpoint:
         self._cost = self._saved - began
 
     @contextmanager
-    def _drafts(self, chains: list[tuple[Stream, int]]) -> Iterator[list[Path]]:
+    def _drafts(self, chains: list[tuple[Stream, int, int]]) -> Iterator[list[Path]]:
         """Their names are new each time, since a lost worker may still write into an old one."""
         drafts: list[Path] = []
         try:
             with writing(self.folder):
-                for stream, _ in chains:
+                for stream, _, tune in chains:
                     (home := self.folder / _name(stream)).mkdir(exist_ok=True)
                     drafts.append(Path(tempfile.mkdtemp(prefix="draft-", dir=home)))
                     drafts[-1].chmod(home.stat().st_mode)
+                    (drafts[-1] / f"tune.{tune}").touch()
             yield drafts
             with writing(self.folder):
-                for draft, (_, sweeps) in zip(drafts, chains, strict=True):
+                for draft, (_, sweeps, _) in zip(drafts, chains, strict=True):
                     draft.rename(draft.with_name(str(sweeps)))
                     for old in self._snapshots(draft.parent)[:-2]:
                         shutil.rmtree(old.folder)

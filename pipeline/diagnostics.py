@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 GOOD_RHAT = 1.05
 GOOD_ESS = 100
@@ -50,10 +49,3 @@ def diagnose(tree: xr.DataTree) -> list[Diagnosis]:
                 rhat = array_stats.rhat(values) if len(values) > 1 else np.nan
         found.append(Diagnosis(name, values.mean(), values.std(), float(rhat), float(ess)))
     return found
-
-
-def chain_spread(log_densities: ArrayLike, chains: int) -> float:
-    """The mean gap in nats between two chains, from (draw, item) values, chain after chain."""
-    by_chain = np.reshape(log_densities, (chains, -1, np.shape(log_densities)[1]))
-    pooled, (first, second) = np.logaddexp.reduce(by_chain, 1), np.triu_indices(chains, 1)
-    return float(np.abs(pooled[first] - pooled[second]).mean()) if chains > 1 else np.nan

@@ -46,7 +46,10 @@ class Model(Protocol[Data_contra, Local, Shared]):
     def update(
         self, rng: Generator, shared: Shared, statistics: Statistics, tuned: float
     ) -> Shared:
-        """Draw the shared state. `tuned` rises to 1 while tuning; from then on, be exact."""
+        """Draw the shared state. `tuned` rises to 1 while tuning; from then on, be exact.
+
+        If tuning is doubled, `tuned` falls from just under 1 to 1/2, and rises again.
+        """
 
     def sizes(self, shared: Shared) -> np.ndarray:
         """The number of customers at each component."""
@@ -90,3 +93,4 @@ class Plan(NamedTuple):
     draws: int = 200
     thin: int = 5  # between the draws that are summarized, and at least between those kept
     keep: int = 16  # the most draws that a chain keeps for prediction
+    most_tune: int = 0  # tuning doubles while a chain drifts, up to this

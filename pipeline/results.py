@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
-from franchise.pipeline.diagnostics import chain_spread
+from franchise.pipeline.comparison import Comparison
 from franchise.pipeline.record import Record
 
 
@@ -36,9 +35,7 @@ class Contents(NamedTuple):
     components: Mapping[str, Any]
     data: Mapping[str, Any]
     summary: Mapping[str, Any]
-    # Of some training items, by (draw, item), chain after chain. The chains are compared on them.
-    log_densities: ArrayLike | None = None
-    item_size: float = 1.0  # the tokens or cells in such an item
+    comparison: Comparison = Comparison()
 
 
 class Schemas(Protocol):
@@ -65,9 +62,7 @@ def by_group(schemas: Schemas) -> dict[str, Schema]:
 
 def label(schemas: Schemas, contents: Contents) -> dict[str, xr.Dataset]:
     groups = trace_groups(schemas.TRACES, contents.records)
-    if contents.log_densities is not None:
-        spread = chain_spread(contents.log_densities, len(contents.records))
-        groups["sample_stats"].attrs["chain_spread"] = spread / contents.item_size
+    groups["sample_stats"].attrs |= contents.comparison.measures(len(contents.records))
     pairs = zip(
         by_group(schemas).items(),
         (contents.components, contents.data, contents.summary),

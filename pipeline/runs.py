@@ -10,6 +10,7 @@ from franchise.pipeline.checkpoints import Snapshot
 from franchise.pipeline.pools import CallEach, Handle, Pool
 from franchise.pipeline.protocol import Model, Plan
 from franchise.pipeline.record import Record
+from franchise.pipeline.tuning import Tuning
 
 
 class Outcome(NamedTuple):
@@ -17,6 +18,7 @@ class Outcome(NamedTuple):
 
     record: Record
     rows: list[Any]  # what `finish` gave for each shard
+    tuning: Tuning
 
 
 class GroupPlacement(NamedTuple):
@@ -45,6 +47,7 @@ class Run:
         self.workers, self.cuts = [p.worker for p in placements], [p.numbers for p in placements]
         self.home, self.seconds = self.workers[0], seconds
         self.sweeps = self.saved = self.first = snapshot.sweeps if snapshot else 0
+        self.tune, self.draws = (snapshot and snapshot.tune) or plan.tune, plan.draws
         if snapshot:
             [saved] = snapshot.load(pool, self.home, model, None)
             self.chain = pool.submit(self.home, Chain.restore, model, stream, plan, saved)
@@ -64,9 +67,13 @@ class Run:
     def _round(self) -> int:
         return self.sweeps * self.rounds
 
-    def advance(self, goal: int) -> Handle:
-        """Submit a block of sweeps toward the goal. The handle gives the status after them."""
-        return self._at_home(_advance, self.callee, self.cuts, self._round, goal, self.seconds)
+    @property
+    def finished(self) -> bool:
+        return self.sweeps >= self.tune + self.draws
+
+    def advance(self) -> Handle:
+        """Submit a block of sweeps. The handle gives the status after them."""
+        return self._at_home(_advance, self.callee, self.cuts, self._round, self.seconds)
 
     def states(self) -> dict[range | None, tuple[int, Handle]]:
         """Where each run of shards' states is, and under None the chain's."""
@@ -95,13 +102,13 @@ def _advance(
     callee: CallEach | ShardGroup,
     cuts: list[range],
     first: int,
-    goal: int,
     seconds: float,
 ) -> Status:
     """Stop by the clock, so that a fast chain does not wait for a slow one."""
     deadline, rounds = time.monotonic() + seconds, chain.model.rounds
-    for round_ in range(first, goal * rounds):
-        chain.update(round_, *_send(callee, "sweep", chain.inputs(cuts)))
+    check_round(chain.round, first)
+    while not chain.finished:
+        chain.update(chain.round, *_send(callee, "sweep", chain.inputs(cuts)))
         if chain.round % rounds == 0 and time.monotonic() > deadline:
             break
     return chain.status()
@@ -112,7 +119,7 @@ def _outcome(
 ) -> Outcome:
     check_round(chain.round, round_)
     rows = _send(callee, "finish", chain.inputs(cuts))
-    return Outcome(chain.record, [shard for group in rows for shard in group])
+    return Outcome(chain.record, [shard for group in rows for shard in group], chain.tuning)
 
 
 def _send(callee: CallEach | ShardGroup, method: str, inputs: list[RoundInput]) -> list[Any]:

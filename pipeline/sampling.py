@@ -58,7 +58,6 @@ class _Sampler:
     ) -> None:
         self.parts, self.plan, self.pool = parts, plan, pool
         self.watch, self.checkpoint = watch, checkpoint
-        self.goal = plan.tune + plan.draws
         self.first = 0  # of the parts that are not finished
         self.work: float | None = None  # seconds in a round of one chain
         self.runs: list[Run] = []
@@ -72,7 +71,7 @@ class _Sampler:
                 self.runs, self.placed = self._place(), self._layout()
             self._advance()
             self._save()
-            if stopping.asked() or any(run.sweeps < self.goal for run in self.runs):
+            if stopping.asked() or not all(run.finished for run in self.runs):
                 return []
             outcomes = self.pool.gather([run.finish() for run in self.runs])
         except DamagedError as error:
@@ -122,9 +121,9 @@ class _Sampler:
 
     def _advance(self) -> None:
         while behind := self._behind():
-            statuses = self.pool.gather([run.advance(self.goal) for run in behind])
+            statuses = self.pool.gather([run.advance() for run in behind])
             for run, status in zip(behind, statuses, strict=True):
-                run.sweeps = status.sweeps
+                run.sweeps, run.tune = status.sweeps, status.tune
                 if run.sweeps >= run.first + SETTLED:
                     self._note_work(status.work)
                 if self.watch:
@@ -136,7 +135,7 @@ class _Sampler:
 
     def _behind(self) -> list[Run]:
         """The unfinished chains that have made the fewest sweeps, one for each worker."""
-        behind = sorted((r for r in self.runs if r.sweeps < self.goal), key=lambda r: r.sweeps)
+        behind = sorted((r for r in self.runs if not r.finished), key=lambda r: r.sweeps)
         if self.pool.pinned:
             behind = list({run.home: run for run in reversed(behind)}.values())
         return behind[: self.pool.size]
@@ -148,6 +147,8 @@ class _Sampler:
 
     def _save(self) -> None:
         if self.checkpoint and (moved := [run for run in self.runs if run.sweeps > run.saved]):
-            self.checkpoint.save(self.pool, {(r.stream, r.sweeps): r.states() for r in moved})
+            self.checkpoint.save(
+                self.pool, {(r.stream, r.sweeps, r.tune): r.states() for r in moved}
+            )
             for run in moved:
                 run.saved = run.sweeps

@@ -48,7 +48,7 @@ def freeze(command, folder):
     arguments = ["fit", *command.split(), "--chains=2", "--shards=2"]
     _run([*arguments, f"--draws={FINISHED_DRAWS}", "-o", "finished.nc"], status=0)
     fit = franchise.load("finished.nc")
-    for sweep in (3, fit.settings["tune"] + 2):
+    for sweep in (3, None):
         _interrupt([*arguments, "-o", "interrupted.nc", "--workers=1"], sweep)
     for chain in Path("interrupted.nc.checkpoint").glob("*-1"):  # so that it is still tuning
         shutil.rmtree(max(chain.iterdir(), key=lambda snapshot: int(snapshot.name)))
@@ -60,8 +60,10 @@ def freeze(command, folder):
 
 
 def _interrupt(arguments, sweep):
+    """At a sweep of the second chain, or for None just after its tuning."""
+
     def press_ctrl_c(self, stream, status):
-        if (stream.chain, status.sweeps) == (1, sweep):
+        if (stream.chain, status.sweeps) == (1, sweep or status.tune + 2):
             signal.raise_signal(signal.SIGINT)
 
     with (

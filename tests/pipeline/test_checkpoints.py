@@ -80,7 +80,11 @@ def test_short_rounds_on_a_cluster_keep_whole_chains_on_workers(checkpoint):
     pool = Fickle(0)
     pool.size, pool.refresh = 8, lambda: None
     assert_undisturbed(checkpoint, pool)
-    assert {path.name for path in (checkpoint.folder / "0-0" / "12").iterdir()} == {"chain", "0-7"}
+    assert {path.name for path in (checkpoint.folder / "0-0" / "12").iterdir()} == {
+        "chain",
+        "0-7",
+        "tune.3",
+    }
 
 
 @pytest.mark.parametrize(

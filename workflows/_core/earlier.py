@@ -8,9 +8,9 @@ from typing import Any
 
 import xarray as xr
 
-from franchise._core.migrations import migrate_attributes
+from franchise._core.migrations.attributes import migrate_attributes
 from franchise._core.options import with_defaults
-from franchise._core.problem import Problem
+from franchise._core.problem import Problem, usual_defaults
 from franchise._core.provenance import Attributes, describe_fit, difference, named_inputs
 from franchise._core.resuming import read_origin
 from franchise._formats.outputs import check_output
@@ -34,14 +34,15 @@ class Earlier:
     ) -> None:
         self.path, self.checkpoint, self.overwrite = path, checkpoint, options["overwrite"]
         self.inputs = [one.absolute() for one in named_inputs(data, options).values()]
-        self.unset = [name for name in problem.defaults if options[name] is None]
+        usual = usual_defaults(problem, options)
+        self.unset = [name for name in usual if options[name] is None]
         self.tree = _read(path) if path and path.exists() and not self.overwrite else None
         origin = read_origin(checkpoint) if checkpoint else None
         self.origin, self.made = (
             migrate_attributes(old, source, data, options, problem) if old else None
             for old in (origin, None if self.tree is None else self.tree.attrs)
         )
-        self.defaults = self._inherit(problem.defaults, options, source)
+        self.defaults = self._inherit(usual, options, source)
 
     def _inherit(
         self, usual: dict[str, Any], options: Mapping[str, Any], source: Attributes
@@ -125,5 +126,5 @@ def _set_aside_unlabeled(checkpoint: Checkpoint, overwrite: bool) -> None:
 
 def _passed(checkpoint: Checkpoint, attrs: Mapping[str, Any]) -> str | None:
     settings = json.loads(attrs["settings"])
-    made = checkpoint.furthest() - settings["tune"]
+    made = checkpoint.most_draws(settings["tune"])
     return f"has made {made:,} draws already" if made > settings["draws"] else None

@@ -23,9 +23,11 @@ from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.results import label
+from franchise.pipeline.runs import Outcome
 from franchise.pipeline.sampling import Watcher, sample
 from franchise.pipeline.staging import Readers, Scratch
 from franchise.pipeline.stderr import tell
+from franchise.pipeline.tuning import Tuning
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -57,19 +59,39 @@ def run_fit(
         if (tree := earlier.same_result(attrs)) is None:
             plan, parts = plan_fit(problem, options)
             earlier.claim(attrs)
+            tunings: list[list[Tuning]] = []
             with _progress(problem, plan, parts, checkpoint, options["quiet"]) as watch:
-                contents = problem.assemble(sample(parts, plan, pool, watch, checkpoint), pool)
-            groups = label(code.schema, contents)
+                outcomes = _noting(sample(parts, plan, pool, watch, checkpoint), tunings)
+                groups = label(code.schema, problem.assemble(outcomes, pool))
+            groups["sample_stats"].attrs |= _describe_tuning(tunings, problem.defaults)
             earlier.replace(tree := xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
     fit = code.result(tree)
     fit._inputs = earlier.inputs
     return fit
 
 
+def _noting(outcomes: Iterator[list[Outcome]], tunings: list[Any]) -> Iterator[list[Outcome]]:
+    for chains in outcomes:
+        tunings.append([chain.tuning for chain in chains])
+        yield chains
+
+
+def _describe_tuning(tunings: list[list[Tuning]], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """From each part's chains. The verdict compares the settings with the job's own."""
+    return {
+        "longest_tune": max(one.end for part in tunings for one in part),
+        "drifting_chains": sum(
+            any(one.drifting for one in chain) for chain in zip(*tunings, strict=True)
+        ),
+        **{f"usual_{name}": defaults.get(name, 0) for name in ("tune", "draws", "capacity")},
+    }
+
+
 def plan_fit(problem: Problem, options: dict[str, Any]) -> tuple[Plan, list[Part]]:
     parts, kept, thin = problem.set_up(options)
     seed, chains, tune, draws = (options[name] for name in ("seed", "chains", "tune", "draws"))
-    return Plan(seed, chains, tune, draws, thin, keep=max(kept // chains, 1)), parts
+    keep = max(kept // chains, 1)
+    return Plan(seed, chains, tune, draws, thin, keep, options["most_tune"]), parts
 
 
 @contextmanager

@@ -66,6 +66,12 @@ class Sampling(TypedDict, total=False):
 class FitOptions(Sampling, RunOptions, total=False):
     """What every fit takes. A job supplies the defaults that are None here."""
 
+    most_tune: Annotated[
+        int | None,
+        option(
+            "Double tuning while the findings drift, up to this. Default: --tune if given.", ge=0
+        ),
+    ]
     capacity: Annotated[
         int | None, option("The most components. Default: the job's own.", ge=1, le=16_384)
     ]

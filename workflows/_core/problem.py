@@ -1,8 +1,10 @@
 """What a fit asks of a job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from franchise.pipeline.comparison import Comparison
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part
 from franchise.pipeline.record import Record
@@ -10,7 +12,17 @@ from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.staging import Readers
 
-__all__ = ["Contents", "Outcome", "Part", "Pool", "Problem", "Readers", "Setup", "records_of"]
+__all__ = [
+    "Comparison",
+    "Contents",
+    "Outcome",
+    "Part",
+    "Pool",
+    "Problem",
+    "Readers",
+    "Setup",
+    "records_of",
+]
 
 
 class Setup(NamedTuple):
@@ -38,3 +50,15 @@ class Problem(Protocol):
 
 def records_of(chains: Sequence[Outcome]) -> list[Record]:
     return [chain.record for chain in chains]
+
+
+def usual_defaults(problem: Problem, options: Mapping[str, Any]) -> dict[str, Any]:
+    """A given `tune` is not lengthened unasked, and a given `most_tune` is not passed."""
+    tune, most, defaults = options["tune"], options["most_tune"], problem.defaults
+    if tune is not None and most is not None and tune > most:
+        raise InputError(f"option 'tune' is {tune}, which is more than most_tune")
+    first = defaults["tune"] if most is None else min(defaults["tune"], most)
+    return defaults | {
+        "tune": first,
+        "most_tune": defaults.get("most_tune", first) if tune is None else tune,
+    }

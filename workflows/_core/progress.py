@@ -53,6 +53,7 @@ class _Display:
     def __init__(self, bars: Progress, plan: Plan, parts: int) -> None:
         self.bars, self.plan, self.parts = bars, plan, parts
         self.sweeps = plan.tune + plan.draws
+        self.added: list[dict[int, int]] = [{} for _ in range(plan.chains)]  # to tuning, by part
         self.tasks = [
             bars.add_task(f"chain {chain}", total=self.sweeps * parts, text="starting")
             for chain in range(plan.chains)
@@ -64,15 +65,17 @@ class _Display:
     def __call__(self, stream: Stream, status: Status) -> None:
         chain, now = stream.chain, time.monotonic()
         self.done[chain][stream.part] = status.sweeps
-        done, total = sum(self.done[chain].values()), self.sweeps * self.parts
+        self.added[chain][stream.part] = status.tune - self.plan.tune
+        done = sum(self.done[chain].values())
+        total = self.sweeps * self.parts + sum(self.added[chain].values())
         began, before = self.first.setdefault(chain, (now, done))
-        stage = "tuning" if status.sweeps < self.plan.tune else "drawing"
+        stage = "tuning" if status.sweeps < status.tune else "drawing"
         text = f"{'done' if done == total else stage}, sweep {done:,} of {total:,}"
         text += f", {status.components:,} components"
         if before < done < total:
             left = (now - began) * (total - done) / (done - before)
             text += f", {timedelta(seconds=round(left))} left"
-        self.bars.update(self.tasks[chain], completed=done, text=text)
+        self.bars.update(self.tasks[chain], completed=done, total=total, text=text)
         if self.bars.disable and (done == total or now - self.logged[chain] > LOG_SECONDS):
             self.logged[chain] = now
             tell(f"chain {chain}: {text}")

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
 import pandas as pd
 import xarray as xr
 
-from franchise._core import verdict
+from franchise._core import summary
 from franchise._core.job import Job
 from franchise._core.jobs import JOBS, find_job, ready_models
-from franchise._core.migrations import was_input
+from franchise._core.migrations.attributes import was_input
 from franchise._core.options import ExportOptions, Placement
 from franchise._core.placement import open_pool
 from franchise._core.resuming import noted_inputs
+from franchise._core.verdict import Terms, Verdict, judge
 from franchise._formats.inputs import reading
 from franchise._formats.outputs import check_output, open_output
 from franchise._formats.prose import suggest
@@ -43,8 +44,7 @@ class Fit(abc.ABC, Generic[Prediction]):
     """A fitted model. `tree` holds all of it, and `print(fit)` says what was found."""
 
     _needs: ClassVar[dict[str, tuple[str, ...]]] = {}  # where a group may lack some variables
-    _item: ClassVar[str]  # what a row of the input is called
-    _limited: ClassVar = "n_components"  # the trace that the capacity limits
+    _terms: ClassVar[Terms]
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -93,7 +93,7 @@ class Fit(abc.ABC, Generic[Prediction]):
 
     def __str__(self) -> str:
         diagnoses = diagnose(self.tree)
-        return verdict.describe(self.settings, self._findings(), diagnoses, self._advice(diagnoses))
+        return summary.describe(self.tree, self._findings(), diagnoses, self._verdict(diagnoses))
 
     def __repr__(self) -> str:
         return f"<franchise {self._job.name} fit: {self._findings()[0]}>"
@@ -131,7 +131,9 @@ class Fit(abc.ABC, Generic[Prediction]):
             sections = code.sections_on(self, data) if code.sections_on and data is not None else []
             sections += code.sections(self)
             diagnoses = diagnose(self.tree)
-            page = render(self.tree, self._findings(), sections, diagnoses, self._advice(diagnoses))
+            page = render(
+                self.tree, self._findings(), sections, diagnoses, self._verdict(diagnoses)
+            )
             draft.write_text(page, encoding="utf-8")
 
     def _accepted(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -140,8 +142,8 @@ class Fit(abc.ABC, Generic[Prediction]):
             raise InputError(f"a {self._job.name} result has no use for metadata")
         return {name: value for name, value in options.items() if value is not None}
 
-    def _advice(self, diagnoses: list[Diagnosis]) -> list[str]:
-        return verdict.advice(self.tree, self.settings, diagnoses, self._item, self._limited)
+    def _verdict(self, diagnoses: list[Diagnosis]) -> Verdict:
+        return judge(self.tree, diagnoses, self._terms)
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
         """The command `predict`."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from franchise._core.migrations import migrate_state
+from franchise._core.migrations.states import migrate_state
 from franchise._core.provenance import Attributes
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.errors import ClusterError, InputError

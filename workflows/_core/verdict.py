@@ -1,93 +1,133 @@
-"""Saying in plain words how far a fit can be trusted."""
+"""Saying in plain words how far a fit can be trusted, and what would help."""
 
+import json
 import math
-import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import xarray as xr
 
-from franchise._formats.prose import align, count
+from franchise._formats.prose import count
 from franchise.pipeline.diagnostics import GOOD_ESS, GOOD_RHAT, Diagnosis
 
 CLOSE_NATS = 0.25  # chains this close gain under 0.03 nats an item from being pooled
+LEAST_GAIN = 0.01  # nats an item over one component, below which no structure shows
+CLOSE_COUNT = 0.1  # of the count; or half a component, if that is more
+FIRM, ROUGH = 0.9, 0.5  # adjusted Rand indexes
+FULL = 0.9  # of the capacity
+FEWEST_DRAWS = 4
+MIXING_RHAT = 1.2  # under this, chains are in one place and only need more draws
 
 
-def describe(
-    settings: Mapping[str, Any], findings: list[str], diagnoses: list[Diagnosis], advice: list[str]
-) -> str:
-    paragraphs = [*findings, sampling(settings), _table(diagnoses, settings), *advice]
-    return "\n\n".join(
-        text if "\n" in text else textwrap.fill(text, 88, break_on_hyphens=False)
-        for text in paragraphs
-    )
+class Terms(NamedTuple):
+    """A job's words, and what its count is."""
+
+    item: str  # what a log density is of
+    counted: str | None = "component"  # None if the job learns no count
+    limited: str = "n_components"  # the trace that the capacity limits
 
 
-def sampling(settings: Mapping[str, Any]) -> str:
-    return (
-        f"Sampled with {count(settings['chains'], 'chain')} of {count(settings['draws'], 'draw')} "
-        f"after {count(settings['tune'], 'tuning sweep')}, from seed {settings['seed']}."
-    )
+class Verdict(NamedTuple):
+    lines: list[str]  # one for each thing that a user takes away
+    notes: list[str]  # on the traces, and then any advice
 
 
-def diagnostic_rows(diagnoses: list[Diagnosis], settings: Mapping[str, Any]) -> list[list[str]]:
-    """A table with its header. A concentration that the user fixed says so."""
-    rows = [["trace", "mean", "sd", "R-hat", "ESS"]]
-    for name, mean, sd, rhat, ess in diagnoses:
-        deviation = "fixed" if settings.get(name) is not None else _number(sd)
-        mixing = ["-" if math.isnan(x) else f"{x:.{d}f}" for x, d in ((rhat, 2), (ess, 0))]
-        rows.append([name, _number(mean), deviation, *mixing])
-    return rows
+def judge(tree: xr.DataTree, diagnoses: list[Diagnosis], terms: Terms) -> Verdict:
+    facts = _Facts(tree, terms)
+    lines = {"Predictions": facts.on_predictions(), "Count": facts.on_count()}
+    lines["Assignments"] = facts.on_assignments()
+    said = [f"{name}: {text}" for name, text in lines.items() if text]
+    return Verdict(said, [*facts.on_traces(diagnoses), *facts.advice(diagnoses)])
 
 
-def advice(
-    tree: xr.DataTree,
-    settings: Mapping[str, Any],
-    diagnoses: list[Diagnosis],
-    item: str,
-    limited: str,
-) -> list[str]:
-    spread = float(tree["sample_stats"].attrs.get("chain_spread", math.nan))
-    paragraphs = [_on_predictions(spread, item)] if not math.isnan(spread) else []
-    paragraphs.append(_on_mixing(settings, diagnoses, spread))
-    if tree["posterior"][limited].mean() >= 0.9 * (settings["capacity"] or math.inf):
-        paragraphs.append(
-            f"The data fills the capacity of {count(settings['capacity'], 'component')}, so their "
-            f"number is a limit, not a finding. --capacity {2 * settings['capacity']} would allow "
-            "finer detail, and take longer."
+class _Facts:
+    def __init__(self, tree: xr.DataTree, terms: Terms) -> None:
+        self.terms, self.settings = terms, json.loads(tree.attrs["settings"])
+        self.stats = defaultdict(lambda: math.nan, tree["sample_stats"].attrs)
+        posterior = tree["posterior"]
+        self.counts = posterior["n_components"].mean("draw").to_numpy()
+        if "count_by_chain" in self.stats:
+            self.counts = np.array(json.loads(str(self.stats["count_by_chain"])))
+        capacity = self.settings["capacity"] or math.inf
+        self.full = bool(posterior[terms.limited].mean() >= FULL * capacity)
+        self.single = bool(terms.counted and self.counts.mean() < 1.5 and not self.full)
+        self.comparable = self.settings["chains"] > 1 and self.settings["draws"] >= FEWEST_DRAWS
+        gain, error = self.stats["gain"], self.stats["gain_error"]
+        self.collapsed = not self.single and gain < max(LEAST_GAIN, 2 * error)
+
+    def on_predictions(self) -> str:
+        spread, gain, item = self.stats["chain_spread"], self.stats["gain"], self.terms.item
+        if self.collapsed:
+            return (
+                f"no better than one component's ({gain:+.3f} nats a {item}). Either the data has "
+                "no structure of this kind, or the fit has collapsed."
+            )
+        if not self.comparable:
+            return "not judged, since that takes several chains of several draws."
+        if math.isnan(spread):
+            return "not compared between chains."
+        better = (
+            "" if math.isnan(gain) or self.single else f" They beat one component by {gain:.2f}."
         )
-    return paragraphs
+        word = "reliable" if spread < CLOSE_NATS else "uncertain, though `score` pools the chains"
+        return f"{word}. Two chains differ by {spread:.3f} nats a {item} on average.{better}"
 
+    def on_count(self) -> str | None:
+        if not (noun := self.terms.counted):
+            return None
+        low, high, mean = self.counts.min(), self.counts.max(), self.counts.mean()
+        if self.full:
+            capacity = self.settings["capacity"]
+            return f"a limit, not a finding. The data fills the capacity of {capacity:,}."
+        if self.collapsed:
+            return f"not a finding, since the {noun}s add nothing to the predictions."
+        if not self.comparable:
+            return "not judged."
+        if high - low > max(CLOSE_COUNT * mean, 0.5):
+            return f"uncertain. The chains find from {low:,.3g} to {high:,.3g} {noun}s on average."
+        if self.single:
+            return f"reliable. No structure was found: the chains agree on {count(mean, noun)}."
+        if self.stats["drifting_chains"] > len(self.counts) / 2:
+            return f"uncertain. The chains are near {count(mean, noun)}, but were still drifting."
+        return f"reliable. The chains agree on about {count(mean, noun)}."
 
-def _on_predictions(spread: float, item: str) -> str:
-    return (
-        f"Two chains' log densities for the same {item} differ by {spread:.3f} nats on average, "
-        f"which is {'close' if spread < CLOSE_NATS else 'far'}. `score` pools all the chains."
-    )
+    def on_assignments(self) -> str | None:
+        if math.isnan(index := self.stats["agreement"]) or not self.comparable or self.single:
+            return None
+        word = "reliable" if index >= FIRM else "rough" if index >= ROUGH else "unreliable"
+        word = "unreliable" if self.collapsed else word
+        return f"{word}. Two chains agree with an adjusted Rand index of {index:.2f}."
 
+    def on_traces(self, diagnoses: list[Diagnosis]) -> Iterator[str]:
+        if not self.comparable:
+            return
+        if not (unsettled := [one.name for one in diagnoses if one.unsettled]):
+            yield "The chains agree on every trace. There is no need to run longer."
+            return
+        limits = f"R-hat above {GOOD_RHAT} or ESS below {GOOD_ESS}"
+        yield f"The chains have not settled on {', '.join(unsettled)} ({limits}): those are rough."
 
-def _on_mixing(settings: Mapping[str, Any], diagnoses: list[Diagnosis], spread: float) -> str:
-    tune, draws = max(4 * settings["tune"], 100), max(4 * settings["draws"], 100)
-    longer = f"fit again with --tune {tune} --draws {draws} --overwrite"
-    if settings["draws"] < 4:
-        return f"There are too few draws to judge this fit: {longer}."
-    if settings["chains"] == 1:
-        return "One chain cannot show whether the sampler has settled: use --chains 4 to find out."
-    unsettled = ", ".join(diagnosis.name for diagnosis in diagnoses if diagnosis.unsettled)
-    if not unsettled:
-        return "The chains agree on every trace. There is no need to run longer."
-    doubt = (
-        f"The chains have not settled on {unsettled} (R-hat above {GOOD_RHAT} or ESS below "
-        f"{GOOD_ESS}), so take those values as rough."
-    )
-    if spread < CLOSE_NATS:
-        return f"{doubt} Predictions can be used as they are. To report those values, {longer}."
-    return f"{doubt} To run longer, {longer}."
-
-
-def _table(diagnoses: list[Diagnosis], settings: Mapping[str, Any]) -> str:
-    return align(diagnostic_rows(diagnoses, settings), "<>>>>")
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    def advice(self, diagnoses: list[Diagnosis]) -> Iterator[str]:
+        """Only what cures its cause. Chains that sit in different modes stay there."""
+        flags, settings = dict[str, int](), self.settings
+        if settings["chains"] == 1:
+            flags["chains"] = 4
+        if settings["draws"] < FEWEST_DRAWS:
+            flags["draws"] = 100
+        if settings["tune"] < self.stats["usual_tune"] / 2:
+            flags["tune"] = int(self.stats["usual_tune"])
+        if self.full and settings["capacity"] < self.stats["usual_capacity"]:
+            flags["capacity"] = int(self.stats["usual_capacity"])
+        elif self.full and self.stats["agreement"] >= FIRM:  # distinct groups, of which more wait
+            flags["capacity"] = 4 * settings["capacity"]
+        short = [one for one in diagnoses if one.unsettled]
+        if flags:
+            given = " ".join(f"--{name} {value}" for name, value in flags.items())
+            yield f"For a better verdict, fit again with {given} --overwrite."
+        elif short and all(one.rhat < MIXING_RHAT for one in short):
+            draws = settings["draws"] * math.ceil(
+                4 * GOOD_ESS / min(GOOD_ESS, *(d.ess for d in short))
+            )
+            yield f"To report those values, run the same command with --draws {draws}."

@@ -10,6 +10,7 @@ from scipy.special import expit
 from franchise._core import result
 from franchise._core.frames import led_by, with_columns, write_tables
 from franchise._core.placement import open_pool
+from franchise._core.verdict import Terms
 from franchise._formats.prose import count, suggest, tabulate
 from franchise.classes._read import Rows, known_labels, read_new
 from franchise.models.classes import Classifier
@@ -27,7 +28,7 @@ class Fit(result.FitWithMetadata):
     labels. `score` is the share of the labeled rows whose class is predicted.
     """
 
-    _item = "row"
+    _terms = Terms("row", None)
     _needs: ClassVar = {"constant_data": (), "components": ()}
 
     def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:

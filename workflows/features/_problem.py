@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import Units, read_groups, read_measurements, thin
 from franchise._formats.prose import count, list_names
@@ -84,8 +93,7 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"best": best},
             labels | self.units._asdict(),
             labels | self._summarize(draws[best], draws, pool),
-            densities,
-            len(self.names),
+            Comparison(densities, item_size=len(self.names)),
         )
 
     def _summarize(self, draw: Mapping[str, Any], draws: list[Any], pool: Pool) -> dict[str, Any]:

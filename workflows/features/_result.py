@@ -9,6 +9,7 @@ import pandas as pd
 
 from franchise._core import result
 from franchise._core.frames import led_by, with_columns, write_tables
+from franchise._core.verdict import Terms
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import count, tabulate
 from franchise._formats.tables.cells import key
@@ -25,7 +26,7 @@ class Fit(result.Fit[pd.DataFrame]):
     on. `score` is the mean log density of the rows that have any number, in the input's units.
     """
 
-    _item = "cell"
+    _terms = Terms("cell", "feature")
     _needs: ClassVar = {
         "constant_data": ("column", "group", "center", "spread"),
         "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),

@@ -2,11 +2,12 @@
 
 import functools
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pandas as pd
 
 from franchise._core import result
+from franchise._core.verdict import Terms
 from franchise._formats.outputs import write_lines
 from franchise._formats.prose import count, tabulate
 from franchise.grammar._export import pcfg
@@ -23,8 +24,7 @@ class Fit(result.Fit[list[str]]):
     tokens. `score` is the F1 of labeled brackets, from 0 to 100, when some trees' words are parsed.
     """
 
-    _item = "tree"
-    _limited: ClassVar = "most_subsymbols"
+    _terms = Terms("tree", "subsymbol", "most_subsymbols")
 
     def _predict(self, data: Any, pool: Pool) -> list[str]:
         return list(map(str, self._parser.parse_all(read_sentences(data), pool)))

@@ -12,6 +12,7 @@ from franchise._core import result
 from franchise._core.frames import write_tables
 from franchise._core.options import Placement
 from franchise._core.placement import open_pool
+from franchise._core.verdict import Terms
 from franchise._formats.prose import align, count
 from franchise.haplotypes import _evaluate, _schema
 from franchise.haplotypes._genotypes import IDENTITY
@@ -32,7 +33,7 @@ class Fit(result.Fit[xr.Dataset]):
     `score` is the mean log likelihood of a sample's genotypes, in nats.
     """
 
-    _item = "sample"
+    _terms = Terms("sample", "founder")
 
     def predict(
         self,

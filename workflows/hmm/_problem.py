@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
@@ -96,7 +105,9 @@ class Problem:
         pooled = pool_draws(_schema.COMPONENTS, [machine.draw for machine in machines])
         lasts = machines[:: len(machines) // len(records)]
         compared = [machine.log_densities(shown) for machine in lasts]
-        return Contents(records, pooled | {"best": best}, self.stored | examples, summary, compared)
+        return Contents(
+            records, pooled | {"best": best}, self.stored | examples, summary, Comparison(compared)
+        )
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         return values * self.stored.get("spread", 1) + self.stored.get("center", 0)

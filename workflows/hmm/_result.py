@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.verdict import Terms
 from franchise._formats.prose import count, list_names, tabulate
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
@@ -28,7 +29,7 @@ class Fit(result.Fit[pd.DataFrame]):
     step.
     """
 
-    _item = "step"
+    _terms = Terms("step", "state")
     _needs: ClassVar = {
         "components": ("initial", "transition", "n_pooled", "n_pair", "best"),
         "constant_data": ("column", "value"),

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
@@ -61,7 +70,7 @@ class Problem:
             pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
             names | _pictures(labeled),
             names | _summarize(draws[0], labeled),
-            densities,
+            Comparison(densities),
         )
 
 

@@ -9,6 +9,7 @@ import xarray as xr
 
 from franchise._core import result
 from franchise._core.placement import open_pool
+from franchise._core.verdict import Terms
 from franchise._formats.prose import align, count, list_names
 from franchise.images._labels import Labels, check_labels, label_all, write_labels
 from franchise.images._patches import SPREAD, read_patches
@@ -28,7 +29,7 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
     is the mean log density of superpixels' CIELAB colors, without the neighbors' pull.
     """
 
-    _item = "superpixel"
+    _terms = Terms("superpixel", "segment")
 
     def _predict(self, data: Any, pool: Pool) -> dict[str, xr.Dataset]:
         sized = {name: labels.full_size() for name, labels in self._label(data, pool).items()}

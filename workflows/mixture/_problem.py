@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._core.variables import GAUSSIANS
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import (
@@ -104,7 +113,7 @@ class Problem:
             predictor, predictions, [len(set(clusters)) for clusters in joined]
         )
         data = labels | self.units._asdict() | kept
-        return Contents(records, pooled, data, labels | summary, densities)
+        return Contents(records, pooled, data, labels | summary, Comparison(densities))
 
     def _agree(
         self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool

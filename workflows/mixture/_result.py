@@ -10,6 +10,7 @@ import pandas as pd
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.placement import open_pool
+from franchise._core.verdict import Terms
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import align, count, list_names
 from franchise.mixture._evaluate import Predictions, Predictor, evaluate
@@ -27,7 +28,7 @@ class Fit(result.Fit[pd.DataFrame]):
     units.
     """
 
-    _item = "row"
+    _terms = Terms("row", "cluster")
 
     def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         found, predictions = self._evaluate(data, pool)

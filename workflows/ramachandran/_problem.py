@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.joint import Joint
@@ -57,7 +66,7 @@ class Problem:
             labels | axes | stack_draws(records),
             labels | {"count": triplets.astype(np.int64)},
             _summarize(records[0]),
-            [log_density(chain, self.probes) for chain in chains],
+            Comparison([log_density(chain, self.probes) for chain in chains]),
         )
 
 

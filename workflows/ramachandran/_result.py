@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from franchise._core import result
 from franchise._core.frames import with_columns
 from franchise._core.placement import open_pool
+from franchise._core.verdict import Terms
 from franchise._formats.prose import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
@@ -43,7 +44,7 @@ class Fit(result.Fit[pd.DataFrame]):
     is the mean log density, in nats per residue, of the rows in the fit's DSSP classes.
     """
 
-    _item = "residue"
+    _terms = Terms("residue")
     _needs: ClassVar = {
         "constant_data": ("count",),
         "summary": ("weight", "residue_weight", "phi", "psi", "phi_sd", "psi_sd"),

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
 from franchise._formats.corpus.sources import is_corpus
 from franchise._formats.measurements import thin
@@ -94,8 +103,7 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"label": np.concatenate(labels)},
             stored | {"clock": json.dumps(self.clock)},
             summary | {"row_certainty": certainty.astype("f4")},
-            densities,
-            kind.items_per_row,
+            Comparison(densities, item_size=kind.items_per_row),
         )
 
     def _summarize(self, cluster: np.ndarray) -> dict[str, Any]:

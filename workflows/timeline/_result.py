@@ -9,6 +9,7 @@ import pandas as pd
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.verdict import Terms
 from franchise._formats.prose import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
@@ -30,7 +31,6 @@ class Fit(result.FitWithMetadata):
     token.
     """
 
-    _limited: ClassVar = "most_at_once"
     _needs: ClassVar = {
         "components": (*_schema.CELLS, "label"),
         "constant_data": ("clock",),
@@ -76,8 +76,8 @@ class Fit(result.FitWithMetadata):
         return "background" in self.tree["constant_data"]
 
     @property
-    def _item(self) -> str:  # type: ignore[override]
-        return "token" if self._of_documents else "row"
+    def _terms(self) -> Terms:  # type: ignore[override]
+        return Terms("token" if self._of_documents else "row", "cluster", "most_at_once")
 
     def _spell(self, name: str, most: int = 10) -> list[str]:
         words = self.tree["constant_data"]["word"].to_numpy()

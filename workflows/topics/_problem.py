@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
 from franchise._formats.corpus.corpus import read_metadata, read_training_corpus
 from franchise._formats.corpus.words import read_stop_words
@@ -78,7 +87,7 @@ class Problem:
             _pool(means),
             self._data(summary["document_topic"]),
             summary,
-            np.log(by_chain),
+            Comparison(np.log(by_chain)),
         )
 
     def _means(self, record: Record) -> _ChainMeans:

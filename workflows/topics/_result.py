@@ -9,6 +9,7 @@ import xarray as xr
 
 from franchise._core import result
 from franchise._core.frames import with_columns
+from franchise._core.verdict import Terms
 from franchise._formats.corpus.corpus import Corpus, read_new_corpus
 from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
@@ -25,7 +26,7 @@ class Fit(result.Fit[pd.DataFrame]):
     name. `score` is completion perplexity: of a random half of each document, given the other half.
     """
 
-    _item = "token"
+    _terms = Terms("token", "topic")
     _needs: ClassVar = {"summary": ("weight", "share", "alpha", "topic_word", "document_topic")}
 
     def top_words(self, topic: int | None = None, *, count: int = 10) -> pd.DataFrame:

@@ -6,9 +6,10 @@ from importlib import resources
 import jinja2
 import xarray as xr
 
-from franchise._core import verdict
+from franchise._core import summary
 from franchise._core.report.figures import data_address, trace_plots
 from franchise._core.report.sections import Picture, Section
+from franchise._core.verdict import Verdict
 from franchise.pipeline.diagnostics import Diagnosis
 
 
@@ -17,7 +18,7 @@ def render(
     findings: list[str],
     sections: list[Section],
     diagnoses: list[Diagnosis],
-    advice: list[str],
+    verdict: Verdict,
 ) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["data_address"] = data_address
@@ -28,9 +29,9 @@ def render(
         attrs=tree.attrs,
         findings=findings,
         sections=sections,
-        sampling=verdict.sampling(settings),
-        advice=advice,
-        diagnostics=verdict.diagnostic_rows(diagnoses, settings),
+        sampling=summary.sampling(tree),
+        verdict=verdict,
+        diagnostics=summary.diagnostic_rows(diagnoses, settings),
         traces=Picture("Traces", trace_plots(tree), "One line for each chain, after tuning."),
         settings={name: value for name, value in settings.items() if value is not None},
         checksums=json.loads(tree.attrs["input_checksums"]),
