@@ -19,22 +19,33 @@ from benchmarks.measure import Row
 from franchise._formats.corpus.numbered import reader_for
 
 NEWS = m.SHARED / "data" / "topics" / "20news"
+SOYBEAN = m.SHARED / "data" / "features" / "soybean_binary.csv"
 SMOOTHING = {"alpha": np.geomspace(1e-3, 1, 7)}
 
 
 def measure(scratch: Path) -> Iterator[Row]:
     warnings.simplefilter("ignore")  # that a peer has not converged
     for name, splits in (("Soybean", soybean()), ("Unbalanced 20 Newsgroups", newsgroups())):
-        ours, *peers = np.mean(np.hstack([compare(*split) for split in splits]), 1)
+        sure, ours, *peers = np.mean(np.hstack([compare(*split) for split in splits]), 1)
         found = "Bernoulli {:.3f}, multinomial {:.3f}, logistic {:.3f}".format(*peers)
         yield Row(f"{name}, accuracy", f"{ours:.3f}", found)
+        yield Row("The mean probability of its predictions", f"{sure:.3f}")
+    table = pd.read_csv(m.ROOT / "examples" / "speeches.csv.gz")
+    found = pd.concat(
+        franchise.classes.fit(table.drop(held.index), label="president", quiet=True).predict(held)
+        for held in (table[fold::5] for fold in range(5))
+    )
+    right, sure = (found["predicted"] == found["president"]).mean(), found["probability"].mean()
+    yield Row("Speeches, accuracy and mean probability", f"{right:.3f}, {sure:.3f}")
+    fits = (franchise.classes.fit(SOYBEAN, label="Class", seed=s, quiet=True) for s in range(3))
+    yield m.mixing_row("Soybean", fits)
     flags = "--vocabulary", NEWS / "vocab.20news.txt", "--metadata", NEWS / "metadata.csv.gz"
     run = m.fit("classes", NEWS / "docword.20news.txt.gz", scratch / "fit.nc", *flags)
     yield Row("All of 20 Newsgroups", f"{run.gigabytes:.2f} GB, {run.seconds:.3g} s")
 
 
 def soybean() -> Iterator[tuple]:
-    table = pd.read_csv(m.SHARED / "data" / "features" / "soybean_binary.csv")
+    table = pd.read_csv(SOYBEAN)
     values, labels = sparse.csr_array(table.iloc[:, 1:].to_numpy()), table["Class"].to_numpy(object)
     fold = table.groupby("Class").cumcount().to_numpy() % 5
     return (
@@ -64,6 +75,7 @@ def compare(values: sparse.csr_array, labels: np.ndarray, train: list, test: lis
         GridSearchCV(MultinomialNB(), SMOOTHING, cv=folds),
         GridSearchCV(logistic, {"logisticregression__C": [10, 300, 10_000]}, cv=folds),
     ]
-    return np.array(
-        [x.fit(values[train], labels[train]).predict(values[test]) == labels[test] for x in models]
-    )
+    right = [
+        x.fit(values[train], labels[train]).predict(values[test]) == labels[test] for x in models
+    ]
+    return np.array([models[0].predict_proba(values[test]).max(1), *right])

@@ -5,9 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from franchise._core.fitting import plan_fit
 from franchise._core.jobs import find_job
@@ -16,6 +18,7 @@ from franchise._core.problem import usual_defaults
 from franchise._formats.settings import validate
 from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.chain import Chain, ShardGroup, Stream
+from franchise.pipeline.diagnostics import diagnose
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.staging import Readers, open_shards
 
@@ -81,6 +84,12 @@ def speed_row(measure: str, ours: float, peer: float, name: str) -> Row:
 
 def memory_row(measure: str, ours: float, peer: float, name: str) -> Row:
     return Row(measure, f"{ours:.2f} GB", f"{name} {peer:.2f} GB", f"{ours / peer:.2f}")
+
+
+def mixing_row(name: str, fits: Iterable[Any]) -> Row:
+    rhat, ess = np.array([one[3:] for fit in fits for one in diagnose(fit.tree)]).T
+    found = f"{np.nanmax(rhat):.3f}, {np.nanmin(ess):,.0f}"
+    return Row(f"{name}, worst R-hat and ESS of any trace in 3 seeds", found)
 
 
 def median_seconds(call: Callable[[], object], times: int = 9) -> float:

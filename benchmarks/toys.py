@@ -1,16 +1,18 @@
-"""Each job's model on a few rows drawn from its prior, with priors narrow enough to mix quickly.
+"""Each job's model on a few rows drawn from its prior.
 
-A toy gives the true quantities, the model, its shards, and what finds those quantities in a state.
+The concentrations' prior has the shape of the defaults, and a rate in the middle of theirs.
 """
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
-from scipy.special import softmax
+from scipy.special import expit, log_expit, logsumexp, softmax
 
-from franchise.models.draws import dirichlet
+from franchise.models.draws import dirichlet, log_gamma
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows
 from franchise.models.grammar import rules
@@ -20,8 +22,10 @@ from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.hmm import dynamics, emissions
 from franchise.models.hmm.model import Markov, cut_shards
 from franchise.models.hmm.transitions import Sticky, Transitions
+from franchise.models.images import model as segments
 from franchise.models.images.model import Scene, Segments
 from franchise.models.images.neighbors import Graph
+from franchise.models.ramachandran import torus
 from franchise.models.timeline import themes, tracks
 from franchise.models.timeline.model import Timeline
 from franchise.models.timeline.restaurant import decays
@@ -36,8 +40,57 @@ from tests.models.ramachandran import reference
 from tests.models.ramachandran import test_sampler as of_angles
 from tests.models.topics.states import tokens_of
 
-WIDE, K = Concentration(6.0, 2.0), 3
-GROUPS = np.repeat([0, 1], 3)
+WIDE, K = Concentration(1.0, 0.1), 3
+GROUPS, STEPS = np.repeat([0, 1], 6), 24
+
+
+class Toy(NamedTuple):
+    truth: list[float]  # the last depends on the data, and is worked out here in plain NumPy
+    model: Any
+    shards: list[Any]
+    quantities: Callable  # finds the same in the shared state and the shards' states
+    plant_bug: Callable  # in the likelihood
+
+
+def altering(owner, name, change):
+    """A bug that passes a function's result through `change`."""
+
+    def plant(patch):
+        right = getattr(owner, name)
+        patch.setattr(owner, name, lambda *arguments: change(right(*arguments)))
+
+    return plant
+
+
+def forgetting(owner, name, place):
+    """A bug that gives a function zeros for one of its arguments."""
+
+    def plant(patch):
+        right = getattr(owner, name)
+        patch.setattr(owner, name, lambda *x: right(*x[:place], 0 * x[place], *x[place + 1 :]))
+
+    return plant
+
+
+def of_shared(state, quantities, model, shards, bug):
+    """A toy whose truth is a shared state."""
+    return Toy(quantities(state), model, shards, lambda shared, _: quantities(shared), bug)
+
+
+def normal_fits(values, means, variances):
+    """(row, dish) log densities of one column."""
+    return stats.norm.logpdf(values, means, np.ravel(variances) ** 0.5)
+
+
+def mixture_fit(values, dishes, weights):
+    return logsumexp(normal_fits(values, dishes.mean.T, dishes.covariance), 1, weights).sum()
+
+
+def likeness(labels, features):
+    """How much nearer than others the rows of one cluster are."""
+    distances = np.square(features[:, None] - features).sum(2)
+    together = labels[:, None] == labels
+    return ((distances.mean() - distances) * together / together.sum(1)).sum().round(4)
 
 
 def concentrations(rng, size):
@@ -60,24 +113,25 @@ def gaussians(rng, prior, size=K):
 
 
 def ramachandran(rng, shards, patch):
+    patch.setattr(of_angles, "PRIOR", WIDE)
     dishes, levels = reference.prior_dishes(rng, K, of_angles.SCALE), of_angles.joint_prior(rng)
+    rows = of_angles.ROWS
+    angles = reference.simulate_angles(rng, dishes, reference.triplet_weights(levels.weights, rows))
 
     def quantities(dishes, levels):
-        weights = reference.triplet_weights(levels.weights, of_angles.ROWS)
+        weights = reference.triplet_weights(levels.weights, rows)
         shape = np.log(np.linalg.det(dishes.covariance))
-        return [
-            levels.top.alpha,
-            levels.top.gamma,
-            weights[0] @ weights[7],
-            weights[0] @ shape,
-            *weights[0] @ np.cos(dishes.mean),
-        ]
+        fit = np.log((weights * reference.wrapped_density(angles, dishes)).sum(1) + 1e-300).sum()
+        own = weights[0] @ weights[7], weights[0] @ shape, *weights[0] @ np.cos(dishes.mean)
+        return [levels.top.alpha, levels.top.gamma, *own, fit]
 
-    angles = reference.simulate_angles(
-        rng, dishes, reference.triplet_weights(levels.weights, of_angles.ROWS)
+    sampler = dataclasses.replace(of_angles.JOINT, alpha=WIDE, gamma=WIDE)
+    return Toy(
+        quantities(dishes, levels),
+        *of_angles.cut_up(rows._replace(angles=angles), shards, sampler),
+        lambda s, _: quantities(s.dishes, s.hierarchy),
+        forgetting(torus, "draw_dishes", 2),
     )
-    model, data = of_angles.cut_up(of_angles.ROWS._replace(angles=angles), shards, of_angles.JOINT)
-    return quantities(dishes, levels), model, data, lambda s: quantities(s.dishes, s.hierarchy)
 
 
 def topics(rng, shards, patch):
@@ -99,19 +153,18 @@ def topics(rng, shards, patch):
 
 def haplotypes(rng, shards, patch):
     def quantities(s):
-        weights = s.founders.weights
-        return [
-            *s.levels[2:],
-            s.reach,
-            s.misreading,
-            weights[0] @ weights[1],
-            s.founders.alleles[0] @ weights[0],
-        ]
+        alleles, mismatch, weights, _ = s.founders
+        frequency = (np.abs(alleles - mismatch) @ weights.T).T[calls.population, :, None]
+        fit = np.log(np.where(calls.alleles == 1, frequency, 1 - frequency))[calls.alleles >= 0]
+        own = weights[0] @ weights[1], alleles[0] @ weights[0], fit.sum()
+        return [*s.levels[2:], s.reach, s.misreading, *own]
 
+    patch.setattr(of_haplotypes, "WIDE", WIDE)
     state = of_haplotypes.prior(rng, 2)
     calls = of_haplotypes.genotypes(rng, state.founders)
     model = dataclasses.replace(of_haplotypes.sampler_of(2), seeds=calls.alleles)
-    return quantities(state), model, of_haplotypes.split(calls, shards), quantities
+    bug = forgetting(of_haplotypes.model, "draw_alleles", 1)
+    return of_shared(state, quantities, model, of_haplotypes.split(calls, shards), bug)
 
 
 def mixture(rng, shards, patch):
@@ -132,30 +185,32 @@ def mixture(rng, shards, patch):
 
 
 def images(rng, shards, patch):
-    pairs, pulls, prior = np.array([[0, 1], [1, 2]]), np.full(2, 0.5), Prior.usual(1)
+    pairs, prior = np.arange(5)[:, None] + [0, 1], Prior.usual(1)
     while True:  # the pulls, by rejection
         alpha, gamma, sticks, seats = franchise_of(rng, GROUPS)
-        if rng.random() < np.exp(-0.5 * np.count_nonzero(np.diff(seats.reshape(2, 3)))):
+        if rng.random() < np.exp(-0.5 * np.count_nonzero(np.diff(seats.reshape(2, -1)))):
             break
     dishes = gaussians(rng, prior)
     colors = np.float32(rng.normal(dishes.mean[seats], dishes.covariance[seats, 0] ** 0.5))
-    scenes = [Scene(Rows.of(own), Graph.of(pairs, pulls, 3)) for own in np.split(colors, 2)]
-    model = Segments(Hierarchy(WIDE, WIDE), prior, K, colors)
-    data = [scenes[c] for c in even_cuts(2, shards)]
-    truth = [alpha, gamma, sticks.max(), np.bincount(seats).max()]
-    return (
-        truth,
-        model,
-        data,
-        lambda s: [*s.levels[2:], s.levels.stick_weights.max(), s.counts.sum(0).max()],
+    scenes = [Scene(Rows.of(x), Graph.of(pairs, np.full(5, 0.5), 6)) for x in np.split(colors, 2)]
+
+    def quantities(levels, dishes, seats):
+        alpha, gamma, sticks = levels
+        fits = mixture_fit(colors, dishes, sticks), likeness(seats, colors)
+        return [alpha, gamma, sticks.max(), np.bincount(seats).max(), *fits]
+
+    return Toy(
+        quantities((alpha, gamma, sticks), dishes, seats),
+        Segments(Hierarchy(WIDE, WIDE), prior, K, colors),
+        [scenes[cut] for cut in even_cuts(2, shards)],
+        lambda s, own: quantities((*s.levels[2:], s.levels[1]), s.dishes, np.hstack(sum(own, []))),
+        altering(segments, "log_densities", np.zeros_like),
     )
 
 
 def timeline(rng, shards, patch, documents):
-    epochs = np.array([0, 0, 1, 1, 2, 2])
-    decay = decays(1, 2.0)
-    [gamma] = concentrations(rng, 1)
-    labels = []
+    epochs, decay, labels = np.arange(3).repeat(3), decays(1, 2.0), []
+    gamma = rng.gamma(1)
     for i, t in enumerate(epochs):
         pulls = np.bincount(labels, np.r_[1, decay, 0][t - epochs[:i]]) if i else []
         labels.append(pick(rng, np.append(pulls, gamma) / (sum(pulls) + gamma)))
@@ -167,14 +222,20 @@ def timeline(rng, shards, patch, documents):
         {t: values[epochs == t] if documents else tracks.Block.of(values[epochs == t]) for t in run}
         for run in runs
     ]
-    model = Timeline(dishes, np.bincount(epochs), runs, decay, WIDE, 6)
-    truth = [gamma, size, *dishes.trace(law).values()]
-    return (
-        truth,
-        model,
-        data,
-        lambda s: [s.gamma, len(s.paths.shape), *dishes.trace(s.law).values()],
-    )
+    features = values.toarray() if documents else values
+
+    def quantities(s, seats):
+        own = [s.tables.cluster[s.tables.epoch == t][x[t]] for x in seats for t in sorted(x)]
+        fit = likeness(np.concatenate(own), features)
+        return [s.gamma, len(s.paths.shape), *dishes.trace(s.law).values(), fit]
+
+    def plant_bug(patch):
+        for name in ("weigh", "weigh_new"):
+            altering(type(dishes), name, np.zeros_like)(patch)
+
+    model = Timeline(dishes, np.bincount(epochs), runs, decay, Concentration(1.0, 1.0), len(epochs))
+    truth = [gamma, size, *dishes.trace(law).values(), likeness(labels, features)]
+    return Toy(truth, model, data, quantities, plant_bug)
 
 
 def drift_topics(rng, patch, age, labels):
@@ -185,11 +246,11 @@ def drift_topics(rng, patch, age, labels):
     patch.setattr(themes, "VAGUE", WIDE)
     patch.setattr(themes.Themes, "estimate", estimate)
     law, size = themes.Law((0.01 / rng.gamma(1)) ** 0.5, *concentrations(rng, 2)), labels.max() + 1
-    born = np.log(rng.gamma(law.tightness / 3, size=(size, 3)))
-    steps = [born, *rng.normal(0, law.drift, (2, size, 3))]
+    born = log_gamma(rng, np.full((size, 8), law.tightness / 8))
+    steps = [born, *rng.normal(0, law.drift, (2, size, 8))]
     own = dirichlet(rng, law.fidelity * softmax(np.cumsum(steps, 0)[age, labels], 1))
-    values = sparse.csr_array(rng.multinomial(5, own))
-    return themes.Themes(np.full(3, 1 / 3), np.full(6, 5), values, 3.0), law, values
+    values = sparse.csr_array(rng.multinomial(20, own))
+    return themes.Themes(np.full(8, 1 / 8), np.full(len(age), 20), values, 3.0), law, values
 
 
 def drift_means(rng, patch, age, labels):
@@ -205,36 +266,53 @@ def drift_means(rng, patch, age, labels):
 
 
 def hmm(rng, shards, patch, emit):
-    """`emit` gives an emission, its values, one true quantity, and what finds that in dishes."""
+    """`emit` gives an emission, its values, the true dishes, and what examines any dishes."""
     (alpha, gamma), path = concentrations(rng, 2), [-1]
     sticks = dirichlet(rng, np.full(K, gamma / K))
     levels = Transitions(np.empty((K + 1, K)), sticks, alpha, gamma, rng.random())
     weights = dirichlet(rng, levels.mass)
-    for _ in range(8):
+    for _ in range(STEPS):
         path.append(pick(rng, weights[path[-1]]))
     path = np.array(path[1:])
-    emission, values, own, find = emit(rng, patch, path)
-    data, seam = cut_shards(steps := emissions.Steps(values, np.arange(8) == 0), shards)
-    model = Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps)
-    truth = [*levels[2:], own, np.count_nonzero(np.diff(path) == 0)]
-    return truth, model, data, lambda s: [*s.transitions[2:], find(s.dishes), s.counts.trace()]
+    emission, values, dishes, examine = emit(rng, patch, path)
+
+    def quantities(levels, dishes, stays):
+        (own, fits), chances, total = examine(dishes), levels.weights[-1], 0.0
+        for row in np.nan_to_num(fits):  # the forward algorithm
+            joint = row + np.log(chances + 1e-300)
+            total, chances = total + logsumexp(joint), softmax(joint) @ levels.weights[:-1]
+        return [*levels[2:5], own, stays, total]
+
+    data, seam = cut_shards(steps := emissions.Steps(values, np.arange(STEPS) == 0), shards)
+    return Toy(
+        quantities(levels._replace(weights=weights), dishes, np.sum(np.diff(path) == 0)),
+        Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps),
+        data,
+        lambda s, _: quantities(s.transitions, s.dishes, s.counts.trace()),
+        altering(type(emission), "weigh", np.zeros_like),
+    )
 
 
 def emit_symbols(rng, patch, path):
     [eta] = concentrations(rng, 1)
-    values = pick(rng, dirichlet(rng, np.full((K, 3), eta / 3))[path])[:, None]
+    chances = dirichlet(rng, np.full((K, 3), eta / 3))
+    values, dishes = pick(rng, chances[path]), emissions.Dishes(eta, np.log(chances.T))
     emission = emissions.Categorical(np.full(3, 1 / 3), np.array([0, 3]), WIDE)
-    return emission, values, eta, lambda dishes: dishes.prior
+    return emission, values[:, None], dishes, lambda d: (d.prior, d.drawn[values])
 
 
 def emit_gaussians(rng, patch, path):
-    drawn = gaussians(rng, Prior.usual(1, scale := rng.gamma(1)))
+    drawn = gaussians(rng, prior := Prior.usual(1, rng.gamma(1)))
     values = np.float32(rng.normal(drawn.mean[path], drawn.covariance[path, 0] ** 0.5))
-    return emissions.Gaussian(), values, scale, lambda dishes: dishes.prior.scale[0]
+
+    def examine(d):
+        return d.prior.scale[0], normal_fits(values, d.drawn.mean.T, d.drawn.covariance)
+
+    return emissions.Gaussian(), values, emissions.Dishes(prior, drawn), examine
 
 
 def emit_dynamics(rng, patch, path, noisy):
-    prior = Prior(np.array([1.0, 4.0]), np.array([2.0]), 6.0)
+    prior = Prior(np.array([0.3, 4.0]), np.array([2.0]), 6.0)
 
     def start(_, rng, *more):
         return emissions.Dishes(prior, gaussians(rng, prior), np.ones(1))
@@ -248,15 +326,21 @@ def emit_dynamics(rng, patch, path, noisy):
         hidden.append(rng.normal(expected, drawn.covariance[k, 0, 0] ** 0.5))
     values = np.float32(rng.normal(hidden, noise**0.5))[:, None]
     values[5] = np.nan
-    if noisy:
-        return dynamics.Dynamics(noisy), values, noise, lambda dishes: dishes.noise[0]
-    return dynamics.Dynamics(noisy), values, drawn.mean.max(), lambda d: d.drawn.mean.max()
+
+    def examine(d):
+        offset, slope = d.drawn.coefficients[..., 0].T
+        before, own = np.vstack([[np.nan], values[:-1]]), d.noise[0] * noisy
+        fits = normal_fits(values, offset + slope * before, d.drawn.covariance + own)
+        return own if noisy else offset.max(), fits
+
+    return dynamics.Dynamics(noisy), values, emissions.Dishes(prior, drawn, [noise]), examine
 
 
 def grammar(rng, shards, patch):
     """ROOT → A, A → B B | B, and B → one of two words."""
     layout = Layout.of([[1, 2, 0], [2, 3, 3], [2, 3, 0], [3, 0, 0], [3, 0, 0]], [1, 1, 2, 2])
     patch.setattr(rules, "VAGUE", WIDE)
+    patch.setattr(of_grammar, "WIDE", WIDE)
     priors = of_grammar.prior(rng, layout)
     every = np.arange(layout.cells[-1])
     nodes = []
@@ -274,41 +358,56 @@ def grammar(rng, shards, patch):
         nodes.append([rule[cell], *children, FREE])
         return len(nodes) - edges[-1]
 
-    def quantities(priors):
-        return [
-            priors.gamma,
-            priors.looseness,
-            priors.closeness,
-            *priors.alpha[2:],
-            *priors.rule_weights[[1, 3]],
-        ]
-
     for _ in range(6):
         grow(1, 0)
         edges.append(len(nodes))
     forest = Forest(np.array(edges), *np.array(nodes).T.copy())
-    model = Refinement(layout.rules, 0 * layout.sizes, layout.sizes, WIDE)
-    return (
-        quantities(priors),
-        model,
+
+    def quantities(priors, weights):
+        by_rule = np.bincount(rule, weights) / layout.sizes[layout.rules[:, 0]]
+        own = *priors.alpha[2:], *priors.rule_weights[[1, 3]], np.log(by_rule[forest.rule]).sum()
+        return [priors.gamma, priors.looseness, priors.closeness, *own]
+
+    return Toy(
+        quantities(priors, weights),
+        Refinement(layout.rules, 0 * layout.sizes, layout.sizes, WIDE),
         [forest.part(cut) for cut in even_cuts(6, shards)],
-        lambda s: quantities(s.priors),
+        lambda s, _: quantities(s.priors, s.weights),
+        altering(rules.Counts, "of", lambda found: found._replace(times=0 * found.times)),
     )
 
 
 def features(rng, shards, patch):
+    patch.setattr(of_features, "WIDE", WIDE)
     of_features.narrow(patch)
     model = of_features.sampler_of(True)
     state = of_features.prior(rng, model.start(rng))
     values, groups, _ = of_features.simulate(rng, state, True)
+
+    def quantities(s):
+        """Each cell is judged by the normal with its mean and variance."""
+        (patterns, mean, variance, noise), has = s.buffet, expit(s.group_odds[groups])
+        spread = (has * (variance + (1 - has) * mean**2)) @ patterns**2 + noise
+        fits = stats.norm.logpdf(values, (has * mean) @ patterns, spread**0.5)
+        return [*of_features.measure(s), np.nansum(fits)]
+
     data = [of_features.Shard(values[cut], groups[cut]) for cut in even_cuts(len(values), shards)]
-    return of_features.measure(state), model, data, of_features.measure
+    bug = forgetting(of_features.model, "_draw_patterns", 1)
+    return of_shared(state, quantities, model, data, bug)
 
 
 def classes(rng, shards, patch):
-    patch.setattr(test_beta.beta, "CONCENTRATION", test_beta.WIDE)
+    patch.setattr(test_beta, "WIDE", WIDE)
+    patch.setattr(test_beta.beta, "CONCENTRATION", WIDE)
     state = test_beta.prior(rng)
-    return test_beta.measure(state), *test_beta.simulate(rng, state, shards), test_beta.measure
+    model, data = test_beta.simulate(rng, state, shards)
+
+    def quantities(s):
+        fit = model.on @ log_expit(s.log_odds) + model.off @ log_expit(-s.log_odds)
+        return [*test_beta.measure(s), fit]
+
+    bug = altering(test_beta.Presences, "log_likelihood", np.zeros_like)
+    return of_shared(state, quantities, model, data, bug)
 
 
 EMITTERS = {

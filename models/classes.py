@@ -10,14 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
-from scipy.special import softmax
 
 from franchise.models.beta import Presences, Process
 from franchise.models.hierarchy import Concentration
 from franchise.models.tags import stored
-
-TILTS = np.linspace(-4, 4, 41)  # in standard deviations
 
 
 @stored("classes/state", 1)
@@ -82,32 +78,3 @@ class Classes:
 
     def draw(self, state: State) -> dict[str, Any]:
         return {"alpha": state.alpha, "log_odds": state.log_odds.astype(np.float32)}
-
-
-class Classifier(NamedTuple):
-    """By the posterior means. A row also shifts all its log odds by its own Normal(0, tilt²).
-
-    Without that, a long document would go to the class with the longest, whatever it said.
-    """
-
-    log_odds: np.ndarray  # (class, feature)
-    size: np.ndarray  # (class,)
-    tilt: np.ndarray
-
-    def chances(self, has: sparse.csr_array, unknown: sparse.csr_array) -> np.ndarray:
-        """(row, class), from the (row, feature) cells that are 1 and those that are empty."""
-        log_odds, lengths = np.array(self.log_odds.T, float, order="C"), has.sum(1)[:, None]
-        odds, rest = np.exp(log_odds), np.full((len(lengths), len(self.size)), -np.inf)
-        for step in TILTS if self.tilt else [0.0]:
-            lacks = np.log1p(odds * math.exp(shift := step * self.tilt))
-            own = lengths * shift - lacks.sum(0) + unknown @ lacks - step**2 / 2
-            rest = np.logaddexp(rest, own)
-        return softmax(has @ log_odds + rest + np.log(self.size + 1), 1)
-
-
-def tilt_of(lengths: np.ndarray, labels: np.ndarray) -> float:
-    """How much the log of a row's number of features varies in its class, beyond twice chance's."""
-    logs, sizes = np.log1p(lengths), np.bincount(labels)
-    squares = np.square(logs - (np.bincount(labels, logs) / sizes)[labels]).sum()
-    chance = np.mean(1 / (1 + np.bincount(labels, lengths) / sizes)[labels])
-    return math.sqrt(max(squares / max(len(labels) - len(sizes), 1) - 2 * chance, 0))

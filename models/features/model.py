@@ -21,14 +21,15 @@ from franchise.models.beta import Presences, Process, draw_log_odds, masses
 from franchise.models.consensus import membership
 from franchise.models.draws import gamma_between, new_key
 from franchise.models.features.choosing import Buffet, choose
+from franchise.models.features.pruning import beats_noise, needless
 from franchise.models.features.starting import first_patterns
+from franchise.models.features.unmixing import unmixed, weights_in
 from franchise.models.hierarchy import Concentration
 from franchise.models.tags import stored
 
 PATTERN, WEIGHTS, MEAN_PRECISION, NOISE = 1.0, (2.0, 0.2), 0.2, (1.0, 0.001)
-GROWING, PRUNING = (0.1, 0.6), 0.95  # of tuning
+GROWING, UNMIXING, PRUNING = (0.1, 0.6), 0.75, 0.95  # of tuning
 REST = 6  # sweeps between prunings, each followed by births while growing
-MARGIN = 1.5  # by which a feature must beat the best fit of its rows to noise
 
 
 class Shard(NamedTuple):
@@ -81,9 +82,11 @@ class Features:
     rounds = 1
 
     def start(self, rng: Generator) -> State:
-        found, noise = first_patterns(rng, self.examples, self.capacity)
+        return self.start_from(*first_patterns(rng, self.examples, self.capacity))
+
+    def start_from(self, found: np.ndarray, noise: float) -> State:
         norms = np.sqrt(np.square(found).mean(1)).clip(1e-6)
-        weights = np.nan_to_num(self.examples) @ np.linalg.pinv(found / norms[:, None])
+        weights = weights_in(found / norms[:, None], self.examples)
         weights[np.abs(weights) < np.median(np.abs(weights), 0)] = np.nan
         size, used = self.capacity, np.arange(self.capacity) < len(found)
         patterns = np.zeros((size, found.shape[1]), np.float32)
@@ -110,7 +113,7 @@ class Features:
         self, rng: Generator, shard: Shard, weights: Any, view: View
     ) -> tuple[np.ndarray, Tally]:
         (values, groups), buffet, heats = shard, view.buffet, np.ones(1)
-        if weights is None:
+        if weights is None or view.cleared.all():
             weights, heats = np.zeros((len(values), self.capacity), np.float32), np.ones(5)
         weights[:, view.cleared] = 0
         misfit = choose(
@@ -136,9 +139,9 @@ class Features:
 
     def update(self, rng: Generator, state: State, tally: Tally, tuned: float) -> State:
         old, sizes = state.buffet, tally.counts.sum(0)
-        energy = tally.gram.diagonal() * np.square(old.patterns).sum(1) / old.noise
-        strong = energy > MARGIN * (sizes**0.5 + old.patterns.shape[1] ** 0.5) ** 2
-        cleared = ~strong & (0 < tuned < PRUNING and state.sweeps % REST == 0)
+        evidence = old.patterns, tally.gram.diagonal() / old.noise, sizes
+        pruning = 0 < tuned < PRUNING and state.sweeps % REST == 0
+        cleared = needless(*evidence) if pruning else np.zeros(self.capacity, bool)
         kept, cells = ~cleared, self.group_sizes.sum() * old.patterns.shape[1]
         rate = NOISE[1] + (tally.misfit + tally.imputed) / 2
         noise = 1 / float(gamma_between(rng, NOISE[0] + cells / 2, rate, high=1 / self.floor))
@@ -152,13 +155,25 @@ class Features:
         misfit = self.cells * np.log(2 * np.pi * old.noise) + tally.misfit / old.noise
         state = self._draw_odds(rng, state, tally.counts * kept)._replace(
             buffet=buffet,
-            strong=strong,
+            strong=beats_noise(*evidence),
             cleared=cleared,
             sweeps=state.sweeps + 1,
             log_likelihood=-misfit / 2,
             growing=GROWING[0] < tuned < GROWING[1] and state.sweeps % REST == REST - 1,
         )
+        if 0 < tuned < UNMIXING and state.sweeps % (4 * REST) == 1 and (new := self._unmix(state)):
+            return new
         return _give_birth(state, np.concatenate(tally.leftovers))
+
+    def _unmix(self, state: State) -> State | None:
+        """Start again from sparser patterns, if there are any."""
+        patterns, noise = state.buffet.patterns[~state.cleared], state.buffet.noise
+        if (found := unmixed(patterns.astype(float), self.examples, noise)) is None:
+            return None
+        fresh, every = self.start_from(found, noise), np.ones(self.capacity, bool)
+        return state._replace(
+            buffet=fresh.buffet, log_odds=fresh.log_odds, group_odds=fresh.group_odds, cleared=every
+        )
 
     def _draw_odds(self, rng: Generator, state: State, on: np.ndarray) -> State:
         counts, alpha = Presences(on, self.group_sizes[:, None] - on), state.alpha

@@ -7,16 +7,41 @@ steps alone would take thousands of sweeps to empty one that does none.
 import numpy as np
 from scipy.special import gammaln
 
-from franchise.models.grammar.layout import Layout
+from franchise.models.grammar.layout import Layout, unravel
 from franchise.models.grammar.rules import Counts
 
 CONCENTRATION = 30.0  # of a subsymbol's contexts or expansions around its symbol's
+DOUBT = 3.0  # the log Bayes factor by which two subsymbols must differ to count as two
 
 
 def merge(layout: Layout, heads: np.ndarray, counts: Counts) -> np.ndarray:
     """The cells of all nodes, after joining disjoint pairs of each symbol's free subsymbols."""
+    return _renamed(layout, counts, _partners(layout, heads, counts, 0.0))
+
+
+def variants(layout: Layout, heads: np.ndarray, counts: Counts) -> np.ndarray:
+    """(subsymbol,): the first of its symbol's that the trees do not tell it from.
+
+    The posterior keeps such copies, since they cost it nothing. A count should leave them out.
+    """
+    symbol, first = unravel(layout.subsymbols)
+    own = first
+    while ((target := _partners(layout, heads, counts, -DOUBT)) != own).any():
+        first = target[layout.subsymbols[symbol] + first]
+        counts = Counts.of(_renamed(layout, counts, target))
+    return first
+
+
+def _renamed(layout: Layout, counts: Counts, target: np.ndarray) -> np.ndarray:
     rule, parts = layout.parts(counts.cell)
-    symbols, joined = layout.rules[rule], parts.copy()
+    joined = target[layout.subsymbols[layout.rules[rule]] + parts]
+    return np.repeat(layout.cell(rule, joined), counts.times)
+
+
+def _partners(layout: Layout, heads: np.ndarray, counts: Counts, least: float) -> np.ndarray:
+    """(subsymbol,): the one that it joins for a gain above `least`, counted within its symbol."""
+    rule, parts = layout.parts(counts.cell)
+    symbols, target = layout.rules[rule], unravel(layout.subsymbols)[1]
     others = np.column_stack(
         [3 * layout.cell(rule, parts * (np.arange(3) != i)) + i for i in range(3)]
     )
@@ -27,12 +52,11 @@ def merge(layout: Layout, heads: np.ndarray, counts: Counts) -> np.ndarray:
         gain = np.maximum(
             *(_alike(size, *(x[role] for x in own)) for role in (side == 0, side > 0))
         )
-        target, free = np.arange(size), np.bincount(own[0], minlength=size) > 0
+        free = np.bincount(own[0], minlength=size) > 0
         for a, b in zip(*np.unravel_index(np.argsort(-gain, None), gain.shape), strict=True):
-            if gain[a, b] > 0 and a < b and free[a] and free[b]:
-                target[b], free[[a, b]] = a, False
-        joined[entry, side] = target[own[0]]
-    return np.repeat(layout.cell(rule, joined), counts.times)
+            if gain[a, b] > least and a < b and free[a] and free[b]:
+                target[layout.subsymbols[symbol] + b], free[[a, b]] = a, False
+    return target
 
 
 def _alike(size: int, owner: np.ndarray, outcome: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -15,9 +15,12 @@ from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, log_densities, moments_of
 from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Hierarchy, Levels
+from franchise.models.images.merging import merged
 from franchise.models.images.neighbors import Graph, reseat
 from franchise.models.mixture.predictive import Draw
 from franchise.models.tags import stored
+
+MERGING, MERGE_CHANCE = (0.2, 0.9), 0.3  # of tuning, and in each of those sweeps
 
 
 class Scene(NamedTuple):
@@ -75,9 +78,11 @@ class Segments:
         return seated, Tally(moments_of(values, np.concatenate(seated), self.capacity), counts)
 
     def update(self, rng: Generator, state: State, tally: Tally, tuned: float) -> State:
-        counts = np.array(tally.counts)
+        moments, counts = tally.moments, np.array(tally.counts)
+        if MERGING[0] < tuned < MERGING[1] and rng.random() < MERGE_CHANCE:
+            moments, counts = merged(self.prior, moments, counts, self.hierarchy.mass(state.levels))
         levels = self.hierarchy.update(rng, state.levels, counts)
-        return State(self.prior.given(tally.moments).draw(rng), levels, tally.moments, counts)
+        return State(self.prior.given(moments).draw(rng), levels, moments, counts)
 
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.sum(0)

@@ -49,6 +49,7 @@ class Fit(abc.ABC, Generic[Prediction]):
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
         self._inputs: list[Path] = []  # where the fit's were, as far as is known
+        self._ready = False  # shipped with the package, so that its user cannot run it longer
 
     def predict(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
@@ -143,7 +144,7 @@ class Fit(abc.ABC, Generic[Prediction]):
         return {name: value for name, value in options.items() if value is not None}
 
     def _verdict(self, diagnoses: list[Diagnosis]) -> Verdict:
-        return judge(self.tree, diagnoses, self._terms)
+        return judge(self.tree, diagnoses, self._terms, advise=not self._ready)
 
     def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
         """The command `predict`."""
@@ -190,7 +191,7 @@ def load(path: str | os.PathLike[str]) -> Fit[Any]:
     if (job := tree.attrs["job"]) not in JOBS:
         raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
     fit = (code := find_job(job).code()).result(tree)
-    fit._inputs = noted_inputs(Path(path).absolute())
+    fit._inputs, fit._ready = noted_inputs(Path(path).absolute()), ready is not None
     needed = [
         (g, name) for g, names in (by_group(code.schema) | fit._needs).items() for name in names
     ]

@@ -27,6 +27,8 @@ class Terms(NamedTuple):
     item: str  # what a log density is of
     counted: str | None = "component"  # None if the job learns no count
     limited: str = "n_components"  # the trace that the capacity limits
+    simplest: str = "one component"  # the model that the predictions should beat
+    least: int = 1  # its count
 
 
 class Verdict(NamedTuple):
@@ -34,12 +36,14 @@ class Verdict(NamedTuple):
     notes: list[str]  # on the traces, and then any advice
 
 
-def judge(tree: xr.DataTree, diagnoses: list[Diagnosis], terms: Terms) -> Verdict:
+def judge(tree: xr.DataTree, diagnoses: list[Diagnosis], terms: Terms, advise: bool) -> Verdict:
     facts = _Facts(tree, terms)
     lines = {"Predictions": facts.on_predictions(), "Count": facts.on_count()}
     lines["Assignments"] = facts.on_assignments()
     said = [f"{name}: {text}" for name, text in lines.items() if text]
-    return Verdict(said, [*facts.on_traces(diagnoses), *facts.advice(diagnoses)])
+    return Verdict(
+        said, [*facts.on_traces(diagnoses), *(facts.advice(diagnoses) if advise else [])]
+    )
 
 
 class _Facts:
@@ -52,44 +56,50 @@ class _Facts:
             self.counts = np.array(json.loads(str(self.stats["count_by_chain"])))
         capacity = self.settings["capacity"] or math.inf
         self.full = bool(posterior[terms.limited].mean() >= FULL * capacity)
-        self.single = bool(terms.counted and self.counts.mean() < 1.5 and not self.full)
+        self.single = bool(
+            terms.counted and self.counts.mean() < terms.least + 0.5 and not self.full
+        )
         self.comparable = self.settings["chains"] > 1 and self.settings["draws"] >= FEWEST_DRAWS
+        self.drifting = self.stats["drifting_chains"] > self.settings["chains"] / 2
         gain, error = self.stats["gain"], self.stats["gain_error"]
         self.collapsed = not self.single and gain < max(LEAST_GAIN, 2 * error)
 
     def on_predictions(self) -> str:
-        spread, gain, item = self.stats["chain_spread"], self.stats["gain"], self.terms.item
+        spread, gain = self.stats["chain_spread"], self.stats["gain"]
+        item, simplest = self.terms.item, self.terms.simplest
         if self.collapsed:
             return (
-                f"no better than one component's ({gain:+.3f} nats a {item}). Either the data has "
-                "no structure of this kind, or the fit has collapsed."
+                f"no better than {simplest} ({gain:+.3f} nats a {item}). Either the data has no "
+                "structure of this kind, or the fit has collapsed."
             )
         if not self.comparable:
             return "not judged, since that takes several chains of several draws."
         if math.isnan(spread):
             return "not compared between chains."
-        better = (
-            "" if math.isnan(gain) or self.single else f" They beat one component by {gain:.2f}."
-        )
-        word = "reliable" if spread < CLOSE_NATS else "uncertain, though `score` pools the chains"
-        return f"{word}. Two chains differ by {spread:.3f} nats a {item} on average.{better}"
+        differ = f"Two chains differ by {spread:.3f} nats a {item} on average"
+        if spread >= CLOSE_NATS:
+            return f"they vary by chain, so `score` and `predict` pool the chains. {differ}."
+        if math.isnan(gain):
+            return f"consistent, though not compared with {simplest}. {differ}."
+        better = "" if self.single else f", and beat {simplest} by {gain:.2f}"
+        return f"reliable. {differ}{better}."
 
     def on_count(self) -> str | None:
         if not (noun := self.terms.counted):
             return None
         low, high, mean = self.counts.min(), self.counts.max(), self.counts.mean()
+        if self.collapsed:
+            return f"not a finding, since the {noun}s add nothing to the predictions."
         if self.full:
             capacity = self.settings["capacity"]
             return f"a limit, not a finding. The data fills the capacity of {capacity:,}."
-        if self.collapsed:
-            return f"not a finding, since the {noun}s add nothing to the predictions."
         if not self.comparable:
             return "not judged."
         if high - low > max(CLOSE_COUNT * mean, 0.5):
             return f"uncertain. The chains find from {low:,.3g} to {high:,.3g} {noun}s on average."
         if self.single:
             return f"reliable. No structure was found: the chains agree on {count(mean, noun)}."
-        if self.stats["drifting_chains"] > len(self.counts) / 2:
+        if self.drifting:
             return f"uncertain. The chains are near {count(mean, noun)}, but were still drifting."
         return f"reliable. The chains agree on about {count(mean, noun)}."
 
@@ -111,23 +121,26 @@ class _Facts:
 
     def advice(self, diagnoses: list[Diagnosis]) -> Iterator[str]:
         """Only what cures its cause. Chains that sit in different modes stay there."""
-        flags, settings = dict[str, int](), self.settings
+        short, settings = [one for one in diagnoses if one.unsettled], self.settings
+        if flags := self._other_settings(bool(short)):
+            given = " ".join(f"--{name} {value}" for name, value in flags.items())
+            yield f"For a better verdict, fit again with {given} --overwrite."
+        elif short and not self.drifting and not any(one.rhat > MIXING_RHAT for one in short):
+            times = math.ceil(4 * GOOD_ESS / min(GOOD_ESS, *(one.ess for one in short)))
+            yield f"To settle them, run the same command with --draws {times * settings['draws']}."
+
+    def _other_settings(self, unsettled: bool) -> dict[str, int]:
+        flags, settings, stats = dict[str, int](), self.settings, self.stats
         if settings["chains"] == 1:
             flags["chains"] = 4
         if settings["draws"] < FEWEST_DRAWS:
             flags["draws"] = 100
-        if settings["tune"] < self.stats["usual_tune"] / 2:
-            flags["tune"] = int(self.stats["usual_tune"])
-        if self.full and settings["capacity"] < self.stats["usual_capacity"]:
-            flags["capacity"] = int(self.stats["usual_capacity"])
-        elif self.full and self.stats["agreement"] >= FIRM:  # distinct groups, of which more wait
+        if (unsettled or self.drifting or self.collapsed) and stats["longest_tune"] < stats[
+            "usual_tune"
+        ] / 2:
+            flags["tune"] = 2 * int(stats["usual_tune"])
+        if self.full and settings["capacity"] < stats["usual_capacity"]:
+            flags["capacity"] = int(stats["usual_capacity"])
+        elif self.full and stats["agreement"] >= FIRM:  # distinct groups, of which more wait
             flags["capacity"] = 4 * settings["capacity"]
-        short = [one for one in diagnoses if one.unsettled]
-        if flags:
-            given = " ".join(f"--{name} {value}" for name, value in flags.items())
-            yield f"For a better verdict, fit again with {given} --overwrite."
-        elif short and all(one.rhat < MIXING_RHAT for one in short):
-            draws = settings["draws"] * math.ceil(
-                4 * GOOD_ESS / min(GOOD_ESS, *(d.ess for d in short))
-            )
-            yield f"To report those values, run the same command with --draws {draws}."
+        return flags

@@ -1,21 +1,32 @@
 """Setting up the sampler for labeled rows, and averaging its draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.classes import _schema
+from franchise.classes._holding import Labeled, Trained
 from franchise.classes._read import known_labels, read_training
 from franchise.models.beta import MASS, Presences, masses
-from franchise.models.classes import Classes, tilt_of
-from franchise.models.consensus import membership
+from franchise.models.classes import Classes
+from franchise.models.classifier import fit_temperature, tilt_of
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.pools import map_tasks
 from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards, even_cuts
 
@@ -40,14 +51,18 @@ class Problem:
                 f"limit of {MOST_CELLS:,} together"
             )
         numbers = self.sizes.index.get_indexer(labels[kept])
-        members = membership(numbers).astype(np.int32)
-        self.tilt = tilt_of(lengths := rows.has.sum(1)[kept], numbers)
-        on, unknown = ((members @ x[kept]).toarray() for x in (rows.has, rows.unknown))
-        self.counts = Presences(on, self.sizes.to_numpy(np.int32)[:, None] - on - unknown)
+        labeled = Labeled(rows.has[kept], rows.unknown[kept], numbers)
+        self.counts, self.folds = labeled.counts(len(self.sizes)), labeled.folds()
+        self.tilt = tilt_of(lengths := labeled.has.sum(1), numbers)
         self.checksum = checksum((self.counts, lengths, list(self.sizes.items()), self.stored))
         self.description = f"{count(len(kept), 'row')} of {count(features, 'feature')}"
-        sweeps, shards = 300 if cells < 1e5 else 100, default_shards(cells, least=5e4)
-        self.defaults = {"chains": 2, "tune": 100, "draws": sweeps, "shards": shards}
+        self.defaults = {
+            "chains": 4 if cells < 1e4 else 2,
+            "tune": 100,
+            "most_tune": 800 if cells < 1e5 else 200,
+            "draws": 1_000 if cells < 1e4 else 300 if cells < 1e5 else 100,
+            "shards": default_shards(cells, least=5e4),
+        }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         (on, off), alpha = self.counts, Concentration(fixed=options["alpha"])
@@ -56,16 +71,39 @@ class Problem:
         return Setup([Part(model, [Presences(on[:, cut], off[:, cut]) for cut in cuts])], kept=40)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        records, (on, off) = records_of(next(outcomes)), self.counts
-        draws = kept_draws(records)
-        has, lacks = np.mean([masses(d["log_odds"].astype(float), d["alpha"]) for d in draws], 0)
-        log_odds = np.log(has + on) - np.log(lacks + off)
+        records, sizes = records_of(next(outcomes)), self.sizes.to_numpy()
+        by_chain = [_mean_masses(kept_draws([record])) for record in records]
+        has, lacks = pooled = np.mean(by_chain, 0)
+        trained = Trained(self.counts, sizes, self.tilt)
+        checks, comparison = self._check(trained, by_chain, pool)
         summary = {
             "class": self.sizes.index.to_numpy(object),
             "feature": self.stored.get("word") or self.stored["column"],
-            "size": self.sizes.to_numpy(),
+            "size": sizes,
             "tilt": self.tilt,
             "shared": has / (has + lacks),
-            "log_odds": log_odds.astype(np.float32),
+            "log_odds": trained.classifier(pooled).log_odds.astype(np.float32),
         }
-        return Contents(records, pool_draws(_schema.COMPONENTS, draws), self.stored, summary)
+        components = pool_draws(_schema.COMPONENTS, kept_draws(records))
+        return Contents(records, components, self.stored, summary | checks, comparison)
+
+    def _check(
+        self, trained: Trained, by_chain: list[np.ndarray], pool: Pool
+    ) -> tuple[dict[str, Any], Comparison]:
+        """Learn the temperature from rows that are held back, and compare the chains on them."""
+        sizes, labels = trained.sizes, np.concatenate([f.labels for f in self.folds])
+        lengths = np.concatenate([fold.has.sum(1) for fold in self.folds])
+        calls = [(fold, masses) for masses in by_chain for fold in self.folds]
+        scores = np.concatenate(map_tasks(pool, Trained.scores_without, trained, calls))
+        scores = scores.reshape(len(by_chain), len(labels), -1)
+        temperature = fit_temperature(pooled := scores.mean(0), lengths, labels)
+        rows = np.arange(len(labels))
+        checks = temperature._asdict() | {"accuracy": np.mean(pooled.argmax(1) == labels)}
+        return checks, Comparison(
+            [temperature.log_chances(one, lengths)[rows, labels] for one in scores],
+            np.log(sizes / (sizes.sum() - 1 + len(sizes)))[labels],
+        )
+
+
+def _mean_masses(draws: Sequence[Mapping[str, Any]]) -> np.ndarray:
+    return np.mean([masses(draw["log_odds"].astype(float), draw["alpha"]) for draw in draws], 0)

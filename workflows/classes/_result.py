@@ -13,7 +13,7 @@ from franchise._core.placement import open_pool
 from franchise._core.verdict import Terms
 from franchise._formats.prose import count, suggest, tabulate
 from franchise.classes._read import Rows, known_labels, read_new
-from franchise.models.classes import Classifier
+from franchise.models.classifier import Classifier, Temperature
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, map_tasks
 from franchise.pipeline.shards import even_cuts
@@ -28,8 +28,12 @@ class Fit(result.FitWithMetadata):
     labels. `score` is the share of the labeled rows whose class is predicted.
     """
 
-    _terms = Terms("row", None)
-    _needs: ClassVar = {"constant_data": (), "components": ()}
+    _terms = Terms("row", None, simplest="guessing by the classes' sizes")
+    _needs: ClassVar = {
+        "constant_data": (),
+        "components": (),
+        "summary": ("class", "feature", "shared", *Classifier._fields),
+    }
 
     def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
         chances = self._chances(rows := self._read(data, metadata), pool)
@@ -86,7 +90,9 @@ class Fit(result.FitWithMetadata):
         summary, size = self.tree["summary"], rows.has.shape[0]
         known = Classifier(*(summary[name].to_numpy() for name in Classifier._fields))
         calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
-        return np.concatenate(map_tasks(pool, Classifier.chances, known, calls))
+        scores = np.concatenate(map_tasks(pool, Classifier.scores, known, calls))
+        learned = (summary[name].item() for name in Temperature._fields if name in summary)
+        return np.exp(Temperature(*learned).log_chances(scores, rows.has.sum(1)))
 
     def _telling(self, most: int) -> pd.DataFrame:
         words = self.top_features(count=most).groupby("class", sort=False)["feature"].agg(" ".join)
@@ -99,6 +105,10 @@ class Fit(result.FitWithMetadata):
             f"{count(summary.sizes['class'], 'label')} among "
             f"{count(summary['size'].sum().item(), 'row')} "
             f"of {count(summary.sizes['feature'], 'feature')}.",
+            *(
+                f"Of those that were held back, {summary[name].item():.1%} were classified rightly."
+                for name in summary.keys() & {"accuracy"}
+            ),
             f"What the classes share counts as {alpha:.3g} rows in each. The largest:",
             tabulate(self._telling(5)),
         ]

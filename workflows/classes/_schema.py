@@ -17,6 +17,9 @@ SUMMARY = {
     "feature": Variable("feature", "column or word"),
     "size": Variable("class", "training rows"),
     "tilt": Variable("", "standard deviation of a row's own shift of all its log odds"),
+    "overlap": Variable("", "a row of n features has the temperature 1 + overlap * n^growth"),
+    "growth": Variable("", "that exponent"),
+    "accuracy": Variable("", "share of training rows that are classified rightly when held back"),
     "shared": Variable("feature", "posterior mean of the feature's shared probability"),
     "log_odds": Variable(
         "class feature", "log odds of its posterior mean probability in the class"

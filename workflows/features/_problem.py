@@ -55,6 +55,7 @@ class Problem:
         self.defaults = {
             "chains": 4 if cost < 1e6 else 2,
             "tune": 300 if cost < 1e6 else 150,
+            "most_tune": 1_200 if cost < 1e5 else 600 if cost < 1e6 else 300,
             "draws": 100 if cost < 1e6 else 40,
             "shards": default_shards(cost, least=5e4),
             "capacity": int(np.clip(8 * round(min(columns, rows / 8) / 4), 16, 128)),
@@ -93,7 +94,22 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"best": best},
             labels | self.units._asdict(),
             labels | self._summarize(draws[best], draws, pool),
-            Comparison(densities, item_size=len(self.names)),
+            Comparison(
+                densities,
+                self._without_features(rows),
+                counts=sizes.reshape(len(chains), -1).mean(1),
+                item_size=len(self.names),
+            ),
+        )
+
+    def _without_features(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows' log densities, if all are one row plus noise."""
+        seen = ~np.isnan(values := thin(self.values, EXAMPLES))
+        mean = np.nansum(values, 0) / seen.sum(0).clip(1)
+        noise = max(np.nansum(np.square(values - mean)) / seen.sum().clip(1), LEAST_NOISE)
+        return (
+            np.nansum(np.log(2 * np.pi * noise) + np.square(self.values[rows] - mean) / noise, 1)
+            / -2
         )
 
     def _summarize(self, draw: Mapping[str, Any], draws: list[Any], pool: Pool) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Fit(result.Fit[pd.DataFrame]):
     on. `score` is the mean log density of the rows that have any number, in the input's units.
     """
 
-    _terms = Terms("cell", "feature")
+    _terms = Terms("cell", "feature", simplest="noise around the mean", least=0)
     _needs: ClassVar = {
         "constant_data": ("column", "group", "center", "spread"),
         "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),

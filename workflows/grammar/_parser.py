@@ -12,6 +12,7 @@ from franchise.grammar._trees import Tree
 from franchise.models.grammar import rules
 from franchise.models.grammar.charts import Grammar, Plain, parse
 from franchise.models.grammar.layout import ROOT, Layout
+from franchise.models.grammar.predictive import plain_weights, restored
 from franchise.models.grammar.rules import Counts, Priors
 from franchise.pipeline.errors import warn
 from franchise.pipeline.pools import Pool, map_tasks
@@ -31,12 +32,11 @@ class Parser:
             strict=True,
         )
         self.lexicon = Lexicon(tagged, len(symbol), self.rules.text)
-        plain = times / np.bincount(parts[:, 0], times)[parts[:, 0]]
+        plain = plain_weights(parts, times)
         self.grammars = [Grammar(Layout.of(parts, np.ones(len(symbol))), plain)]
         for draw in unpool(components, ["sizes", *Counts._fields, *Priors._fields]):
-            layout = Layout.of(parts, draw.pop("sizes"))
-            counts = Counts(draw.pop("cell"), draw.pop("times"))
-            self.grammars.append(Grammar(layout, rules.weigh(None, layout, Priors(**draw), counts)))
+            layout, priors, counts = restored(parts, draw)
+            self.grammars.append(Grammar(layout, rules.weigh(None, layout, priors, counts)))
         self.plain = Plain.of(self.grammars[0])
         self.tables = list(map(self.lexicon.table, self.grammars))
 

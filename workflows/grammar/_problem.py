@@ -6,20 +6,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import (
+    Comparison,
+    Contents,
+    Outcome,
+    Part,
+    Pool,
+    Readers,
+    Setup,
+    records_of,
+)
 from franchise._formats.checksums import checksum
+from franchise._formats.measurements import thin
 from franchise._formats.prose import count
 from franchise.grammar import _schema
 from franchise.grammar._treebank import Treebank
 from franchise.grammar._trees import read_trees
+from franchise.models.grammar import merging
 from franchise.models.grammar.layout import NOTHING, ROOT, Layout, unravel
 from franchise.models.grammar.model import Refinement
+from franchise.models.grammar.predictive import left_out, plain_weights, restored
 from franchise.models.hierarchy import Concentration
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pools import map_tasks
 from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import balance, default_shards
 
 MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
+COMPARED = 200  # trees
 
 
 class Problem:
@@ -61,9 +75,21 @@ class Problem:
             "tagged_tag": [numbers[tag] for _, tag in self.tagged],
             "tagged_count": list(self.tagged.values()),
         }
-        return Contents(records, pooled, self.rules._asdict() | tagged, self._summarize(draws[0]))
+        comparison, variants = self._compare([kept_draws([one])[0] for one in records], pool)
+        summary = self._summarize(draws[0], variants)
+        return Contents(records, pooled, self.rules._asdict() | tagged, summary, comparison)
 
-    def _summarize(self, draw: Mapping[str, Any]) -> dict[str, Any]:
+    def _compare(self, draws: list[Mapping[str, Any]], pool: Pool) -> tuple[Comparison, np.ndarray]:
+        """One draw of each chain and the plain grammar, and the first draw's variants."""
+        size, (_, parts, _, times) = len(self.forest.edges) - 1, self.rules
+        trees = [self.forest.part(slice(i, i + 1)) for i in thin(np.arange(0, size, 10), COMPARED)]
+        heads, plain = np.array(list(map(len, self.heads))), np.log(plain_weights(parts, times))
+        found = map_tasks(pool, _examine, (trees, heads, parts), [(draw,) for draw in draws])
+        densities, variants, counts = zip(*found, strict=True)
+        baseline, words = [plain[tree.rule].sum() for tree in trees], self.tagged.total() / size
+        return Comparison(densities, baseline, counts=counts, item_size=words), variants[0]
+
+    def _summarize(self, draw: Mapping[str, Any], variants: np.ndarray) -> dict[str, Any]:
         labels, parts, text, _ = self.rules
         layout = Layout.of(parts, draw["sizes"])
         (rule, parent), (symbol, own) = layout.row_parents(), unravel(layout.subsymbols)
@@ -78,7 +104,18 @@ class Problem:
         return {
             "subsymbol": [f"{labels[symbol[i]]}^{own[i]}" for i in used],
             "label": [labels[symbol[i]] for i in used],
+            "variant": variants[used],
             "size": draw["uses"][used].astype(int),
             "head_word": ["".join(self.heads[symbol[i]][own[i] : own[i] + 1]) for i in used],
             "examples": examples[used].tolist(),
         }
+
+
+def _examine(known: Any, draw: Mapping[str, Any]) -> tuple[list[float], np.ndarray, int]:
+    """A draw's fit to some trees, its subsymbols' variants, and their number."""
+    trees, heads, parts = known
+    layout, priors, counts = restored(parts, draw)
+    variants, symbol = merging.variants(layout, heads, counts), unravel(layout.subsymbols)[0]
+    used = (draw["uses"] > 0) & (symbol != ROOT)
+    number = len(np.unique((layout.subsymbols[symbol] + variants)[used]))
+    return left_out(trees, heads, layout, priors, counts), variants, number

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -24,7 +24,8 @@ class Fit(result.Fit[list[str]]):
     tokens. `score` is the F1 of labeled brackets, from 0 to 100, when some trees' words are parsed.
     """
 
-    _terms = Terms("tree", "subsymbol", "most_subsymbols")
+    _terms = Terms("word", "distinct subsymbol", "most_subsymbols", "the plain grammar")
+    _needs: ClassVar = {"summary": ("subsymbol", "label", "size", "head_word", "examples")}
 
     def _predict(self, data: Any, pool: Pool) -> list[str]:
         return list(map(str, self._parser.parse_all(read_sentences(data), pool)))
@@ -41,8 +42,12 @@ class Fit(result.Fit[list[str]]):
         write_lines((f"{tree}\n" for tree in self.predict(inputs, **options)), output)
 
     def _symbols(self) -> pd.DataFrame:
-        sizes = self.tree["summary"].to_dataset().to_dataframe().groupby("label")["size"]
-        found = sizes.agg(nodes="sum", subsymbols="size").rename_axis("symbol")
+        table = self.tree["summary"].to_dataset().to_dataframe()
+        distinct = {"distinct": ("variant", "nunique")} if "variant" in table else {}
+        found = table.groupby("label").agg(
+            nodes=("size", "sum"), subsymbols=("size", "size"), **distinct
+        )
+        found = found.rename_axis("symbol")
         return found.sort_values("nodes", ascending=False, kind="stable").reset_index()
 
     def _findings(self) -> list[str]:

@@ -43,6 +43,7 @@ DATA = {
 SUMMARY = {
     "subsymbol": Variable("subsymbol", "symbol and number in the first kept draw, most used first"),
     "label": Variable("subsymbol", "its symbol"),
+    "variant": Variable("subsymbol", "shared by those that the trees do not tell apart"),
     "size": Variable("subsymbol", "nodes with it"),
     "head_word": Variable("subsymbol", "the word that owns it, if any"),
     "examples": Variable("subsymbol", "its most frequent words or children"),

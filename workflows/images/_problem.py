@@ -21,8 +21,10 @@ from franchise._formats.prose import count
 from franchise.images import _schema
 from franchise.images._labels import Labels, label_all
 from franchise.images._patches import CENTER, SPREAD, read_patches
+from franchise.models.consensus import by_chain
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows
+from franchise.models.gaussian.single import log_density_of_one
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.images.model import Segments
 from franchise.models.mixture.predictive import Draw
@@ -64,13 +66,16 @@ class Problem:
         draws = [Draw(**draw) for record in records for draw in reversed(record.draws.values())]
         labeled = label_all(draws, self.strength, self.images.values(), pool)
         names, rows = {"image": list(self.images)}, Rows.of(thin(self.examples, 500))
-        densities = [draw.explain(rows, np.full(len(rows.order), -1))[0] for draw in draws]
+        densities, shares = zip(
+            *(d.explain(rows, np.full(len(rows.order), -1)) for d in draws), strict=True
+        )
+        labels = by_chain(np.array([one.argmax(1) for one in shares]), len(records))
         return Contents(
             records,
             pool_draws(_schema.COMPONENTS, [draw._asdict() for draw in draws]),
             names | _pictures(labeled),
             names | _summarize(draws[0], labeled),
-            Comparison(densities),
+            Comparison(densities, log_density_of_one(self.examples, rows), *labels),
         )
 
 

@@ -29,7 +29,7 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
     is the mean log density of superpixels' CIELAB colors, without the neighbors' pull.
     """
 
-    _terms = Terms("superpixel", "segment")
+    _terms = Terms("superpixel", "main segment")
 
     def _predict(self, data: Any, pool: Pool) -> dict[str, xr.Dataset]:
         sized = {name: labels.full_size() for name, labels in self._label(data, pool).items()}

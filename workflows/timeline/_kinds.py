@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from franchise._formats.checksums import checksum
 from franchise._formats.corpus.corpus import read_metadata, read_new_corpus, read_training_corpus
@@ -12,10 +13,12 @@ from franchise._formats.measurements import Units, informative, read_measurement
 from franchise._formats.prose import count, list_names
 from franchise._formats.tables import Table
 from franchise.models.consensus import membership
+from franchise.models.counts import log_polya
+from franchise.models.gaussian.single import log_density_of_one
 from franchise.models.timeline import opening
 from franchise.models.timeline.predictive import Forecast, ThemeForecast, TrackForecast
 from franchise.models.timeline.themes import Themes
-from franchise.models.timeline.tracks import Tracks
+from franchise.models.timeline.tracks import Block, Tracks
 from franchise.pipeline.errors import InputError
 
 EXAMPLES = 2_000  # rows that pictures show
@@ -46,7 +49,12 @@ class Numbers:
 
     def defaults(self, epochs: int) -> dict[str, int]:
         small = self.costs.sum() < 1e7
-        return {"chains": 2, "tune": 100, "draws": 100 if small else 40, "capacity": 64}
+        sweeps = {"tune": 100, "most_tune": 400 if small else 100, "draws": 100 if small else 40}
+        return {"chains": 2, "capacity": 64} | sweeps
+
+    def baseline(self, block: Block) -> np.ndarray:
+        """Log densities under one cluster that stands still."""
+        return log_density_of_one(thin(self.values, EXAMPLES), block.rows)
 
     def kept(self, epochs: int) -> int:
         return int(np.clip(min(5e7 / self.costs.sum(), 2e4 / epochs), 8, 80))
@@ -110,6 +118,7 @@ class Documents:
         rows = np.arange(counts.shape[0])
         examples = counts[thin(rows, OPENING_ENTRIES * len(rows) // counts.nnz + 1)]
         shares, fidelity = opening.background(counts)
+        self._urn = fidelity * shares
         self.dishes = Themes(shares, counts.sum(1), examples, fidelity, options["drift"])
 
     def defaults(self, epochs: int) -> dict[str, int]:
@@ -125,6 +134,9 @@ class Documents:
 
     def kept(self, epochs: int) -> int:
         return 4
+
+    def baseline(self, block: sparse.csr_array) -> np.ndarray:
+        return log_polya(block, self._urn)
 
     def stored(self) -> dict[str, Any]:
         return self.corpus.stored() | {"background": self.dishes.background}

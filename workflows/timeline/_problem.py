@@ -21,7 +21,7 @@ from franchise._formats.checksums import checksum
 from franchise._formats.corpus.sources import is_corpus
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
-from franchise.models.consensus import most_typical
+from franchise.models.consensus import by_chain, most_typical
 from franchise.models.hierarchy import Concentration
 from franchise.models.timeline.lives import Lives
 from franchise.models.timeline.model import Timeline
@@ -84,7 +84,9 @@ class Problem:
         densities, partitions = zip(
             *(partition(copy.copy(f), blocks) for f in forecasts), strict=True
         )
-        best = most_typical([thin(np.concatenate(labels), 5 * COMPARED) for labels in partitions])
+        compared = np.array([thin(np.concatenate(labels), 5 * COMPARED) for labels in partitions])
+        best = most_typical(list(compared))
+        baseline = np.concatenate(list(map(kind.baseline, blocks.values())))
         labels = [match(copy.copy(one), blocks, partitions[best]) for one in forecasts]
         labels[best] = draws[best]["cell_cluster"]
         cluster, certainty, _ = evaluate(forecasts, labels, kind.values, self.epochs, pool)
@@ -103,7 +105,7 @@ class Problem:
             pool_draws(_schema.COMPONENTS, draws) | {"label": np.concatenate(labels)},
             stored | {"clock": json.dumps(self.clock)},
             summary | {"row_certainty": certainty.astype("f4")},
-            Comparison(densities, item_size=kind.items_per_row),
+            Comparison(densities, baseline, *by_chain(compared, len(records)), kind.items_per_row),
         )
 
     def _summarize(self, cluster: np.ndarray) -> dict[str, Any]:

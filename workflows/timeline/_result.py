@@ -77,7 +77,7 @@ class Fit(result.FitWithMetadata):
 
     @property
     def _terms(self) -> Terms:  # type: ignore[override]
-        return Terms("token" if self._of_documents else "row", "cluster", "most_at_once")
+        return Terms("token" if self._of_documents else "row", "main cluster", "most_at_once")
 
     def _spell(self, name: str, most: int = 10) -> list[str]:
         words = self.tree["constant_data"]["word"].to_numpy()

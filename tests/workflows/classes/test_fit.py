@@ -90,3 +90,24 @@ def test_new_data_is_a_table_where_the_fits_was_and_text_elsewhere(cli, name):
     fit = franchise.classes.fit(name, text_column="body", **QUICK)
     assert list(fit.predict(name)["predicted"]) == ["sea", "land"]
     assert list(fit.predict("new.txt")["predicted"]) == ["sea"]
+
+
+@pytest.mark.parametrize("copies", [1, 6])
+def test_the_probability_is_the_accuracy_though_features_repeat_each_other(copies):
+    def repeated(table):
+        values = np.tile(table.iloc[:, :60], copies)
+        return pd.DataFrame(values).add_prefix("f").assign(label=table["label"])
+
+    fit = franchise.classes.fit(repeated(planted([150] * 5, 1)), **QUICK)
+    found = fit.predict(test := repeated(planted([400] * 5, 2)))
+    accuracy = (found["predicted"] == test["label"]).mean()
+    assert accuracy < 0.8
+    assert found["probability"].mean() == pytest.approx(accuracy, abs=0.05)
+    assert fit.tree["summary"]["accuracy"] == pytest.approx(accuracy, abs=0.05)
+
+
+def test_labels_that_the_features_do_not_foretell_are_said_to_be_so():
+    table = planted([200], 1).assign(label=np.arange(200) % 3)
+    fit = franchise.classes.fit(table, **QUICK | {"chains": 2})
+    assert str(fit).startswith("Predictions: no better than guessing")
+    assert fit.predict(planted([200], 2))["probability"].mean() < 0.42

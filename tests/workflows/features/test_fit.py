@@ -61,3 +61,15 @@ def test_awkward_tables_give_finite_results(values, tmp_path):
     assert np.isfinite(fit.score(values))
     assert "feature" in str(fit)
     fit.export("csv", tmp_path / "tables")
+
+
+@pytest.mark.parametrize("first", [1, 32])
+def test_the_count_does_not_depend_on_the_start(first, monkeypatch):
+    def rows_as_patterns(rng, values, most):
+        return values[:first], float(values.var())
+
+    monkeypatch.setattr("franchise.models.features.model.first_patterns", rows_as_patterns)
+    truth, values = patterns(1, 300, real=True)
+    fit = franchise.features.fit(values, chains=1, draws=5, capacity=32, quiet=True)
+    assert len(found := fit.tree["summary"]["pattern"]) == 4
+    assert pattern_match(truth, found) > 0.95

@@ -1,0 +1,39 @@
+"""Finding the features that the others make needless. None of this samples."""
+
+import numpy as np
+
+MARGIN = 1.5  # by which a feature must beat the best fit of its rows to noise
+STAND_INS = 3  # other patterns that may add up to a needless one
+
+
+def beats_noise(patterns: np.ndarray, uses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`uses` are the sums of the squared weights, over the noise's variance."""
+    energy = uses * np.square(patterns).sum(-1)
+    return energy > MARGIN * (sizes**0.5 + patterns.shape[-1] ** 0.5) ** 2
+
+
+def needless(patterns: np.ndarray, uses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Those that add only noise to a few others: copies of one, or sums of two or three.
+
+    Gibbs steps alone would share rows between such features for thousands of sweeps.
+    """
+    kept = beats_noise(patterns, uses, sizes)
+    directions = patterns / np.linalg.norm(patterns, axis=1, keepdims=True)
+    for k in np.argsort(sizes, kind="stable"):
+        if kept[k]:
+            kept[k] = False
+            kept[k] = beats_noise(_remainder(patterns[k], directions[kept]), uses[k], sizes[k])
+    return ~kept
+
+
+def _remainder(pattern: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """What a few of the directions leave of a pattern, by orthogonal matching pursuit."""
+    for _ in range(min(STAND_INS, len(directions), len(pattern) // 4)):
+        lengths = np.linalg.norm(directions, axis=1).clip(1e-3)
+        best = np.argmax(np.abs(directions @ pattern) / lengths)
+        axis = directions[best] / lengths[best]
+        pattern, directions = (
+            pattern - pattern @ axis * axis,
+            directions - np.outer(directions @ axis, axis),
+        )
+    return pattern
