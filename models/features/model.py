@@ -28,7 +28,9 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.tags import stored
 
 PATTERN, WEIGHTS, MEAN_PRECISION, NOISE = 1.0, (2.0, 0.2), 0.2, (1.0, 0.001)
-GROWING, UNMIXING, PRUNING = (0.1, 0.6), 0.75, 0.95  # of tuning
+GROWING, UNMIXING, PRUNING = (0.1, 0.6), 0.7, 0.8  # of tuning
+SHARED_STEPS = 4  # of the shared probabilities and their process, which hold each other back
+DOUBT = 1.5  # a further margin for reporting a feature, since some rows' noise is always alike
 REST = 6  # sweeps between prunings, each followed by births while growing
 
 
@@ -184,11 +186,14 @@ class Features:
             return state._replace(
                 process=process, log_odds=log_odds[0], group_odds=log_odds, counts=on
             )
-        log_odds = counts.step(rng, state.log_odds, alpha, state.process.shapes(self.capacity))[0]
+        log_odds, process = state.log_odds, state.process
+        for _ in range(SHARED_STEPS):
+            log_odds = counts.step(rng, log_odds, alpha, process.shapes(self.capacity))[0]
+            process = process.given_odds(rng, log_odds, self.mass)
         alpha = self.alpha.step(rng, alpha, lambda x: counts.log_likelihood(log_odds, x).sum())
         yes, no = masses(log_odds, alpha)
         return state._replace(
-            process=state.process.given_odds(rng, log_odds, self.mass),
+            process=process,
             alpha=alpha,
             log_odds=log_odds,
             group_odds=draw_log_odds(rng, yes + on, no + counts.off),
@@ -211,11 +216,14 @@ class Features:
             else state.process.shapes(self.capacity)
         )
         own = np.log(prior[0] + on) - np.log(prior[1] + (self.group_sizes[:, None] - on))
+        (patterns, mean, variance, noise), sizes = state.buffet, on.sum(0)
+        uses = sizes * (mean**2 + variance) / noise
+        strong = state.strong & ~needless(patterns, uses / DOUBT, sizes)
         return {
             **{name: getattr(state.buffet, name)[slots] for name in Buffet._fields[:3]},
-            "noise": state.buffet.noise,
+            "noise": noise,
             "log_odds": np.vstack([own, state.log_odds if self.alpha else own]).T[slots],
-            "strong": state.strong[slots],
+            "strong": strong[slots],
         }
 
 

@@ -13,8 +13,9 @@ from franchise.pipeline import pools, sampling
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.packing import DamagedError, Stored, pack, unpack
 from franchise.pipeline.pools import LostError, Threads
-from franchise.pipeline.protocol import Plan
+from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.sampling import sample
+from tests.pipeline.test_tuning import Climbing
 from tests.pipeline.toy import flatten, toy_part
 
 PLAN = Plan(seed=3, chains=2, tune=3, draws=9, thin=2, keep=3)
@@ -176,3 +177,10 @@ def test_a_flipped_bit_is_never_read_as_another_state():
         else:
             np.testing.assert_array_equal(back, values)
     assert refused > values.nbytes
+
+
+def test_tuning_that_doubles_is_not_disturbed_by_lost_workers(checkpoint):
+    parts, plan = [Part(Climbing(25), [0, 1, 2])], Plan(tune=16, draws=3, most_tune=128)
+    found = list(sample(parts, plan, Fickle(0.02), None, checkpoint))
+    assert [chain.tuning.end for chain in found[0]] == [64, 64]
+    np.testing.assert_equal(flatten(found), flatten(sample(parts, plan)))
