@@ -203,7 +203,7 @@ def images(rng, shards, patch):
         quantities((alpha, gamma, sticks), dishes, seats),
         Segments(Hierarchy(WIDE, WIDE), prior, K, colors),
         [scenes[cut] for cut in even_cuts(2, shards)],
-        lambda s, own: quantities((*s.levels[2:], s.levels[1]), s.dishes, np.hstack(sum(own, []))),
+        lambda s, own: quantities((*s.levels[2:], s.levels[1]), s.dishes, np.ravel(np.vstack(own))),
         altering(segments, "log_densities", np.zeros_like),
     )
 

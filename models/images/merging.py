@@ -26,7 +26,7 @@ def merged(
         )
         return prior.log_evidence(own) + log_rising(weight, seated).sum(1)
 
-    gain, free = score(first, second) - score(first) - score(second), counts.any(0)
+    gain, free = score(first, second) - score(first) - score(second), counts.sum(0) > 0
     moments, counts = moments.copy(), counts.copy()
     for best in np.argsort(-gain)[: np.count_nonzero(gain > 0)]:
         if free[pair := [first[best], second[best]]].all():

@@ -88,7 +88,8 @@ class Fit(result.FitWithMetadata):
 
     def _chances(self, rows: Rows, pool: Pool) -> np.ndarray:
         summary, size = self.tree["summary"], rows.has.shape[0]
-        known = Classifier(*(summary[name].to_numpy() for name in Classifier._fields))
+        log_odds, sizes, tilt = (summary[name].to_numpy() for name in Classifier._fields)
+        known = Classifier(log_odds, sizes, tilt.item())
         calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
         scores = np.concatenate(map_tasks(pool, Classifier.scores, known, calls))
         learned = (summary[name].item() for name in Temperature._fields if name in summary)
