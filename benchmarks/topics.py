@@ -16,6 +16,7 @@ import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise._formats.corpus.numbered import read_uci
+from tests.workflows.topics.planted import planted_topics, recovery
 
 DATA = m.SHARED / "data" / "topics"
 HDP_PERPLEXITY = 2201  # what tomotopy's HDP reaches on AP, at its best settings
@@ -34,6 +35,39 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield race(result)
     yield from sweeps(scratch)
     yield from newsgroups()
+    yield titles(scratch)
+    yield from planted()
+
+
+def titles(scratch: Path) -> Row:
+    table, results = DATA / "titles.csv.gz", [scratch / f"{seed}.nc" for seed in range(2)]
+    for seed, result in enumerate(results):
+        m.fit("topics", table, result, "--seed", seed)
+    ours, lda = (
+        json.loads(m.yardstick("topic_quality", table, *given).output)["nmi"]
+        for given in (results, ("--lda", 20))
+    )
+    return Row("20,000 titles, NMI with their tags", f"{ours:.3f}", f"LDA told 20 {lda:.3f}")
+
+
+def planted() -> Iterator[Row]:
+    speeches = m.ROOT / "examples" / "speeches.csv.gz"
+    fits = (franchise.topics.fit(speeches, capacity=20, seed=i, quiet=True) for i in range(3))
+    largest = ", ".join(f"{float(fit.tree['summary']['share'].max()):.0%}" for fit in fits)
+    yield Row("The speeches at `--capacity 20`, the largest topic's tokens, by seed", largest)
+    for count, length, documents in ((10, 6, 4000), (30, 6, 15_000), (10, 80, 400), (30, 80, 1500)):
+        counts, truth = planted_topics(count, length, documents)
+        found, extra = zip(
+            *(
+                recovery(franchise.topics.fit(counts, capacity=k, seed=i, quiet=True), truth)
+                for i, k in enumerate((2 * count, None, 1000))
+            ),
+            strict=True,
+        )
+        yield Row(
+            f"{count} planted topics in {documents:,} documents of {length} words",
+            f"{', '.join(map(str, found))} found; the largest other has {max(extra):.1%}",
+        )
 
 
 def fit(name: str, result: Path, *flags: object, train: Path | None = None) -> m.Run:

@@ -12,6 +12,9 @@ from franchise.models.hierarchy import count_tables, exposure
 from franchise.models.jit import inline, int64, kernel, uint16
 from franchise.models.tags import stored
 
+FIRST_SHARE = 4  # a document starts with a topic for each so many tokens,
+FIRST_TOPICS = 64  # and with at most so many
+
 
 class Tokens(NamedTuple):
     """A shard's tokens, word by word."""
@@ -45,8 +48,10 @@ class Lists(NamedTuple):
 
 
 @kernel
-def first_lists(rng: Generator, key: np.uint64, tokens: Tokens, capacity: int, each: int) -> Lists:
-    """Deal each document's tokens among a few topics, so that a topic starts as a few documents."""
+def first_lists(
+    rng: Generator, key: np.uint64, tokens: Tokens, capacity: int, topics: int
+) -> Lists:
+    """Deal each document's tokens among a few of the first `topics`, so that they start unlike."""
     start = np.zeros(len(tokens.length) + 1, np.int64)
     for d, length in enumerate(tokens.length):
         start[d + 1] = start[d] + whole_lanes(min(length, capacity))
@@ -55,8 +60,9 @@ def first_lists(rng: Generator, key: np.uint64, tokens: Tokens, capacity: int, e
         start, size, np.zeros(start[-1], np.uint16), np.zeros(start[-1], np.float32), slot
     )
     for token, d in enumerate(tokens.document):
-        card = each * int64(d) + int(rng.random() * each)
-        slot[token] = find_slot(lists, d, uint16(uniform(key, card) * capacity))
+        each = min(max(tokens.length[d] // FIRST_SHARE, 1), FIRST_TOPICS)
+        card = FIRST_TOPICS * int64(d) + int(rng.random() * each)
+        slot[token] = find_slot(lists, d, uint16(uniform(key, card) * topics))
         lists.counts[start[d] + slot[token]] += 1
     return lists
 

@@ -12,6 +12,7 @@ are independent, so each shard holds a different block each round, and a sweep t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,34 +20,38 @@ from numpy.random import Generator
 from scipy import sparse
 
 from franchise.models.counts import log_rising
-from franchise.models.draws import dirichlet, new_key
+from franchise.models.draws import TINY, dirichlet, new_key
 from franchise.models.hierarchy import Concentration, draw_stick_weights
 from franchise.models.tags import stored
-from franchise.models.topics import documents, merging, seating
+from franchise.models.topics import documents, merging, seating, splitting
 from franchise.models.topics.documents import Lists, Tokens
 from franchise.models.topics.seating import Block, Prior
+from franchise.models.topics.splitting import Splits
 
 # Left free, η falls so low on real text that topics shatter, and held-out words are ill served.
 LEAST_ETA = 0.01
-FIRST_TOPICS = 64  # of each document
-FIRST_ALPHA = 100.0
-FIRST_SMOOTHING = 100.0  # V η, which is held until topics have formed
-ETA_FROM = 0.3  # of tuning
 TIDY_EVERY = 2  # sweeps
-MERGE_EVERY = 20  # sweeps, while tuning
-MERGE_TOKENS = 2e6  # the most whose documents are gathered to judge merges
 AVERAGE_EVERY = 5  # sweeps between the terms of the documents' running means
 
+# Learned from a random start, α climbs until documents no longer hold a topic together. So α and η
+# are held until topics have formed, and only then are topics merged and split.
+FIRST_ALPHA, ALPHA_BY_TOKEN = 0.35, 0.025  # 0.5 for documents of 6 tokens, and 25 for 1,000
+FIRST_SMOOTHING = 100.0  # V η
+FORMED, BOLD_FROM, SPLIT_UNTIL, MERGE_UNTIL = 0.3, 0.55, 0.8, 0.9  # of tuning
+REPORT_EVERY = 20  # sweeps between rounds of merges and splits
+REPORT_TOKENS = 2e6  # the most whose documents are gathered to judge them
 
-@stored("topics/schedule", 1)
+
+@stored("topics/schedule", 2)
 class Cue(NamedTuple):
     """What the shards do in this sweep besides seating."""
 
     sweep: int
     rename: np.ndarray | None  # first join topics so
-    report: bool  # last send their documents' counts, for merging
+    report: bool  # last send some documents, for merging and splitting
     average: bool  # last add to their running means
     emptied: np.ndarray  # (topic,): the last sweep that left it empty
+    splits: Splits | None = None  # after seating, divide topics so
 
 
 @stored("topics/state", 1)
@@ -84,6 +89,10 @@ def word_order(frequency: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarr
     return np.concatenate(hands), np.cumsum([0, *map(len, hands)])
 
 
+def usual_capacity(tokens: int) -> int:
+    return int(np.clip(8 * round(tokens**0.5 / 5), 64, 1000))
+
+
 @dataclass(frozen=True)
 class Topics:
     block_edges: np.ndarray  # as many blocks as shards, none empty
@@ -92,10 +101,16 @@ class Topics:
     alpha: Concentration = Concentration()
     gamma: Concentration = Concentration()
     eta: Concentration = Concentration(rate=1.0)
+    length: float = 12.0  # of a typical document, which sets only the start
 
     @property
     def rounds(self) -> int:
         return len(self.block_edges) - 1
+
+    @property
+    def first_topics(self) -> int:
+        """Short documents say too little to form many at once. More capacity adds none."""
+        return min(self.capacity, usual_capacity(self.tokens), max(int(10 * self.length), 64))
 
     def start(self, rng: Generator) -> State:
         nothing = np.zeros(0, np.uint16), np.zeros(0, np.int32), np.zeros(self.capacity, np.int64)
@@ -103,8 +118,9 @@ class Topics:
             Block(np.zeros(n + 1, np.int64), *nothing) for n in np.diff(self.block_edges)
         )
         block_mass = np.full((self.rounds, self.capacity), 1 / self.rounds)
-        even = np.full(self.capacity, 1 / self.capacity)
-        alpha, gamma = self.alpha.start(FIRST_ALPHA), self.gamma.start(self.capacity)
+        even = np.maximum((np.arange(self.capacity) < self.first_topics) / self.first_topics, TINY)
+        alpha = self.alpha.start(min(FIRST_ALPHA + ALPHA_BY_TOKEN * self.length, 100.0))
+        gamma = self.gamma.start(self.first_topics)
         eta = self.eta.start(min(max(FIRST_SMOOTHING / self.block_edges[-1], LEAST_ETA), 0.5))
         cue = Cue(0, None, False, False, np.full(self.capacity, -1))
         return State(blocks, block_mass, even, alpha, gamma, eta, 0, cue)
@@ -118,7 +134,9 @@ class Topics:
         self, rng: Generator, tokens: Tokens, local: Local | None, view: View
     ) -> tuple[Local, dict[str, Any]]:
         if local is None:
-            lists = documents.first_lists(rng, new_key(rng), tokens, self.capacity, FIRST_TOPICS)
+            lists = documents.first_lists(
+                rng, new_key(rng), tokens, self.capacity, self.first_topics
+            )
             local = Local(lists, sparse.csr_array((len(lists.size), self.capacity), dtype="f4"), -1)
         cue, first_word = view.cue, int(self.block_edges[view.number])
         if view.turn == 0 and (cue.rename is not None or cue.sweep % TIDY_EVERY == 0):
@@ -129,17 +147,26 @@ class Topics:
         )
         statistics: dict[str, Any] = {"blocks": {view.number: block}}
         if view.turn == self.rounds - 1:
-            tables = documents.draw_tables(
-                rng, tokens, local.lists, view.prior.mass, float(view.alpha)
-            )
-            statistics["tables"] = tables
-            if cue.report:
-                counts = documents.document_counts(local.lists, self.capacity)
-                statistics["documents"] = [counts[:: int(self.tokens / MERGE_TOKENS) + 1]]
+            statistics |= self._close_sweep(rng, tokens, local.lists, view)
             if cue.average:
                 counts = documents.document_counts(local.lists, self.capacity)
                 local = Local(local.lists, self._living(local, cue) + counts, cue.sweep)
         return local, statistics
+
+    def _close_sweep(
+        self, rng: Generator, tokens: Tokens, lists: Lists, view: View
+    ) -> dict[str, Any]:
+        """What a shard sends after a sweep's last round, having first made any splits."""
+        sent: dict[str, Any] = {}
+        if view.cue.splits is not None:
+            sent["moved"] = splitting.split(tokens, lists, view.cue.splits)
+            documents.tidy(tokens, lists, np.arange(self.capacity))
+        if view.cue.report:
+            stride = int(self.tokens / REPORT_TOKENS) + 1
+            sent["documents"] = [documents.document_counts(lists, self.capacity)[::stride]]
+            sent["parts"] = [splitting.sample_parts(tokens, lists, stride)]
+        tables = documents.draw_tables(rng, tokens, lists, view.prior.mass, float(view.alpha))
+        return sent | {"tables": tables}
 
     def update(
         self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
@@ -156,25 +183,42 @@ class Topics:
     def _end_sweep(
         self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
     ) -> State:
-        (tables, exposure), rename, sweep = statistics["tables"], None, state.cue.sweep
+        (tables, exposure), sweep = statistics["tables"], state.cue.sweep
+        rename = splits = None
+        if "moved" in statistics:
+            state = state._replace(blocks=self._blocks(self._counts(state) + statistics["moved"]))
         if state.cue.report and tuned < 1:
-            by_document = sparse.vstack(statistics["documents"], "csr")
-            mass = state.alpha * state.stick_weights
-            rename = merging.choose_merges(by_document, self._counts(state), mass, state.eta)
+            rename, splits = self._merges_and_splits(rng, state, statistics, tuned)
             tables = np.bincount(rename, tables, self.capacity).astype(np.int64)
             state = state._replace(blocks=tuple(merging.renamed(b, rename) for b in state.blocks))
-        alpha = self.alpha.given(rng, tables.sum(), exposure)
+        alpha = self.alpha.given(rng, tables.sum(), exposure) if tuned >= FORMED else state.alpha
         stick_weights, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
-        if tuned >= ETA_FROM:
+        if tuned >= FORMED:
             state = state._replace(eta=self._draw_eta(rng, state))
         cue = Cue(
             sweep + 1,
             rename,
-            report=(sweep + 2) % MERGE_EVERY == 0 and tuned < 0.9,
+            report=(sweep + 2) % REPORT_EVERY == 0 and FORMED <= tuned < MERGE_UNTIL,
             average=sweep % AVERAGE_EVERY == 0 and tuned == 1,
             emptied=np.where(tables > 0, state.cue.emptied, sweep),
+            splits=splits,
         )
         return state._replace(stick_weights=stick_weights, alpha=alpha, gamma=gamma, cue=cue)
+
+    def _merges_and_splits(
+        self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
+    ) -> tuple[np.ndarray, Splits | None]:
+        """Each topic's new number, and then how to divide the topics that are left."""
+        mass, rename = state.alpha * state.stick_weights, np.arange(self.capacity)
+        # Under an α fixed this high all topics look alike, and one would pass for no structure.
+        if (self.alpha.fixed or 0) <= 10 * self.length:
+            by_document, words = sparse.vstack(statistics["documents"], "csr"), self._counts(state)
+            rename = merging.choose_merges(by_document, words, mass, state.eta, tuned >= BOLD_FROM)
+        if tuned >= SPLIT_UNTIL:
+            return rename, None
+        mass, sizes = (np.bincount(rename, x, self.capacity) for x in (mass, self.sizes(state)))
+        parts, free = splitting.stack(statistics["parts"], rename), np.flatnonzero(sizes == 0)
+        return rename, splitting.choose_splits(rng, parts, mass, state.eta, free)
 
     def _draw_eta(self, rng: Generator, state: State) -> float:
         evidence = self._word_evidence(state)
@@ -189,6 +233,10 @@ class Topics:
     def _counts(self, state: State) -> sparse.csr_array:
         """(topic, word), with words in block order."""
         return sparse.vstack([merging.as_matrix(block) for block in state.blocks], "csr").T.tocsr()
+
+    def _blocks(self, counts: sparse.csr_array) -> tuple[Block, ...]:
+        by_word = counts.T.tocsr()
+        return tuple(merging.as_block(by_word[a:b]) for a, b in pairwise(self.block_edges))
 
     def sizes(self, state: State) -> np.ndarray:
         return np.sum([block.total for block in state.blocks], 0)

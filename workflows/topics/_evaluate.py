@@ -52,14 +52,27 @@ def completion(
     chains: Sequence[TopicSet], counts: sparse.csr_array, pool: Pool | None = None
 ) -> np.ndarray:
     """(chain, token): the chance of each token in a random half of a document, given the rest."""
-    rng, calls = np.random.default_rng(0), []
-    for run in _batches(counts):
-        halves = []
-        for row in map(slice, counts.indptr[:-1][run], counts.indptr[1:][run]):
-            tokens = rng.permutation(np.repeat(counts.indices[row], counts.data[row]))
-            halves.append(np.split(tokens, [len(tokens) // 2]))
-        calls.append(tuple(zip(*halves, strict=True)))
+    seen, hidden = halves(counts)
+    calls = [(seen[run], hidden[run]) for run in _batches(counts)]
     return np.hstack(map_tasks(pool or Threads(1), _complete, chains, calls))
+
+
+def halves(counts: sparse.csr_array) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The words of a random half of each document's tokens, and those of the rest."""
+    rng, seen, hidden = np.random.default_rng(0), [], []
+    for row in map(slice, counts.indptr[:-1], counts.indptr[1:]):
+        tokens = rng.permutation(np.repeat(counts.indices[row], counts.data[row]))
+        seen.append(tokens[: len(tokens) // 2])
+        hidden.append(tokens[len(tokens) // 2 :])
+    return seen, hidden
+
+
+def bags(documents: Sequence[np.ndarray], words: int) -> sparse.csr_array:
+    """(document, word) counts, from each document's tokens."""
+    tokens, edges = np.concatenate(documents), np.cumsum([0, *map(len, documents)])
+    counts = sparse.csr_array((np.ones(len(tokens), int), tokens, edges), (len(documents), words))
+    counts.sum_duplicates()
+    return counts
 
 
 def _batches(counts: sparse.csr_array) -> list[slice]:
@@ -74,11 +87,7 @@ def _fold(topics: TopicSet, counts: sparse.csr_array) -> np.ndarray:
 def _complete(
     chains: Sequence[TopicSet], seen: Sequence[np.ndarray], hidden: Sequence[np.ndarray]
 ) -> np.ndarray:
-    words, edges = np.concatenate(seen), np.cumsum([0, *map(len, seen)])
-    counts = sparse.csr_array(
-        (np.ones(len(words), int), words, edges), (len(seen), len(chains[0].word_topic))
-    )
-    counts.sum_duplicates()
+    counts = bags(seen, len(chains[0].word_topic))
     chances, distinct = [], [np.unique(rest, return_inverse=True) for rest in hidden]
     for topics in chains:
         pairs = zip(distinct, _fold(topics, counts), strict=True)

@@ -1,14 +1,13 @@
 """Setting up the sampler for a corpus, and labeling what it returns."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from franchise._core.problem import (
-    Comparison,
     Contents,
     Outcome,
     Part,
@@ -22,27 +21,22 @@ from franchise._formats.corpus.corpus import read_metadata, read_training_corpus
 from franchise._formats.corpus.words import read_stop_words
 from franchise._formats.prose import count
 from franchise.models.topics.documents import Tokens
-from franchise.models.topics.model import Topics, word_order
+from franchise.models.topics.model import Topics, usual_capacity, word_order
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.record import Record
 from franchise.pipeline.shards import balance, default_shards
-from franchise.topics._evaluate import TopicSet, completion, rank
+from franchise.topics._chains import (
+    CONCENTRATIONS,
+    ChainMeans,
+    Probes,
+    as_one_topic,
+    shows_structure,
+)
+from franchise.topics._evaluate import rank
 
-CONCENTRATIONS = "alpha", "gamma", "eta"
 EXAMPLES = 5  # documents of each topic whose excerpts are stored
-PROBES = 30  # training documents on which the chains' predictions are compared
+SMALL = 250_000  # tokens. On more, `lp` creeps up for thousands of sweeps, and is not waited for
 MOST_CELLS = 2**31  # of the summary's dense tables
-
-
-class _ChainMeans(NamedTuple):
-    slots: np.ndarray  # (topic,), by falling weight
-    counts: sparse.csr_array  # (topic, word)
-    weight: np.ndarray
-    alpha: float
-    eta: float
-
-    def topics(self) -> TopicSet:
-        return TopicSet.of(self.counts, self.eta, self.alpha * self.weight)
 
 
 class Problem:
@@ -61,9 +55,10 @@ class Problem:
         self.defaults = {
             "chains": 2,
             "tune": sweeps,
+            "most_tune": 2 * sweeps if tokens < SMALL else sweeps,
             "draws": sweeps,
             "shards": default_shards((tokens / 80_000) ** 0.5, least=1),
-            "capacity": int(np.clip(8 * round(tokens**0.5 / 5), 64, 1000)),
+            "capacity": usual_capacity(tokens),
         }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
@@ -71,26 +66,31 @@ class Problem:
         _check_size(counts.shape, options["capacity"], self.corpus.source.name)
         runs = balance(self.lengths + 1, min(options["shards"], counts.shape[1]))
         self.order, edges = word_order(counts.sum(0), len(runs))
-        priors = (getattr(Topics, name)._replace(fixed=options[name]) for name in CONCENTRATIONS)
-        model = Topics(edges, int(self.lengths.sum()), options["capacity"], *priors)
+        priors = {x: getattr(Topics, x)._replace(fixed=options[x]) for x in CONCENTRATIONS}
+        tokens, length = int(self.lengths.sum()), float(np.median(self.lengths[self.lengths > 0]))
+        model = Topics(edges, tokens, options["capacity"], length=length, **priors)
+        self.learned = all(options[name] is None for name in CONCENTRATIONS)
         return Setup([Part(model, [Tokens.of(counts[run], self.order) for run in runs])], kept=1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         chains = next(outcomes)
         means = [self._means(chain.record) for chain in chains]
-        summary = self._summarize(means[0], sparse.vstack(chains[0].rows, "csr"))
-        filled = np.flatnonzero(self.lengths)
-        probes = self.corpus.counts[filled[:: -(-len(filled) // PROBES)]]
-        by_chain = np.vstack([completion([chain.topics()], probes) for chain in means])
+        probes = Probes(self.corpus.counts)
+        seated = [sparse.vstack(chain.rows, "csr") for chain in chains]
+        comparison = probes.compare(means, seated)
+        if self.learned and not shows_structure(comparison):
+            means = [as_one_topic(chain, probes.frequency) for chain in means]
+            comparison = probes.compare(means, seated)
+        summary = self._summarize(means[0], seated[0])
         return Contents(
             records_of(chains),
             _pool(means),
             self._data(summary["document_topic"]),
             summary,
-            Comparison(np.log(by_chain)),
+            comparison,
         )
 
-    def _means(self, record: Record) -> _ChainMeans:
+    def _means(self, record: Record) -> ChainMeans:
         slots, means = record.means()
         slots = slots[rank(means["weight"][slots])]
         counts = means["counts"].tocsr()[slots][:, np.argsort(self.order)].astype(np.float32)
@@ -98,9 +98,9 @@ class Problem:
         counts.sort_indices()
         weight = means["weight"][slots]
         alpha, eta = (float(np.mean(record.traces[name])) for name in ("alpha", "eta"))
-        return _ChainMeans(slots, counts, weight / weight.sum(), alpha, eta)
+        return ChainMeans(slots, counts, weight / weight.sum(), alpha, eta)
 
-    def _summarize(self, chain: _ChainMeans, seated: sparse.csr_array) -> dict[str, Any]:
+    def _summarize(self, chain: ChainMeans, seated: sparse.csr_array) -> dict[str, Any]:
         topics = chain.topics()
         proportions = seated[:, chain.slots].toarray()
         proportions *= (self.lengths / np.maximum(proportions.sum(1), 1))[:, None]
@@ -154,7 +154,7 @@ def _check_size(shape: tuple[int, int], capacity: int, name: str) -> None:
         )
 
 
-def _pool(chains: list[_ChainMeans]) -> dict[str, Any]:
+def _pool(chains: list[ChainMeans]) -> dict[str, Any]:
     counts = sparse.vstack([chain.counts for chain in chains], "csr")
     sizes = [len(chain.slots) for chain in chains]
     return {

@@ -14,6 +14,7 @@ from franchise._formats.corpus.corpus import Corpus, read_new_corpus
 from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
+from franchise.topics._chains import CONCENTRATIONS, COUNTED, covering
 from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
 
 SHOWN = 12
@@ -26,7 +27,7 @@ class Fit(result.Fit[pd.DataFrame]):
     name. `score` is completion perplexity: of a random half of each document, given the other half.
     """
 
-    _terms = Terms("token", "topic")
+    _terms = Terms("token", "topic", simplest="one topic")
     _needs: ClassVar = {"summary": ("weight", "share", "alpha", "topic_word", "document_topic")}
 
     def top_words(self, topic: int | None = None, *, count: int = 10) -> pd.DataFrame:
@@ -82,9 +83,7 @@ class Fit(result.Fit[pd.DataFrame]):
     def _findings(self) -> list[str]:
         summary, tokens = self._summary, int(self.tree["constant_data"]["length"].sum())
         share, weight = summary["share"].to_numpy(), summary["weight"].to_numpy()
-        half, most, nearly_all = (
-            np.searchsorted(np.cumsum(np.sort(share)[::-1]), [0.5, 0.9, 0.99]) + 1
-        )
+        half, most, nearly_all = (covering(share, part) for part in (0.5, 0.9, COUNTED))
         rows = [
             [str(k), f"{weight[k]:.1%}", f"{share[k]:.1%}", self._heading(k, 7)]
             for k in range(min(len(share), SHOWN))
@@ -93,15 +92,26 @@ class Fit(result.Fit[pd.DataFrame]):
             f"{count(len(share), 'topic')} in {count(summary.sizes['document'], 'document')}, "
             f"which have {count(tokens, 'token')} of {count(summary.sizes['word'], 'word')}.",
             f"Of these topics, {half} cover 50% of the tokens, {most} cover 90% and {nearly_all} "
-            "cover 99%. The largest, by their weight in a new document:",
+            "cover 99%. The verdict counts those, since the rest come and go. The largest, by "
+            "their weight in a new document:",
             align([["topic", "weight", "tokens", "words"], *rows], ">>><"),
         ]
+        if len(share) == 1:
+            findings[1:2] = [self._why_one()]
         if "group_topic" in summary:
             findings += [
                 f"The topic most particular to each {self.settings['group']}:",
                 self._by_group(),
             ]
         return findings
+
+    def _why_one(self) -> str:
+        if fixed := [f"--{name}" for name in CONCENTRATIONS if self.settings[name] is not None]:
+            return f"The fit may have collapsed: try it without {' and '.join(fixed)}."
+        return (
+            "Nothing that the chains found predicts a document's words better than one topic does. "
+            "Too few documents, or too short ones, can also give this."
+        )
 
     def _heading(self, topic: int, words: int) -> str:
         return " ".join(self.top_words(topic, count=words)["word"])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy import sparse
 
 from franchise.models.draws import new_key
@@ -53,11 +54,12 @@ def test_folding_in_reaches_the_fixed_point_that_numpy_does():
     np.testing.assert_allclose(found[0], expected, atol=1e-3)
 
 
-def test_twins_are_merged_and_distinct_topics_are_not():
+@pytest.mark.parametrize("bold", [False, True])
+def test_twins_are_merged_and_distinct_topics_are_not(bold):
     rng = np.random.default_rng(3)
     words = rng.poisson(20 * np.repeat(np.eye(2), 15, 1)[[0, 0, 1]])
     by_document = rng.poisson(15 * np.repeat(np.eye(2), 20, 0)[:, [0, 0, 1]])
     rename = merging.choose_merges(
-        sparse.csr_array(by_document), sparse.csr_array(words), np.full(3, 0.3), 0.1
+        sparse.csr_array(by_document), sparse.csr_array(words), np.full(3, 0.3), 0.1, bold
     )
     assert rename[0] == rename[1] != rename[2]
