@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise.models.ramachandran.model import State
 from franchise.models.ramachandran.tiles import Residues
 from franchise.ramachandran._read import read_rows
+from tests.models.ramachandran.planted import planted_angles, sizes_from
 
 DATA = m.SHARED / "data" / "ramachandran"
 
@@ -26,6 +28,8 @@ def split_pdb30() -> tuple[pd.DataFrame, pd.DataFrame]:
 def measure(scratch: Path) -> Iterator[Row]:
     result = scratch / "fit.nc"
     m.fit("ramachandran", DATA / "example.csv.gz", result, "--tune", 1, "--draws", 1)  # compiles
+    yield example_counts(result)
+    yield from planted_counts()
     yield from beside_kde("Loops", DATA / "loops_train.csv.gz", DATA / "loops_test.csv.gz", result)
 
     train, test = (rows.drop(columns="omega") for rows in split_pdb30())
@@ -45,6 +49,28 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield m.speed_row("pdb30, a sweep on one core", seconds, plain, "NumPy")
     small, _ = m.sweep_seconds(tenth, tune=40)
     yield m.time_row("A sweep at ten times the rows", seconds, small, "a tenth")
+
+
+def example_counts(result: Path) -> Row:
+    counts = []
+    for flags in ((), ("--capacity=600",), ("--tune=1500",)):
+        m.fit("ramachandran", DATA / "example.csv.gz", result, *flags)
+        counts.append(float(franchise.load(result).tree["posterior"]["n_components"].mean()))
+    return Row(
+        "The example's components: default, `--capacity 600`, `--tune 1500`",
+        ", ".join(f"{count:.0f}" for count in counts),
+        ratio=f"{max(counts) / min(counts):.2f}",
+    )
+
+
+def planted_counts() -> Iterator[Row]:
+    for neighbors in ("both", "left"):
+        table = planted_angles(12, 10_000)
+        counts = [(sizes_from(table, neighbors, first) > 0).sum(1).mean() for first in (1, 64)]
+        yield Row(
+            f"12 planted components, `--neighbors {neighbors}`: from one, from a full capacity",
+            ", ".join(f"{count:.1f}" for count in counts),
+        )
 
 
 def beside_kde(name: str, train: Path, test: Path, result: Path) -> Iterator[Row]:

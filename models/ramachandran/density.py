@@ -80,9 +80,7 @@ class Predictive:
         for draw in self.draws:
             weights = self.weights(draw, contexts)
             for first in range(0, len(angles), CHUNK):
-                basis = _dish_densities(
-                    draw.images, weights.shape[1], angles[first : first + CHUNK]
-                )
+                basis = dish_densities(draw.images, weights.shape[1], angles[first : first + CHUNK])
                 density[:, first : first + CHUNK] += weights @ basis
         return density / float32(len(self.draws))
 
@@ -126,7 +124,7 @@ def _mixture(shape: np.ndarray, weights: np.ndarray, context: int, phi: float, p
 
 
 @kernel
-def _dish_densities(images: Images, capacity: int, angles: np.ndarray) -> np.ndarray:
+def dish_densities(images: Images, capacity: int, angles: np.ndarray) -> np.ndarray:
     """(dish, point). Here the lanes are points, so that a dish's images add without a shuffle."""
     points = np.zeros((2, whole_lanes(len(angles))), np.float32)
     points[:, : len(angles)] = angles.T

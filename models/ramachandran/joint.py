@@ -24,7 +24,7 @@ from scipy.special import gammaln
 from franchise.models.draws import TINY, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
 from franchise.models.jit import inline, kernel
-from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.ramachandran.weights import Counts, Weights, move_factors, move_weights
 from franchise.models.tags import stored
 
 CONFORMITY = 2.0  # the shape and rate of its prior
@@ -32,6 +32,9 @@ STIFFNESS_STEP = 0.4  # of the Metropolis proposal for log s
 # Chances, each sweep, that a block of factors is drawn, and that its s is then proposed anew.
 # The pairs are many and weakly informed, so drawing them all each time would be waste.
 SINGLE_CHANCES, PAIR_CHANCES = (1.0, 0.5), (0.35, 0.2)
+# A factor that expects fewer customers than this is drawn only when s changes. That choice does
+# not look at the factor, so it is exact, and it spares most of the draws for empty slots.
+IDLE_EXPOSURE = 1e-6
 LEAST_FACTOR = 1e-30
 
 
@@ -48,6 +51,11 @@ class Side(NamedTuple):
         product = np.ones((residues, neighbors + 1, dishes))
         np.multiply(self.pair, self.single[:, 0], out=product[:, :-1])
         return product
+
+    def regroup(self, residue: np.ndarray, shares: np.ndarray) -> "Side":
+        single = move_factors(self.single, residue.sum(0), shares)
+        product = move_factors(self.pair * self.single[:, 0], residue[:, None], shares)
+        return self._replace(single=single, pair=product / single[:, 0])
 
 
 @stored("ramachandran/top", 1)
@@ -75,17 +83,24 @@ class Joint:
     gamma: Concentration = Concentration()
     stiffness: tuple[float, float] = 10.0, 1.5  # its median, and the deviation of its log
 
-    def start(self, residues: int, neighbors: int, capacity: int) -> JointState:
+    def start(self, residues: int, neighbors: int, shares: np.ndarray) -> JointState:
+        """Every triplet starts with the same weights, `shares`."""
+        capacity, used = len(shares), float((shares > TINY).sum())
         single = np.ones((neighbors - 1, 1, capacity))
         pair = np.ones((residues, neighbors - 1, capacity))
         median = self.stiffness[0]
         side = Side(single, pair, np.full(len(single), median), np.full(len(pair), median))
-        weights = Weights(
-            np.full((residues, capacity), 1 / capacity), side.factors(), side.factors()
-        )
-        alpha, gamma = self.alpha.start(capacity), self.gamma.start(capacity)
-        top = Top(np.full(capacity, 1 / capacity), np.ones(residues), alpha, gamma)
+        weights = Weights(np.tile(shares, (residues, 1)), side.factors(), side.factors())
+        top = Top(shares, np.ones(residues), self.alpha.start(used), self.gamma.start(used))
         return JointState(weights, top, side, side)
+
+    def regroup(self, state: JointState, shares: np.ndarray) -> JointState:
+        """Follow a merge or split of dishes, whose weights pass from slot to slot by `shares`."""
+        residue = state.weights.residue
+        left, right = state.left.regroup(residue, shares), state.right.regroup(residue, shares)
+        weights = Weights(move_weights(residue, shares), left.factors(), right.factors())
+        top = state.top._replace(mass=move_weights(state.top.mass, shares))
+        return JointState(weights, top, left, right)
 
     def update(self, rng: Generator, state: JointState, counts: Counts) -> JointState:
         u = rng.standard_gamma(counts.triplets) / counts.totals
@@ -149,6 +164,7 @@ class Joint:
             side.single_stiffness,
             self.stiffness,
             SINGLE_CHANCES,
+            IDLE_EXPOSURE,
         )
         pair, pair_stiffness = _draw_factors(
             rng,
@@ -158,6 +174,7 @@ class Joint:
             side.pair_stiffness,
             self.stiffness,
             PAIR_CHANCES,
+            IDLE_EXPOSURE,
         )
         return Side(single, pair, single_stiffness, pair_stiffness)
 
@@ -178,6 +195,7 @@ def _draw_factors(
     stiffness: np.ndarray,
     prior: tuple[float, float],
     chances: tuple[float, float],
+    idle: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each block on the first axis has one s: draw it, with the factors integrated out, first."""
     factors, stiffness = factors.copy(), stiffness.copy()
@@ -185,21 +203,28 @@ def _draw_factors(
         if rng.random() >= chances[0]:
             continue
         n, e, out = counts[block].ravel(), exposure[block].ravel(), factors[block].ravel()
+        least = idle
         if rng.random() < chances[1]:
             trial = s * math.exp(STIFFNESS_STEP * rng.standard_normal())
             gain = _log_posterior(trial, n, e, prior) - _log_posterior(s, n, e, prior)
             if gain > -rng.standard_exponential():
-                stiffness[block] = s = trial
-        _fill_gamma(rng, s, n, e, out)
+                stiffness[block], s, least = trial, trial, 0.0
+        _fill_gamma(rng, s, n, e, least, out)
     return factors, stiffness
 
 
 @inline
 def _fill_gamma(
-    rng: Generator, s: float, counts: np.ndarray, exposure: np.ndarray, out: np.ndarray
+    rng: Generator,
+    s: float,
+    counts: np.ndarray,
+    exposure: np.ndarray,
+    least: float,
+    out: np.ndarray,
 ) -> None:
     for i in range(len(out)):
-        out[i] = max(rng.standard_gamma(s + counts[i]) / (s + exposure[i]), LEAST_FACTOR)
+        if exposure[i] >= least:
+            out[i] = max(rng.standard_gamma(s + counts[i]) / (s + exposure[i]), LEAST_FACTOR)
 
 
 @inline

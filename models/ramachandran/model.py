@@ -4,16 +4,17 @@
     its angles         ~ that dish                 (`torus`)
 
 Seats are drawn afresh from the dishes and weights each sweep, so shards keep no state.
+While tuning, dishes are also merged and split (`regrouping`).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from franchise.models.draws import new_key
-from franchise.models.ramachandran import seating, torus
+from franchise.models.draws import TINY, new_key
+from franchise.models.ramachandran import regrouping, seating, torus
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.nested import Nested
 from franchise.models.ramachandran.tiles import Residues, Tiles
@@ -42,13 +43,14 @@ class Census(NamedTuple):
         return census
 
 
-@stored("ramachandran/state", 1)
+@stored("ramachandran/state", 2)
 class State(NamedTuple):
     dishes: Dishes
     view: "View"  # of every residue type; shards share its arrays, so that each is sent once
     hierarchy: Any  # a `JointState` or a `NestedState`
     seated: np.ndarray  # (residue, dish): counts at the last seating
     log_likelihood: float  # of the state before this one, which that seating used
+    tuned: float = 0.0  # the progress of tuning at the last update
 
 
 @stored("ramachandran/view", 1)
@@ -58,7 +60,32 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, dishes: Dishes, weights: Weights) -> "View":
-        return cls(torus.unwrap(dishes), dict(enumerate(map(Weights, *weights))))
+        """Only live slots get images, so the others cost the shards next to nothing."""
+        images = torus.unwrap(dishes.take(live := weights.live()))
+        return cls(images._replace(dish=live[images.dish]), dict(enumerate(map(Weights, *weights))))
+
+
+def ample_dishes(rows: int) -> int:
+    """Somewhat more than the backbone angles of so many unrelated residues call for."""
+    return min(rows, max(round(6 * rows**0.31), 64))
+
+
+def widen(draw: Mapping[str, np.ndarray], slots: int) -> dict[str, np.ndarray]:
+    """A kept draw, filled up to so many slots with dishes that have no weight."""
+    spare = slots - len(draw["mean"])
+    filling = {"mean": np.zeros(2), "covariance": START_WIDTH**2 * np.eye(2)}
+    logs = {"log_residue": float(_rounded_log(np.array(TINY))), "log_left": 0, "log_right": 0}
+    return {
+        name: np.concatenate([draw[name], np.broadcast_to(one, (spare, *one.shape))])
+        for name, one in filling.items()
+    } | {
+        name: np.pad(draw[name], [(0, 0)] * (draw[name].ndim - 1) + [(0, spare)], constant_values=v)
+        for name, v in logs.items()
+    }
+
+
+def _rounded_log(weights: np.ndarray) -> np.ndarray:
+    return (np.round(np.log(weights) / LOG_STEP) * LOG_STEP).astype(np.float32)
 
 
 class Ramachandran:
@@ -71,21 +98,25 @@ class Ramachandran:
         hierarchy: Joint | Nested,
         capacity: int,
         scale: float = 0.04,
+        first: int | None = None,
     ) -> None:
-        """`residues` lists the types in each shard."""
+        """`residues` lists the types in each shard. A chain starts with `first` dishes."""
         self.hierarchy, self.capacity, self.scale = hierarchy, capacity, scale
         self.residues = list(map(list, residues))
         self.triplets, self.histogram = census
+        self.ample = min(ample_dishes(int(self.triplets.sum())), capacity)
+        self.first = first or self.ample
 
     def start(self, rng: Generator) -> State:
-        """Every dish starts on the data, with rare regions favored: births there are slow."""
+        """The first dishes lie on the data, with rare regions favored: births there are slow."""
         chance = self.histogram**0.6
         cells = rng.choice(len(chance), self.capacity, p=chance / chance.sum())
         corner = np.column_stack(np.divmod(cells, START_CELLS))
         mean = (corner + rng.random(corner.shape)) * torus.TURN / START_CELLS - np.pi
         dishes = Dishes(mean, np.tile(START_WIDTH**2 * np.eye(2), (self.capacity, 1, 1)))
+        shares = np.where(np.arange(self.capacity) < self.first, 1 / self.first, TINY)
         residues, neighbors, _ = self.triplets.shape
-        hierarchy = self.hierarchy.start(residues, neighbors, self.capacity)
+        hierarchy = self.hierarchy.start(residues, neighbors, shares)
         seated = np.zeros((residues, self.capacity), np.int64)
         return State(dishes, View.of(dishes, hierarchy.weights), hierarchy, seated, 0.0)
 
@@ -112,9 +143,12 @@ class Ramachandran:
         log_likelihood = log_mass - (self.triplets * np.log(counts.totals)).sum()
         moments = np.sum([part.moments for part in seated.values()], 0)
         dishes = torus.draw_dishes(rng, state.dishes, moments, self.scale)
-        hierarchy = self.hierarchy.update(rng, state.hierarchy, counts)
+        hierarchy: Any = self.hierarchy.update(rng, state.hierarchy, counts)
+        if stage := regrouping.stage_begun(state.tuned, tuned):
+            dishes, shares = regrouping.regroup(rng, dishes, counts, stage, self.ample)
+            hierarchy = self.hierarchy.regroup(hierarchy, shares)
         view = View.of(dishes, hierarchy.weights)
-        return State(dishes, view, hierarchy, left.sum(1), log_likelihood)
+        return State(dishes, view, hierarchy, left.sum(1), log_likelihood, tuned)
 
     def sizes(self, state: State) -> np.ndarray:
         return state.seated.sum(0)
@@ -123,11 +157,13 @@ class Ramachandran:
         return {"lp": state.log_likelihood, **self.hierarchy.trace(state.hierarchy)}
 
     def draw(self, state: State) -> dict[str, np.ndarray]:
+        """Only the live slots, so draws differ in width until `widen` evens them."""
+        live = state.hierarchy.weights.live()
         logs = {
-            f"log_{name}": (np.round(np.log(value) / LOG_STEP) * LOG_STEP).astype(np.float32)
-            for name, value in state.hierarchy.weights._asdict().items()
+            f"log_{name}": _rounded_log(value)
+            for name, value in state.hierarchy.weights.take(live)._asdict().items()
         }
-        return state.dishes._asdict() | logs
+        return state.dishes.take(live)._asdict() | logs
 
     def describe(self, state: State) -> dict[str, np.ndarray]:
         direction = np.stack([np.cos(state.dishes.mean), np.sin(state.dishes.mean)], 1)

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from franchise.models.draws import dirichlet
+from franchise.models.draws import TINY, dirichlet
 from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
-from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.ramachandran.weights import Counts, Weights, move_factors, move_weights
 from franchise.models.tags import stored
 
 
@@ -35,11 +35,21 @@ class Nested:
     gamma: Concentration = Concentration()
     neighbor_alpha: Concentration = Concentration(rate=0.001)
 
-    def start(self, residues: int, neighbors: int, capacity: int) -> NestedState:
-        even, ones = np.full(capacity, 1 / capacity), np.ones((residues, neighbors, capacity))
+    def start(self, residues: int, neighbors: int, shares: np.ndarray) -> NestedState:
+        """Every pair starts with the same weights, `shares`."""
+        ones, used = np.ones((residues, neighbors, len(shares))), float((shares > TINY).sum())
         priors = self.neighbor_alpha, self.alpha, self.gamma
-        weights = Weights(np.tile(even, (residues, 1)), ones, ones)
-        return NestedState(weights, even, *(prior.start(capacity) for prior in priors))
+        weights = Weights(np.tile(shares, (residues, 1)), ones, ones)
+        return NestedState(weights, shares, *(prior.start(used) for prior in priors))
+
+    def regroup(self, state: NestedState, shares: np.ndarray) -> NestedState:
+        """Follow a merge or split of dishes, whose weights pass from slot to slot by `shares`."""
+        residue, *sides = state.weights
+        left, right = (move_factors(side, residue[:, None], shares) for side in sides)
+        return state._replace(
+            weights=Weights(move_weights(residue, shares), left, right),
+            stick_weights=move_weights(state.stick_weights, shares),
+        )
 
     def update(self, rng: Generator, state: NestedState, counts: Counts) -> NestedState:
         """Pass table counts up the hierarchy, then draw the weights down it."""

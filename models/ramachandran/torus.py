@@ -39,6 +39,9 @@ class Dishes(NamedTuple):
     mean: np.ndarray  # (dish, 2)
     covariance: np.ndarray  # (dish, 2, 2)
 
+    def take(self, dishes: np.ndarray | list[int]) -> "Dishes":
+        return Dishes(self.mean[dishes], self.covariance[dishes])
+
 
 @stored("ramachandran/images", 1)
 class Images(NamedTuple):
@@ -46,6 +49,10 @@ class Images(NamedTuple):
 
     dish: np.ndarray  # (image,)
     shape: np.ndarray  # (6, image), float32
+
+
+def wrap(angles: np.ndarray) -> np.ndarray:
+    return (angles + np.pi) % TURN - np.pi
 
 
 def grid(cells: int, offset: float = 0.0) -> np.ndarray:

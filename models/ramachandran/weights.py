@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from franchise.models.draws import TINY
 from franchise.models.tags import stored
+
+NEGLIGIBLE = 1e-14  # a weight that no row of any data would be seated by
 
 
 @stored("ramachandran/weights", 1)
@@ -21,6 +24,26 @@ class Weights(NamedTuple):
     def totals(self) -> np.ndarray:
         """(residue, left, right): what normalizes each triplet."""
         return (self.left * self.residue[:, None]) @ self.right.transpose(0, 2, 1)
+
+    def live(self) -> np.ndarray:
+        """The slots that have any weight to speak of. Most empty ones have none."""
+        most = self.residue * self.left.max(1) * self.right.max(1)
+        return np.flatnonzero(most.max(0) > NEGLIGIBLE)
+
+    def take(self, slots: np.ndarray) -> "Weights":
+        return Weights(*(np.take(part, slots, -1) for part in self))
+
+
+def move_weights(weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Pass on the weights of slots, the last axis, by (slot before, slot after) shares."""
+    return np.maximum(weights @ shares, TINY)
+
+
+def move_factors(factors: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each slot's factors become the weighted mean of those that it takes over, if any."""
+    moved, changed = factors.copy(), shares.any(0) & (shares.sum(0) != shares.diagonal())
+    moved[..., changed] = (factors * weights) @ shares[:, changed] / (weights @ shares[:, changed])
+    return moved
 
 
 class Counts(NamedTuple):

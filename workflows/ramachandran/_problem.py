@@ -1,6 +1,7 @@
 """Setting up the sampler for a table of angles, and labeling what it returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,14 @@ from franchise._core.problem import (
 )
 from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
+from franchise.models.ramachandran.baseline import one_component
+from franchise.models.ramachandran.density import Predictive
 from franchise.models.ramachandran.joint import Joint
-from franchise.models.ramachandran.model import Ramachandran
+from franchise.models.ramachandran.model import Ramachandran, ample_dishes, widen
 from franchise.models.ramachandran.nested import Nested
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.record import Record
-from franchise.pipeline.results import stack_draws
+from franchise.pipeline.results import kept_draws, stack_draws
 from franchise.pipeline.shards import default_shards
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
@@ -30,6 +33,7 @@ from franchise.ramachandran._read import parse_classes
 from franchise.ramachandran._shards import cut_shards, sort_rows, survey
 
 MOST_COMPONENTS = 4096
+LARGE = 100_000  # rows, above which tuning is kept short
 
 
 class Problem:
@@ -41,10 +45,11 @@ class Problem:
         self.description = count(size, "residue")
         self.defaults = {
             "chains": 4,
-            "tune": 120,
-            "draws": 80,
+            "tune": 144 if size > LARGE else 192,
+            "most_tune": 144 if size > LARGE else 384,
+            "draws": 120,
             "shards": default_shards(size, least=25_000),
-            "capacity": int(np.clip(8 * round(0.75 * size**0.31), 64, 512)),
+            "capacity": int(np.clip(8 * round(1.5 * ample_dishes(size) / 8), 64, 512)),
         }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
@@ -59,15 +64,33 @@ class Problem:
         records = records_of(next(outcomes))
         labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
         axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}
-        triplets = self.model.triplets
-        chains = (open_predictive(stack_draws([record]), triplets) for record in records)
+        components = stack_draws(_of_one_width(records))
         return Contents(
             records,
-            labels | axes | stack_draws(records),
-            labels | {"count": triplets.astype(np.int64)},
+            labels | axes | components,
+            labels | {"count": self.model.triplets.astype(np.int64)},
             _summarize(records[0]),
-            Comparison([log_density(chain, self.probes) for chain in chains]),
+            self._compare(open_predictive(components, self.model.triplets)),
         )
+
+    def _compare(self, whole: Predictive) -> Comparison:
+        """The probes are training rows, so each is lowered to its leave-one-out density.
+
+        That is the harmonic mean over the draws (importance sampling), not the plain one.
+        """
+        singles = (Predictive([draw], whole.triplets) for draw in whole.draws)
+        logs = np.array([log_density(single, self.probes) for single in singles])
+        optimism = np.logaddexp.reduce([logs, -logs], 1).sum(0) - 2 * np.log(len(logs))
+        baseline = one_component(self.model.histogram, self.model.scale, self.probes.angles)
+        return Comparison(logs - optimism, baseline)
+
+
+def _of_one_width(records: Sequence[Record]) -> list[Record]:
+    slots = max(len(draw["mean"]) for draw in kept_draws(records))
+    return [
+        replace(record, draws={at: widen(draw, slots) for at, draw in record.draws.items()})
+        for record in records
+    ]
 
 
 def _hierarchy(options: dict[str, Any]) -> Joint | Nested:

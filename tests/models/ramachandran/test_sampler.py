@@ -117,6 +117,38 @@ def test_the_geweke_test_catches_a_wrong_table_count(name, module, monkeypatch):
     assert weights_geweke(name, 2000) > LIMIT
 
 
+def factors_geweke(draw_factors):
+    """One block of Poisson counts, in which the first three factors are idle."""
+    exposure, prior = np.array([[[0.1, 0.2, 0.4, 1.0, 3.0]]]), (2.0, 0.5)
+
+    def from_prior(rng):
+        s = prior[0] * np.exp(prior[1] * rng.standard_normal(1))
+        return rng.gamma(s, 1 / s, exposure.shape), s
+
+    def step(rng, state):
+        counts = rng.poisson(state[0] * exposure).astype(np.int32)
+        return draw_factors(rng, counts, exposure, *state, prior, (1.0, 0.5), 0.5)
+
+    def measure(state):
+        factors, s = state[0].ravel(), state[1][0]
+        return [np.log(s), *factors, *s * (factors - 1 - np.log(factors))]
+
+    return geweke(from_prior, step, measure, 5000)
+
+
+def test_idle_factors_may_wait_until_their_stiffness_changes():
+    assert factors_geweke(joint._draw_factors) < LIMIT
+
+
+def test_the_geweke_test_catches_idle_factors_that_stay_behind_their_stiffness(monkeypatch):
+    def fill_busy(rng, s, counts, exposure, least, out, fill=joint._fill_gamma.py_func):
+        fill(rng, s, counts, exposure, 0.5, out)
+
+    monkeypatch.setattr(joint, "_fill_gamma", fill_busy)
+    monkeypatch.setattr(joint, "_log_posterior", joint._log_posterior.py_func)
+    assert factors_geweke(joint._draw_factors.py_func) > LIMIT
+
+
 @pytest.mark.parametrize("shard_count", [1, 3])
 def test_the_whole_sampler_passes_a_geweke_test(shard_count):
     def prior(rng):

@@ -43,7 +43,7 @@ def test_fit_reports_progress_on_standard_error_and_records_its_input(cli):
 
 def test_show_gives_diagnostics_and_says_how_to_run_longer(cli, result):
     text = " ".join(cli("show", result).out.split())
-    assert all(words in text for words in ("R-hat ESS", "differ by", "--tune 160 --draws 100"))
+    assert all(words in text for words in ("R-hat ESS", "differ by", "again with --tune"))
 
 
 def test_score_prints_one_number(cli, result, fit, angles):

@@ -5,6 +5,7 @@ import xarray as xr
 
 import franchise
 from franchise import InputError, InputWarning
+from tests.models.ramachandran.planted import planted_angles
 
 QUICK = {"chains": 1, "tune": 4, "draws": 6, "quiet": True}
 
@@ -153,6 +154,34 @@ def test_a_fixed_concentration_is_constant_and_shown_as_fixed(angles):
     assert (fit.tree["posterior"]["gamma"] == 7).all()
     assert fit.tree["posterior"]["alpha"].std() > 0
     assert "fixed" in str(fit)
+
+
+def test_one_bump_gives_one_component_and_the_verdict_says_so():
+    fit = franchise.ramachandran.fit(planted_angles(1, 1000), chains=2, tune=96, quiet=True)
+    assert "No structure was found" in str(fit)
+    assert abs(fit.tree["sample_stats"].attrs["gain"]) < 0.03
+    assert fit.tree["components"].sizes["slot"] < 20  # empty slots are not stored
+
+
+def test_even_angles_are_no_better_predicted_than_by_one_component():
+    phi, psi = np.random.default_rng(0).uniform(-180, 180, (2, 1000))
+    rows = planted_angles(1, 1000).assign(phi=phi, psi=psi)
+    fit = franchise.ramachandran.fit(rows, chains=2, tune=96, draws=60, quiet=True)
+    assert "Predictions: no better than one component" in str(fit)
+
+
+def test_real_angles_beat_one_component(fit):
+    assert 1.5 < fit.tree["sample_stats"].attrs["gain"] < 2.5
+
+
+@pytest.mark.slow
+def test_the_count_follows_neither_the_capacity_nor_the_length_of_tuning(angles):
+    fits = (
+        franchise.ramachandran.fit(angles[:3000], quiet=True, **options)
+        for options in ({}, {"capacity": 400}, {"tune": 1500})
+    )
+    counts = [fit.tree["posterior"]["n_components"].mean() for fit in fits]
+    assert counts == pytest.approx([31] * 3, rel=0.15)  # as long runs find, from above and below
 
 
 @pytest.mark.slow
