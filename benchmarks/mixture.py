@@ -10,12 +10,15 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
+from tests.planted import gaussian_clusters
+from tests.starts import fit_from
 
 DATA = m.SHARED / "data" / "mixtures"
 
@@ -48,7 +51,36 @@ def measure(scratch: Path) -> Iterator[Row]:
     ours = f_measure(cells, clusters(cells.drop(columns="gate"), group="sample"))
     peer = f_measure(cells, KMeans(4, n_init=10, random_state=0).fit_predict(cells.iloc[:, 2:]))
     yield Row("GvHD, F-measure", f"{ours:.3f}", f"k-means told the number {peer:.3f}")
+    yield from mixing(scratch)
+    yield planted_counts()
     yield from million(scratch)
+
+
+def mixing(scratch: Path) -> Iterator[Row]:
+    tables = {name.title(): pd.read_csv(DATA / f"{name}.csv") for name in ("galaxies", "penguins")}
+    tables["Wine (178 × 13)"] = load_wine(as_frame=True).data
+    tables["Diabetes (442 × 10)"] = load_diabetes(as_frame=True).data
+    tables["Breast cancer (569 × 15)"] = load_breast_cancer(as_frame=True).data.iloc[:, :15]
+    tables["5 planted clusters (1,000 × 15)"] = pd.DataFrame(gaussian_clusters(5, 1000, 15)[1])
+    seconds, path, result = [], scratch / "table.csv", scratch / "fit.nc"
+
+    def fit(seed: int) -> franchise.mixture.Fit:
+        seconds.append(m.fit("mixture", path, result, "--seed", seed).seconds)
+        return franchise.load(result)
+
+    for name, table in tables.items():
+        table.rename(columns="x {}".format).to_csv(path, index=False)
+        yield m.mixing_row(name, map(fit, range(3)))
+    yield Row("The longest of those fits", f"{max(seconds):.3g} s")
+
+
+def planted_counts() -> Row:
+    values = gaussian_clusters(12, 100_000, 10)[1]
+    found = [
+        [fit_from("mixture", first, values, seed=seed, capacity=64) for seed in range(3)]
+        for first in (1, 64)
+    ]
+    return m.counts_row("12 planted clusters in 100,000 rows", found, "cluster")
 
 
 def clusters(table: pd.DataFrame, **options: object) -> np.ndarray:
@@ -89,11 +121,8 @@ def f_measure(cells: pd.DataFrame, cluster: np.ndarray) -> float:
 
 
 def million(scratch: Path) -> Iterator[Row]:
-    rng, table, result = np.random.default_rng(0), scratch / "million.parquet", scratch / "fit.nc"
-    truth, values = rng.integers(20, size=10**6), rng.normal(size=(10**6, 10))
-    for k in range(20):
-        shape = 0.7 * np.eye(10) + rng.normal(0, 0.3, (10, 10))
-        values[truth == k] = values[truth == k] @ shape + rng.normal(0, 3, 10)
+    table, result = scratch / "million.parquet", scratch / "fit.nc"
+    truth, values = gaussian_clusters(20, 10**6, 10)
     pd.DataFrame(values).add_prefix("x").to_parquet(table)
     ours, found = m.fit("mixture", table, result), franchise.load(result).tree["summary"]
     agreement = ari(truth, found["row_cluster"])

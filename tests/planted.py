@@ -27,6 +27,16 @@ def life_errors(table, summary):
         yield abs(int(found["death"]) - rows["time"].max())
 
 
+def gaussian_clusters(count, rows, columns, seed=0):
+    """Each row's cluster, and the rows. Every cluster has a shape of its own."""
+    rng = np.random.default_rng(seed)
+    truth, values = rng.integers(count, size=rows), rng.normal(size=(rows, columns))
+    for k in range(count):
+        shape = 0.7 * np.eye(columns) + rng.normal(0, 0.3, (columns, columns))
+        values[truth == k] = values[truth == k] @ shape + rng.normal(0, 3, columns)
+    return truth, values
+
+
 def sticky_path(rng, states, length, stay):
     jumps = np.where(rng.random(length) < stay, 0, rng.integers(1, states, length))
     return jumps.cumsum() % states

@@ -1,11 +1,11 @@
 """Exact splits and merges, by sequential allocation (Dahl 2003), with dishes integrated out.
 
-A shard sends its rows of each dish that has no more than a quota there. A move picks two of the
-rows of the dishes that came whole, and is refused if their dishes together would pass the quota.
-So no move changes which rows those are, and its reverse is always open.
+A shard sends its rows of each dish that has no more than a quota there. A move is among the dishes
+that came whole, and a merge is refused if it would pass the quota. So no move changes which rows
+those are, and its reverse is always open.
 
-The two slots' stick weights keep their sum, and are divided anew by a beta that is close to their
-posterior. Without groups it is that posterior: α is then given as a huge number.
+With groups, the two slots' stick weights keep their sum, and are divided anew by a beta that is
+close to their posterior.
 """
 
 import math
@@ -15,176 +15,266 @@ import numpy as np
 from numpy.random import Generator
 
 from franchise.models.draws import TINY, log_gamma_draw
-from franchise.models.gaussian.conjugate import Prior
 from franchise.models.jit import inline, kernel
+from franchise.models.mixture.collapsed import (
+    Dishes,
+    Parcel,
+    Weights,
+    add_outer,
+    leverage,
+    log_evidence,
+    log_peak,
+    power,
+    refresh,
+    swap_to_first_empty,
+)
 
-ONE_GROUP = 1e30  # as α
-BOTH = 2  # the third side, which takes every row
+MERGES = 3  # tried for each split, since most are refused before a row is looked at
+
+Sticks = tuple[float, float]
 
 
-class Parcel(NamedTuple):
-    values: np.ndarray  # (row, column)
-    seats: np.ndarray
-    groups: np.ndarray
-    shards: np.ndarray
+class Pair(NamedTuple):
+    """The rows of two slots, of which the first two rows found one side each."""
 
-
-class Sides(NamedTuple):
-    """The posteriors of two dishes and of their union, as rows join them."""
-
-    root: np.ndarray  # (3, 1 + column, 1 + column): the Cholesky factor of prior plus moments
-    size: np.ndarray  # (3,)
-    work: np.ndarray  # (1 + column,)
-    degrees: float
+    rows: np.ndarray
+    sides: np.ndarray  # (those rows,): 0 or 1
+    counts: np.ndarray  # (group, side)
 
 
 @kernel
-def split_or_merge(
+def split_and_merge(
     rng: Generator,
     parcel: Parcel,
+    vectors: np.ndarray,
+    dishes: Dishes,
+    weights: Weights,
+    whole: np.ndarray,
     quota: int,
-    prior: Prior,
-    alpha: float,
-    shape: float,
-    sticks: np.ndarray,
-    sizes: np.ndarray,
+    tries: int,
 ) -> None:
-    """One move, which changes the seats, `sticks` and `sizes` in place. `shape` is γ/K."""
-    seats, empty = parcel.seats, np.flatnonzero(sizes == 0)
-    i = int(rng.random() * len(seats))
-    j = (i + 1 + int(rng.random() * (len(seats) - 1))) % len(seats)
-    splits = seats[i] == seats[j]
-    if splits and not len(empty):
-        return
-    a, b = seats[i], empty[int(rng.random() * len(empty))] if splits else seats[j]
-    members = _members(rng, seats, i, j)
-    if np.bincount(parcel.shards[members]).max() > quota:
-        return
-    groups, stick = parcel.groups[members], sticks[a] + sticks[b]
-    apart = (seats[members] != a).astype(np.int64)
-    odds = _allocate(rng, parcel.values[members], groups, prior, alpha * stick, splits, apart)
-
-    now = math.log(sticks[a] / stick), math.log(sticks[b] / stick)
-    split, shares = _weigh(rng, groups, apart, alpha * stick, shape, now, splits)
-    merged, joined = _weigh(rng, groups, 0 * apart, alpha * stick, shape, now, not splits)
-    odds += split - merged + math.log(len(empty) + (not splits))
-    if -rng.standard_exponential() < (odds if splits else -odds):
-        for place, row in enumerate(members):
-            seats[row] = b if splits and apart[place] else a
-        sizes[b] = apart.sum() * splits
-        sizes[a] = len(members) - sizes[b]
-        first, second = shares if splits else joined
-        sticks[a] = max(stick * math.exp(first), TINY)
-        sticks[b] = max(stick * math.exp(second), TINY)
+    """Each try picks a slot, and ends there if it is empty. All is changed in place."""
+    for _ in range(tries * (1 + MERGES)):
+        a = int(rng.random() * len(whole))
+        if whole[a] and dishes.sizes[a]:
+            others = np.flatnonzero(whole & (dishes.sizes[: len(whole)] > 0))
+            if rng.random() * (1 + MERGES) < 1:
+                _try_split(rng, parcel, vectors, dishes, weights, a, len(others))
+            elif len(others) > 1:
+                b = others[int(rng.random() * (len(others) - 1))]
+                b = others[-1] if b == a else b
+                _try_merge(rng, parcel, vectors, dishes, weights, a, b, len(others) - 1, quota)
 
 
 @kernel
-def _members(rng: Generator, seats: np.ndarray, i: int, j: int) -> np.ndarray:
-    """Rows i and j, and then the others of their dishes in random order."""
-    members, size = np.empty(len(seats), np.int64), 2
-    members[0], members[1] = i, j
-    for row, seat in enumerate(seats):
-        if (seat == seats[i] or seat == seats[j]) and row != i and row != j:
-            place = 2 + int(rng.random() * (size - 1))
-            members[size], members[place] = members[place], row
-            size += 1
-    return members[:size]
+def _try_split(
+    rng: Generator,
+    parcel: Parcel,
+    vectors: np.ndarray,
+    dishes: Dishes,
+    weights: Weights,
+    a: int,
+    partners: int,
+) -> None:
+    scratch = len(weights.sticks)
+    empty = np.flatnonzero(dishes.sizes[:scratch] == 0)
+    if dishes.sizes[a] < 2 or not len(empty):
+        return
+    b = swap_to_first_empty(dishes, weights, empty[int(rng.random() * len(empty))])
+    now = weights.sticks[a], weights.sticks[b]
+    odds = -log_evidence(dishes, a) - _log_prior(weights, _counts(weights, a, b), now)
+    pair = _gather(rng, parcel, weights, a, b)
+    odds -= _allocate(rng, parcel, vectors, dishes, weights, pair, a, b, np.nan)
+    sticks = _divide(rng, weights, pair.counts, now[0] + now[1])
+    odds += _log_prior(weights, pair.counts, sticks)
+    odds += log_evidence(dishes, scratch) + log_evidence(dishes, scratch + 1)
+    odds += _log_choice(dishes.sizes[scratch], dishes.sizes[scratch + 1], len(empty), partners)
+    if -rng.standard_exponential() < odds:
+        _settle(parcel, vectors, dishes, weights, pair, a, b, sticks)
 
 
 @kernel
+def _try_merge(
+    rng: Generator,
+    parcel: Parcel,
+    vectors: np.ndarray,
+    dishes: Dishes,
+    weights: Weights,
+    a: int,
+    b: int,
+    partners: int,
+    quota: int,
+) -> None:
+    """The chance that a split gives these two dishes is at most 1, so it is found last."""
+    scratch, counts = len(weights.sticks), _counts(weights, a, b)
+    dishes.sizes[scratch] = dishes.sizes[a] + dishes.sizes[b]
+    for i, j in np.ndindex(dishes.moments.shape[1:]):
+        dishes.moments[scratch, i, j] = dishes.moments[a, i, j] + dishes.moments[b, i, j]
+    refresh(dishes, scratch)
+    odds = log_evidence(dishes, scratch) - log_evidence(dishes, a) - log_evidence(dishes, b)
+    now = weights.sticks[a], weights.sticks[b]
+    odds -= _log_prior(weights, counts, now)
+    for group in range(len(counts)):
+        counts[group, 0], counts[group, 1] = counts[group, 0] + counts[group, 1], 0
+    sticks = _divide(rng, weights, counts, now[0] + now[1])
+    odds += _log_prior(weights, counts, sticks)
+    empty = 1 + scratch - int(np.count_nonzero(dishes.sizes[:scratch]))
+    odds -= _log_choice(dishes.sizes[a], dishes.sizes[b], empty, partners)
+    least = -rng.standard_exponential() - odds
+    if least >= 0:
+        return
+    pair = _gather(rng, parcel, weights, a, b)
+    if dishes.sizes[scratch] > quota and np.bincount(parcel.shards[pair.rows]).max() > quota:
+        return
+    if _allocate(rng, parcel, vectors, dishes, weights, pair, a, b, least) > least:
+        pair.sides[:] = 0
+        _settle(parcel, vectors, dishes, weights, pair, a, b, sticks)
+
+
+@inline
+def _log_choice(first: int, second: int, empty: int, partners: int) -> float:
+    """The chance of trying a merge with its two founding rows, over that of trying the split."""
+    size = first + second
+    return math.log(MERGES * empty * size * (size - 1) / (partners * first * second))
+
+
+@kernel
+def _counts(weights: Weights, a: int, b: int) -> np.ndarray:
+    counts = np.empty((len(weights.counts), 2))
+    for group in range(len(counts)):
+        counts[group, 0], counts[group, 1] = weights.counts[group, a], weights.counts[group, b]
+    return counts
+
+
+@kernel
+def _gather(rng: Generator, parcel: Parcel, weights: Weights, a: int, b: int) -> Pair:
+    """In random order, but for a row of `a` first and one of `b` second, if it has any."""
+    rows, size = np.empty(len(parcel.seats) + 1, np.int64), 0
+    for row, seat in enumerate(parcel.seats):
+        rows[size] = row
+        size += (seat == a) | (seat == b)
+    sides, apart = np.empty(size, np.int64), False
+    for place in range(size):
+        apart |= parcel.seats[rows[place]] == b
+    for place in range(size):
+        other = place + int(rng.random() * (size - place))
+        while apart and place < 2 and parcel.seats[rows[other]] != (b if place else a):
+            other = place + int(rng.random() * (size - place))
+        rows[place], rows[other] = rows[other], rows[place]
+        sides[place] = parcel.seats[rows[place]] == b
+    return Pair(rows[:size], sides, np.zeros((len(weights.counts), 2)))
+
+
+@inline
 def _allocate(
     rng: Generator,
-    values: np.ndarray,
-    groups: np.ndarray,
-    prior: Prior,
-    mass: float,
-    draws: bool,
-    apart: np.ndarray,
+    parcel: Parcel,
+    vectors: np.ndarray,
+    dishes: Dishes,
+    weights: Weights,
+    pair: Pair,
+    a: int,
+    b: int,
+    least: float,
 ) -> float:
-    """The log of the split's evidence over the union's, and over its chance of being proposed."""
-    size = values.shape[1] + 1
-    sides = Sides(np.zeros((3, size, size)), np.zeros(3), np.zeros(size), prior.degrees)
-    for side, i in np.ndindex(3, size):
-        sides.root[side, i, i] = math.sqrt(prior.scale[i - 1] if i else prior.precision[0])
-    counts, odds = np.zeros((groups.max() + 1, 2)), 0.0
-    for row, group in enumerate(groups):
-        fits = _predict(sides, 0, values, row), _predict(sides, 1, values, row)
-        if row < 2:
-            apart[row] = row
+    """Build the two sides in the scratch dishes, and return the log chance of doing so.
+
+    The sides are drawn if `least` is NaN. Otherwise they are given, and it stops below `least`.
+    """
+    scratch, sizes, counts, chance = len(weights.sticks), dishes.sizes, pair.counts, 0.0
+    mass = weights.alpha * (weights.sticks[a] + weights.sticks[b])
+    for k in (scratch, scratch + 1):
+        sizes[k], dishes.moments[k] = 0, 0.0
+        refresh(dishes, k)
+    for place in range(len(pair.rows)):
+        row = pair.rows[place]
+        group = parcel.groups[row]
+        first, second = _fit(dishes, scratch, vectors, row), _fit(dishes, scratch + 1, vectors, row)
+        if place < 2:
+            pair.sides[place] = place
         else:
-            first = fits[0] + math.log(counts[group, 0] + mass * sides.size[0] / row)
-            second = fits[1] + math.log(counts[group, 1] + mass * sides.size[1] / row)
-            either = np.logaddexp(first, second)
-            if draws:
-                apart[row] = -rng.standard_exponential() < second - either
-            odds -= (second if apart[row] else first) - either
-        odds += fits[apart[row]] - _predict(sides, BOTH, values, row)
-        counts[group, apart[row]] += 1
-        _absorb(sides, apart[row], values, row)
-        _absorb(sides, BOTH, values, row)
-    return odds
+            odds = math.exp(min(max(second[0] - first[0], -200), 200))
+            odds *= counts[group, 1] * place + mass * sizes[scratch + 1]
+            odds /= counts[group, 0] * place + mass * sizes[scratch]
+            if math.isnan(least):
+                pair.sides[place] = rng.random() * (1 + odds) < odds
+            chance += math.log((odds if pair.sides[place] else 1) / (1 + odds))
+            if chance < least:
+                break
+        k, (_, growth, log_growth) = (
+            scratch + pair.sides[place],
+            second if pair.sides[place] else first,
+        )
+        add_outer(dishes.inverse, k, dishes.solved, k, -1 / growth)
+        dishes.log_det[k] += log_growth
+        sizes[k] += 1
+        counts[group, k - scratch] += 1
+    return chance
 
 
 @inline
-def _predict(sides: Sides, side: int, values: np.ndarray, row: int) -> float:
-    """A row's log Student-t density, by the matrix determinant lemma."""
-    root, white, columns = sides.root, sides.work, values.shape[1]
-    white[0] = 1 / root[side, 0, 0]
-    leverage, distance, log_root = 1 + white[0] ** 2, 0.0, 0.0
-    for i in range(1, columns + 1):
-        rest = float(values[row, i - 1])
-        for j in range(i):
-            rest -= root[side, i, j] * white[j]
-        white[i] = rest / root[side, i, i]
-        distance += white[i] ** 2
-        log_root += math.log(root[side, i, i])
-    half = (sides.degrees + sides.size[side] + 1) / 2
-    height = math.lgamma(half) - math.lgamma(half - columns / 2) - log_root
-    return (
-        height - columns / 2 * math.log(math.pi * leverage) - half * math.log1p(distance / leverage)
-    )
+def _fit(dishes: Dishes, k: int, vectors: np.ndarray, row: int) -> tuple[float, float, float]:
+    """A row's log density at a dish, and the factor that it would put on |A|, with its log."""
+    growth, size = 1 + leverage(dishes, k, vectors, row), dishes.sizes[k]
+    log_growth = math.log(growth)
+    peak = log_peak(dishes, size, dishes.log_det[k])
+    return peak - power(dishes, size) * log_growth, growth, log_growth
 
 
 @inline
-def _absorb(sides: Sides, side: int, values: np.ndarray, row: int) -> None:
-    """A rank-one update of the Cholesky factor, by Givens rotations."""
-    root, vector = sides.root, sides.work
-    for i in range(len(vector)):
-        vector[i] = values[row, i - 1] if i else 1.0
-    for j in range(len(vector)):
-        length = math.sqrt(root[side, j, j] ** 2 + vector[j] ** 2)
-        cosine, sine = root[side, j, j] / length, vector[j] / length
-        for i in range(j, len(vector)):
-            old = root[side, i, j]
-            root[side, i, j] = cosine * old + sine * vector[i]
-            vector[i] = cosine * vector[i] - sine * old
-    sides.size[side] += 1
+def _tables(weights: Weights, counts: np.ndarray, side: int, stick: float) -> float:
+    """About as many as a side would have, with half of the stick."""
+    tables, half = 0.0, weights.alpha * stick / 2
+    for group in range(len(counts)):
+        if counts[group, side] > 0:
+            tables += 1 + half * math.log((half + counts[group, side] - 0.5) / (half + 0.5))
+    return tables
 
 
 @kernel
-def _weigh(
-    rng: Generator,
-    groups: np.ndarray,
-    apart: np.ndarray,
-    mass: float,
-    shape: float,
-    shares: tuple[float, float],
-    draws: bool,
-) -> tuple[float, tuple[float, float]]:
-    """The log prior of a seating and of the log `shares` of `mass`, over the shares' proposal."""
-    counts, before, tables = np.zeros((groups.max() + 1, 2)), np.zeros(len(groups)), np.zeros(2)
-    for row, group in enumerate(groups):
-        before[row] = counts[group, apart[row]]
-        tables[apart[row]] += mass / (mass + 2 * before[row])  # as expected at even shares
-        counts[group, apart[row]] += 1
-    a, b = shape + tables[0], shape + tables[1]
-    if draws:
-        first, second = log_gamma_draw(rng, a), log_gamma_draw(rng, b)
-        shares = first - np.logaddexp(first, second), second - np.logaddexp(first, second)
-    weight = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    weight -= tables[0] * shares[0] + tables[1] * shares[1]
-    for row, side in enumerate(apart):
-        weight += (
-            math.log(math.exp(shares[side]) + before[row] / mass) if before[row] else shares[side]
-        )
-    return weight, shares
+def _divide(rng: Generator, weights: Weights, counts: np.ndarray, stick: float) -> Sticks:
+    first = log_gamma_draw(rng, weights.shape + _tables(weights, counts, 0, stick))
+    second = log_gamma_draw(rng, weights.shape + _tables(weights, counts, 1, stick))
+    both = np.logaddexp(first, second)
+    return max(stick * math.exp(first - both), TINY), max(stick * math.exp(second - both), TINY)
+
+
+@kernel
+def _log_prior(weights: Weights, counts: np.ndarray, sticks: Sticks) -> float:
+    """Of (group, side) counts and two stick weights, over the chance that `_divide` gives them."""
+    shape, stick = weights.shape, sticks[0] + sticks[1]
+    if not weights.alpha:
+        return math.lgamma(shape + counts[0, 0]) + math.lgamma(shape + counts[0, 1])
+    found, both = 0.0, 2 * shape
+    for side in range(2):
+        tables, mass = _tables(weights, counts, side, stick), weights.alpha * sticks[side]
+        found += math.lgamma(shape + tables) - tables * math.log(sticks[side] / stick)
+        both += tables
+        for group in range(len(counts)):
+            if counts[group, side] > 0:
+                found += math.lgamma(mass + counts[group, side]) - math.lgamma(mass)
+    return found - math.lgamma(both)
+
+
+@kernel
+def _settle(
+    parcel: Parcel,
+    vectors: np.ndarray,
+    dishes: Dishes,
+    weights: Weights,
+    pair: Pair,
+    a: int,
+    b: int,
+    sticks: Sticks,
+) -> None:
+    """Seat the pair's sides at the two slots, with these stick weights."""
+    weights.sticks[a], weights.sticks[b] = sticks
+    for k in (a, b):
+        dishes.sizes[k], dishes.moments[k], weights.counts[:, k] = 0, 0.0, 0
+    for place, row in enumerate(pair.rows):
+        parcel.seats[row] = k = b if pair.sides[place] else a
+        dishes.sizes[k] += 1
+        weights.counts[parcel.groups[row], k] += 1
+        add_outer(dishes.moments, k, vectors, row, 1.0)
+    refresh(dishes, a)
+    refresh(dishes, b)

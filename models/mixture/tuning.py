@@ -1,67 +1,84 @@
-"""Greedy moves for dishes too large for exact ones. None of this samples."""
+"""Greedy splits and merges, many at a time, for a large table. None of this samples."""
 
 import numpy as np
 from numpy.random import Generator
+from scipy.cluster.hierarchy import linkage
+from scipy.special import logsumexp
 
-from franchise.models.gaussian.conjugate import Prior, log_root
+from franchise.models.gaussian.conjugate import Gaussians, Prior, log_root
+from franchise.models.mixture.halving import Halves
 
-DRAWS = 256  # with which a pair is compared with its union
+DRAWS, FEWEST_DRAWS = 512, 32  # to compare some dishes with their union: in all, and from each
 
 
-def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray) -> list[tuple[int, int]]:
-    """Disjoint pairs that one Gaussian fits as well, by BIC.
+def worth_splitting(found: Halves) -> bool:
+    """By BIC, on the example rows alone, if each half has enough of them to judge by."""
+    sizes, entries = found.moments[:, 0, 0], found.moments.shape[1]
+    return sizes.min() > 2 * entries and found.gain > _penalty(entries - 1, sizes.sum())
 
-    A pair's gain is its rows times its divergence from that Gaussian. The evidence of the seats
-    would not do: it favors merging any two dishes that overlap.
+
+def _penalty(columns: int, rows: float) -> float:
+    return (columns + 1) * (columns + 2) / 4 * np.log(rows)
+
+
+def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray) -> list[list[int]]:
+    """Disjoint sets of slots that one Gaussian fits as well, by BIC. The largest sets go first.
+
+    Pairs would not do: when a Gaussian is in many pieces, no two of them make a Gaussian.
     """
-    sizes, columns = moments[:, 0, 0], len(prior.scale)
-    if len(slots := np.flatnonzero(sizes)) < 2:
+    if len(slots := np.flatnonzero(moments[:, 0, 0])) < 2:
         return []
-    pairs = slots[_nearest_pairs(prior, moments[slots])]
-    rows = sizes[pairs].sum(1)
-    gain = rows * _divergence(rng, prior, moments[pairs])
-    margin = gain / ((columns + 1) * (columns + 2) / 4 * np.log(rows))
-    merges: list[tuple[int, int]] = []
-    for a, b in pairs[np.argsort(margin)][np.sort(margin) < 1]:
-        if not {a, b} & {slot for pair in merges for slot in pair}:
-            merges.append((a, b))
+    sets = [slots[list(one)].tolist() for one in _near_sets(prior.given(moments[slots]).expected())]
+    ranked = sorted((-len(one), _margin(rng, prior, moments[one]), one) for one in sets)
+    merges: list[list[int]] = []
+    for _, margin, one in ranked:
+        if margin < 1 and all(set(one).isdisjoint(other) for other in merges):
+            merges.append(one)
     return merges
 
 
-def _nearest_pairs(prior: Prior, moments: np.ndarray) -> np.ndarray:
-    """Each dish with the two others that are nearest in its own metric."""
-    mean, covariance = (dishes := prior.given(moments).expected()).mean, dishes.covariance
-    gaps = mean[None] - mean[:, None]
-    distance = (gaps @ np.linalg.inv(covariance) * gaps).sum(2) + np.diag(
-        np.full(len(mean), np.inf)
+def _near_sets(dishes: Gaussians) -> list[tuple[int, ...]]:
+    """Each dish with either of its two nearest, and every branch of an average-linkage tree."""
+    gaps = dishes.mean[None] - dishes.mean[:, None]
+    distance = np.sqrt((gaps @ np.linalg.inv(dishes.covariance) * gaps).sum(2).clip(0))
+    sets = [{a, b} for a, own in enumerate(distance) for b in np.argsort(own)[:3]]
+    branches = [{k} for k in range(len(distance))]
+    between = np.minimum(distance, distance.T)[np.triu_indices(len(distance), 1)]
+    for a, b in linkage(between, "average")[:, :2].astype(int):
+        branches.append(branches[a] | branches[b])
+    return sorted({tuple(sorted(one)) for one in sets + branches if len(one) > 1})
+
+
+def _margin(rng: Generator, prior: Prior, moments: np.ndarray) -> float:
+    """What some dishes gain over their union, as a multiple of BIC's penalty.
+
+    The gain is their rows times their divergence from the union. The evidence of the seats would
+    not do: it favors merging any two dishes that overlap.
+    """
+    rows = moments[:, 0, 0].sum()
+    shares = moments[:, 0, 0] / rows
+    dishes = prior.given(np.concatenate([moments, moments.sum(0, keepdims=True)])).expected()
+    roots = np.linalg.cholesky(dishes.covariance)
+    allowed = (len(moments) - 1) * _penalty(len(prior.scale), rows) / rows
+    # The divergence if no dishes overlapped is a lower bound, which settles most sets.
+    least = log_root(roots[-1]) - shares @ (log_root(roots[:-1]) - np.log(shares))
+    return (least if least > allowed else _divergence(rng, shares, dishes.mean, roots)) / allowed
+
+
+def _divergence(rng: Generator, shares: np.ndarray, mean: np.ndarray, roots: np.ndarray) -> float:
+    """Of a mixture of all but the last of these Gaussians from the last, by Monte Carlo."""
+    noise = rng.standard_normal((max(DRAWS // len(shares), FEWEST_DRAWS), mean.shape[1]))
+    points = mean[:-1, None] + noise @ roots[:-1].mT  # (dish, draw, column)
+    fits = np.array(
+        [
+            log_root(whiten) - np.square((points - center) @ whiten.T).sum(2) / 2
+            for center, whiten in zip(mean, np.linalg.inv(roots), strict=True)
+        ]
     )
-    nearest = np.argsort(distance, 1)[:, : min(2, len(mean) - 1)]
-    pairs = np.column_stack([np.repeat(np.arange(len(mean)), nearest.shape[1]), nearest.ravel()])
-    return np.unique(np.sort(pairs, 1), axis=0)
-
-
-def _divergence(rng: Generator, prior: Prior, pairs: np.ndarray) -> np.ndarray:
-    """Of each pair's mixture from its union, by Monte Carlo. `pairs` is (pair, 2, …) moments."""
-    dishes = [prior.given(m).expected() for m in (pairs[:, 0], pairs[:, 1], pairs.sum(1))]
-    roots = [np.linalg.cholesky(dish.covariance) for dish in dishes]
-    inverses, shares = np.linalg.inv(roots), pairs[:, :, 0, 0].T / pairs[:, :, 0, 0].sum(1)
-    noise, divergence = rng.standard_normal((DRAWS, len(prior.scale))), np.zeros(len(pairs))
-    for dish, root, share in zip(dishes, roots, shares, strict=False):
-        points = dish.mean[:, None] + noise @ root.mT
-        first, second, union = (
-            -np.square((points - other.mean[:, None]) @ inverse.mT).sum(2) / 2
-            + log_root(inverse)[:, None]
-            for other, inverse in zip(dishes, inverses, strict=True)
-        )
-        gain = (
-            np.logaddexp(first + np.log(shares[0])[:, None], second + np.log(shares[1])[:, None])
-            - union
-        )
-        # Near 0 this form has far less noise. Far from it, it would miss what the union adds.
-        divergence += share * np.maximum(
-            gain.mean(1) * (gain.mean(1) > 0.1), (np.expm1(-gain.clip(-3)) + gain).mean(1)
-        )
-    return divergence
+    gain = logsumexp(fits[:-1], 0, shares[:, None, None]) - fits[-1]
+    # Near 0 the second form has far less noise. Far from it, it would miss what the union adds.
+    plain, steady = gain.mean(1), (np.expm1(-gain.clip(-3)) + gain).mean(1)
+    return shares @ np.maximum(plain * (plain > 0.1), steady)
 
 
 def halves(moments: np.ndarray) -> np.ndarray:

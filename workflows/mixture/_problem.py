@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from franchise._core.problem import (
-    Comparison,
     Contents,
     Outcome,
     Part,
@@ -26,11 +25,11 @@ from franchise._formats.measurements import (
     thin,
 )
 from franchise._formats.prose import count, list_names
+from franchise.mixture._comparing import Probe
 from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.models.consensus import most_typical
-from franchise.models.gaussian.rows import Rows
 from franchise.models.hierarchy import Concentration, Hierarchy
-from franchise.models.mixture.model import Mixture, Shard, count_seats
+from franchise.models.mixture.model import SMALL, Mixture, Shard, count_seats
 from franchise.models.mixture.predictive import Draw, match
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.results import kept_draws, pool_draws
@@ -39,6 +38,8 @@ from franchise.pipeline.shards import default_shards, even_cuts
 EXAMPLES = 2_000  # rows on which draws are compared, and that pictures show
 MOST_CELLS = 2**27  # of the dishes' covariances, or of the groups' weights
 FINEST = 0.1  # standard deviations: a narrower valley, as beside tied values, parts no clusters
+PASSES = 300  # of a chain over a small table, for each squared column: modes grow with the columns
+CHAIN_SECONDS = 15  # the most for those passes, by `_passes`'s estimate and never by a clock
 
 
 class Problem:
@@ -55,11 +56,14 @@ class Problem:
             f", in {count(len(self.labels), 'group')}" if options["group"] else ""
         )
         self.cost = cost = rows * (columns + 3) ** 2
-        sweeps = int(np.clip(50 * round(4e7 / cost), 100, 200 if cost > 1e5 else 400))
+        small = rows <= SMALL
+        draws = 400 if small else int(np.clip(50 * round(4e7 / cost), 100, 200))
+        tune = 100 if small else draws
         self.defaults = {
             "chains": 4 if cost < 1e7 else 2,
-            "tune": min(sweeps, 200),
-            "draws": sweeps if cost < 1e7 else 40,
+            "tune": tune,
+            "most_tune": 2 * tune,
+            "draws": draws if cost < 1e7 else 40,
             "shards": default_shards(cost, least=2e6),
             "capacity": int(np.clip(8 * round(rows**0.3), 32, 128)),
         }
@@ -82,24 +86,33 @@ class Problem:
         spans = [range(self.groups[run[0]], self.groups[run[-1]] + 1) for run in runs]
         alpha = Concentration(rate=0.1, fixed=options["alpha"]) if options["group"] else None
         hierarchy = Hierarchy(alpha, Concentration(rate=1.0, fixed=options["gamma"]))
-        examples = np.nan_to_num(thin(self.values, 5 * EXAMPLES)).astype(float)
-        thins = options["tune"] >= 5
-        return Part(
-            Mixture(hierarchy, options["capacity"], spans, len(order), examples, thins), shards
+        examples = thin(np.arange(len(order)), 5 * EXAMPLES)
+        model = Mixture(
+            hierarchy,
+            options["capacity"],
+            spans,
+            len(order),
+            np.nan_to_num(self.values[examples]).astype(float),
+            thins=options["tune"] >= 5,
+            passes=self._passes(),
+            example_groups=self.groups[examples],
         )
+        return Part(model, shards)
+
+    def _passes(self) -> int:
+        """In each sweep, so that the usual 500 sweeps make all of a chain's."""
+        rows, columns = self.values.shape
+        seconds = 1e-6 * (80 + rows * (0.7 + columns**2 / 600) + columns**3 / 50)
+        return max(round(min(PASSES * columns**2, CHAIN_SECONDS / seconds) / 500), 1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
         draws = [Draw(**draw) for draw in kept_draws(records)]
         examples = thin(np.arange(len(self.values)), EXAMPLES)
-        rows, groups = Rows.of(self.values[examples]), self.groups[examples]
         blur = np.maximum(steps_of(self.values).clip(0, 0.6) / 2, FINEST) ** 2
-        joined, partitions, densities = [draw.clusters(blur) for draw in draws], [], []
-        for draw, clusters in zip(draws, joined, strict=True):
-            density, shares = draw.explain(rows, groups)
-            partitions.append((shares[:, :-1] @ np.eye(len(clusters))[clusters]).argmax(1))
-            densities.append(density)
-        best = most_typical(partitions)
+        joined = [draw.clusters(blur) for draw in draws]
+        probe = Probe.of(self.values, self.groups, examples, draws, joined)
+        best = most_typical(probe.partitions)
         predictor, predictions = self._agree(draws, best, joined[best], pool)
 
         labels = {"column": self.names, "other_column": self.names, "group": self.labels}
@@ -113,7 +126,7 @@ class Problem:
             predictor, predictions, [len(set(clusters)) for clusters in joined]
         )
         data = labels | self.units._asdict() | kept
-        return Contents(records, pooled, data, labels | summary, Comparison(densities))
+        return Contents(records, pooled, data, labels | summary, probe.compare(len(records)))
 
     def _agree(
         self, draws: list[Draw], best: int, own: np.ndarray, pool: Pool

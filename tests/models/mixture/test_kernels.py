@@ -95,4 +95,4 @@ def test_tuning_merges_the_pieces_of_one_gaussian_but_not_two_that_overlap():
     values, seats = rng.normal(size=(80_000, 2)), np.arange(80_000) % 4
     values[seats >= 2] += 20
     values[seats == 3] += [2.5, 0]
-    assert tuning.choose_merges(rng, Prior.usual(2), moments_of(values, seats, 6)) == [(0, 1)]
+    assert tuning.choose_merges(rng, Prior.usual(2), moments_of(values, seats, 6)) == [[0, 1]]

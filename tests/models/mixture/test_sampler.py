@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -9,7 +10,8 @@ from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import moments_of
 from franchise.models.hierarchy import Concentration, Hierarchy, Levels
 from franchise.models.mixture import model as mixture
-from franchise.models.mixture import splitting
+from franchise.models.mixture import parcels
+from franchise.models.mixture.collapsed import Parcel
 from franchise.models.mixture.model import Mixture, Shard, count_seats
 from franchise.models.mixture.seating import Menu
 from franchise.pipeline.shards import add, even_cuts
@@ -20,12 +22,15 @@ GROUPS = np.array([0, 0, 0, 1])
 PRIOR = Prior.usual(2, 0.5)
 ALPHA, GAMMA, CAPACITY = 1.5, 2.0, 3
 PARTITIONS = [p for p in partitions(4) if max(p) < CAPACITY]
+SUBSETS = np.array(list(itertools.product([0, 1], repeat=4)))
+SUMS = SUBSETS @ np.insert(VALUES, 0, 1, 1)
 
 
 def hierarchy(grouped):
     return Hierarchy(Concentration(fixed=ALPHA) if grouped else None, Concentration(fixed=GAMMA))
 
 
+@functools.cache
 def posterior(grouped):
     """Of each partition. The stick weights are integrated out by 200,000 draws."""
     sticks = np.random.default_rng(0).dirichlet([GAMMA / CAPACITY] * CAPACITY, 200_000)
@@ -47,41 +52,64 @@ def make(values, groups, shards, levels):
     cuts = even_cuts(len(values), shards)
     data = [Shard.of(i, values[cut], groups[cut]) for i, cut in enumerate(cuts)]
     spans = [range(groups[cut][0], groups[cut][-1] + 1) for cut in cuts]
-    return Mixture(levels, CAPACITY, spans, len(values), np.nan_to_num(values).astype(float)), data
+    examples = np.nan_to_num(values).astype(float)
+    return Mixture(levels, CAPACITY, spans, len(values), examples, example_groups=groups), data
 
 
-def sampler_error(grouped, shards, monkeypatch):
+def partition_of(moments):
     """A dish's first moments tell which rows it has."""
-    monkeypatch.setattr(Prior, "rescaled", lambda *_: PRIOR)
-    monkeypatch.setattr(mixture, "SMALL", 3)  # so that the quota comes into play
-    subsets = np.array(list(itertools.product([0, 1], repeat=4)))
-    sums, seen = subsets @ np.insert(VALUES, 0, 1, 1), []
-    for state, _ in walk(*make(VALUES, GROUPS * grouped, shards, hierarchy(grouped)), 2_500):
-        members = subsets[np.abs(state.moments[:, 0, None] - sums).sum(2).argmin(1)]
-        seen.append(PARTITIONS.index(canonical(members.argmax(0))))
-    return frequency_error(seen, posterior(grouped))
+    members = SUBSETS[np.abs(moments[:, 0, None] - SUMS).sum(2).argmin(1)]
+    return PARTITIONS.index(canonical(members.argmax(0)))
 
 
-@pytest.mark.parametrize(("grouped", "shards"), [(False, 1), (False, 3), (True, 2)])
-def test_partitions_have_their_enumerated_posterior(grouped, shards, monkeypatch):
-    assert sampler_error(grouped, shards, monkeypatch) < LIMIT
+def sampler_error(grouped, shards, small, patch, sweeps=1_200):
+    patch.setattr(Prior, "rescaled", lambda *_: PRIOR)
+    patch.setattr(parcels, "rescale", lambda *_: None)
+    patch.setattr(mixture, "SMALL", small)
+    chain = walk(*make(VALUES, GROUPS * grouped, shards, hierarchy(grouped)), sweeps)
+    return frequency_error([partition_of(state.moments) for state, _ in chain], posterior(grouped))
 
 
-def splitting_error(grouped, shape, moves):
+@pytest.mark.parametrize(
+    ("grouped", "shards", "small"), [(False, 1, 3), (False, 3, 4), (True, 2, 3)]
+)
+def test_partitions_have_their_enumerated_posterior(grouped, shards, small, monkeypatch):
+    """Where 3 rows are the most that is small, the quota and the jumps come into play."""
+    assert sampler_error(grouped, shards, small, monkeypatch) < LIMIT
+
+
+def parcel_error(move, grouped, gamma, monkeypatch):
+    """Of one kind of move alone, repeated on the whole table."""
     rng, groups, seen = np.random.default_rng(1), GROUPS * grouped, []
-    parcel = splitting.Parcel(VALUES, np.zeros(4, np.int64), groups, np.zeros(4, np.int64))
-    sizes, sticks = np.array([4, 0, 0]), np.full(CAPACITY, 1 / CAPACITY)
-    alpha = ALPHA if grouped else splitting.ONE_GROUP
-    for _ in range(moves):
-        splitting.split_or_merge(rng, parcel, 4, PRIOR, alpha, shape, sticks, sizes)
+    seats, real = np.zeros(4, np.int64), getattr(parcels, move)
+
+    def watched(*arguments):
+        real(*arguments)
+        [parcel] = (one for one in arguments if isinstance(one, Parcel))
         seen.append(PARTITIONS.index(canonical(parcel.seats)))
+
+    with monkeypatch.context() as patch:
+        for name in MOVES:
+            patch.setattr(parcels, name, watched if name == move else lambda *_: None)
+        patch.setattr(parcels, "rescale", lambda *_: None)
+        moments, counts = moments_of(VALUES, seats, CAPACITY), count_seats(groups, seats, 2, 3)
+        seating = parcels.Seating(PRIOR, moments, counts[: 1 + grouped], STICKS)
+        parcel = Parcel(VALUES, seats, groups, np.zeros(4, np.int64))
+        parcels.rearrange(rng, seating, parcel, (ALPHA * grouped, gamma), 4, 15_000)
     return frequency_error(seen, posterior(grouped))
 
 
-@pytest.mark.parametrize("grouped", [False, True])
-def test_splits_and_merges_alone_reach_that_posterior_and_a_wrong_prior_does_not(grouped):
-    assert splitting_error(grouped, GAMMA / CAPACITY, 40_000) < LIMIT
-    assert splitting_error(grouped, GAMMA, 15_000) > LIMIT
+MOVES, STICKS = ("reseat", "split_and_merge"), np.array([0.5, 0.3, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("move", "grouped"), [("reseat", False), ("split_and_merge", False), ("split_and_merge", True)]
+)
+def test_each_move_alone_reaches_that_posterior_and_a_wrong_prior_does_not(
+    move, grouped, monkeypatch
+):
+    assert parcel_error(move, grouped, GAMMA, monkeypatch) < LIMIT
+    assert parcel_error(move, grouped, 2 * GAMMA, monkeypatch) > LIMIT
 
 
 @pytest.mark.parametrize(("grouped", "shards"), [(False, 2), (True, 1)])

@@ -7,6 +7,8 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.utils.estimator_checks import check_estimator
 
 import franchise
+from tests.planted import gaussian_clusters
+from tests.starts import fit_from
 
 QUICK = {"chains": 1, "tune": 30, "draws": 10, "quiet": True}
 SIZES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
@@ -83,6 +85,13 @@ def test_twenty_planted_clusters_are_found_among_many_rows():
     found = franchise.mixture.fit(values, **QUICK | {"tune": 60})
     assert found.tree["summary"].sizes["cluster"] == 20
     assert ari(truth, clusters(found)) > 0.98
+
+
+@pytest.mark.parametrize("first", [1, 32])
+def test_the_count_does_not_depend_on_the_start(first):
+    _, values = gaussian_clusters(6, 20_000, 4)  # two of them overlap
+    fit = fit_from("mixture", first, values, chains=1, tune=100, draws=10, capacity=32)
+    assert (fit.tree["summary"]["weight"] > 0.01).sum() == 6
 
 
 def test_a_new_groups_weights_come_from_its_own_rows():
