@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+from sklearn.metrics import adjusted_rand_score
 
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from tests.planted import gaussian_chain, hamming, switching_dynamics
+from tests.starts import fit_from
 
 DATA = m.SHARED / "data" / "sequences"
 
@@ -22,6 +24,10 @@ def measure(scratch: Path) -> Iterator[Row]:
     for states in (3, 10, 30):
         truth, values = gaussian_chain(states, 10_000)
         yield Row(f"{states} planted states", outcome(truth, path_of(values)))
+    values = gaussian_chain(10, 10_000)[1]
+    found = [[fit_from("hmm", k, values, seed=i, capacity=32) for i in range(3)] for k in (1, 32)]
+    yield m.counts_row("10 planted states", found, "state")
+    yield from weather()
     truth, values = switching_dynamics(4_000)
     ours, peer = (
         outcome(truth, path_of(values, emission=e)) for e in ("state-space", "autoregressive")
@@ -63,6 +69,17 @@ def measure(scratch: Path) -> Iterator[Row]:
     run = m.fit("hmm", scratch / "steps.parquet", scratch / "fit.nc")
     found = outcome(truth, franchise.load(scratch / "fit.nc").tree["summary"]["row_state"])
     yield Row("Their whole fit", f"{run.gigabytes:.2f} GB, {run.seconds:.3g} s, {found}")
+
+
+def weather() -> Iterator[Row]:
+    path = m.ROOT / "examples" / "seattle_weather.csv"
+    for name, columns in (("3 columns", ["temp_max", "temp_min", "wind"]), ("all 4", None)):
+        fits = [franchise.hmm.fit(path, columns=columns, seed=i, quiet=True) for i in range(3)]
+        yield m.mixing_row(f"Seattle's weather, {name}", fits)
+        first, second, _ = (fit.tree["summary"] for fit in fits)
+        agreement = adjusted_rand_score(first["row_state"], second["row_state"])
+        found = f"{float(first['row_certainty'].mean()):.2f}, {agreement:.2f}"
+        yield Row("Its mean `certainty`, and the ARI of two seeds", found)
 
 
 def path_of(data: object, **options: object) -> np.ndarray:

@@ -21,7 +21,15 @@ from scipy.ndimage import uniform_filter1d
 from franchise.models.gaussian.conjugate import MEAN_PRECISION, Gaussians, Prior, log_root
 from franchise.models.gaussian.rows import LOG_TURN, moments_of
 from franchise.models.gaussian.starting import first_seats
-from franchise.models.hmm.emissions import Dishes, Gaussian, Run, Steps
+from franchise.models.hmm.emissions import (
+    Dishes,
+    Gaussian,
+    Run,
+    Steps,
+    rounding_losses,
+    rounding_of,
+)
+from franchise.models.hmm.families import Family
 
 SLOPE_PRECISION, BREADTH = 0.3, 4.0
 NOISE_SHAPE, NOISE_SCALE = 1.0, 0.01
@@ -49,7 +57,8 @@ class Dynamics(Gaussian):
         seats = first_seats(rng, features, min(max(capacity // 2, 1), len(moments)))[run]
         totals = moments_of(pairs, np.where(examples.begins, -1, seats), capacity)
         noise = np.mean(np.nan_to_num(examples.values - hidden) ** 2, 0, float) + NOISE_SCALE
-        return Dishes(prior, prior.given(totals).draw(rng), noise if self.noisy else None)
+        errors = (noise, None) if self.noisy else (None, rounding_of(examples.values))
+        return Dishes(prior, prior.given(totals).draw(rng), *errors)
 
     def first_hidden(self, steps: Steps) -> np.ndarray:
         """An empty cell repeats the one before."""
@@ -58,9 +67,12 @@ class Dynamics(Gaussian):
         return (filled + uniform_filter1d(filled, 3, 0)) / 2 if self.noisy else filled
 
     def weigh(self, dishes: Dishes, steps: Steps, hidden: np.ndarray) -> np.ndarray:
-        return step_fits(dishes.drawn, hidden, steps.begins)
+        fits = step_fits(dishes.drawn, hidden, steps.begins)
+        if dishes.rounding is not None:
+            fits[~steps.begins] -= rounding_losses(dishes)
+        return fits
 
-    def tally(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
+    def complete(self, rng: Generator, dishes: Dishes, run: Run) -> tuple[np.ndarray, Any]:
         steps, hidden, path, pinned, counted = run
         seen = ~np.isnan(steps.values)
         fixed = seen & (not self.noisy)
@@ -68,10 +80,12 @@ class Dynamics(Gaussian):
         if not fixed.all():
             trust = seen / dishes.noise if self.noisy else 0.0
             hidden[:] = draw_hidden(rng, dishes.drawn, steps, path, trust, fixed, hidden)
-        seats = np.where(steps.begins, -1, path)[counted]
-        totals = moments_of(_pairs(hidden)[counted], seats, len(dishes.drawn.mean))
+        values = np.insert(_pairs(hidden), 0, 1, 1) * ~steps.begins[:, None]
         squares = np.nansum(np.square(steps.values - hidden)[counted], 0, float)
-        return totals, np.array([seen[counted].sum(0), squares])
+        return values, np.array([seen[counted].sum(0), squares])
+
+    def family(self, dishes: Dishes) -> Family:
+        return super().family(dishes)._replace(shape=0.0)
 
     def update(self, rng: Generator, dishes: Dishes, totals: np.ndarray, misses: Any) -> Dishes:
         dishes = dishes._replace(drawn=dishes.prior.given(totals).draw(rng))

@@ -53,13 +53,6 @@ class Machine:
             later = chances[0].copy()
             yield cut, chances
 
-    def decode(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        """Each step's likeliest state, and its probability."""
-        path, certainty = np.empty(len(steps.values), np.int64), np.empty(len(steps.values), "f4")
-        for cut, chances in self.posteriors(steps):
-            path[cut], certainty[cut] = chances.argmax(1), chances.max(1)
-        return path, certainty
-
     def _filter_all(self, steps: Steps) -> Iterator[tuple[slice, Any, np.ndarray]]:
         carried: Any = np.zeros(self.size, np.float32)
         if self.dynamic and ("noise" in self.draw or np.isnan(steps.values).any()):

@@ -8,15 +8,26 @@
 Counts and weights are (K + 1, K), with the row of first states last.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from franchise.models.counts import log_rising
-from franchise.models.draws import dirichlet
-from franchise.models.hierarchy import Concentration, draw_stick_weights, table_counts
+from franchise.models.draws import TINY, dirichlet, log_beta_draw, log_gamma_draw
+from franchise.models.hierarchy import Concentration, count_tables, exposure
+from franchise.models.jit import inline, kernel
 from franchise.models.tags import stored
+
+
+class RowPrior(NamedTuple):
+    """What is left when the rows are integrated out, as kernels take it."""
+
+    sticks: np.ndarray
+    alpha: float
+    gamma: float
+    stickiness: float
 
 
 @stored("hmm/transitions", 1)
@@ -26,6 +37,10 @@ class Transitions(NamedTuple):
     alpha: float
     gamma: float
     stickiness: float
+
+    @property
+    def prior(self) -> RowPrior:
+        return RowPrior(np.array(self.stick_weights), *map(float, self[2:]))
 
     @property
     def mass(self) -> np.ndarray:
@@ -68,17 +83,82 @@ class Sticky(NamedTuple):
         )
         return state._replace(weights=state.mass / state.alpha)
 
+    @property
+    def hyperpriors(self) -> np.ndarray:
+        """The two parameters of the priors of α, γ and ρ, or zeros for one that is fixed."""
+        priors = [*self[:2], (1, 1, self.stickiness)]
+        return np.array([own if fixed is None else [0, 0] for *own, fixed in priors], float)
+
     def update(self, rng: Generator, state: Transitions, counts: np.ndarray) -> Transitions:
-        tables, rho = table_counts(rng, counts, state.mass), state.stickiness
-        alpha = self.alpha.draw(rng, state.alpha, tables.sum(), counts.sum(1))
-        overrides = _overrides(rng, tables.diagonal(), rho, state.stick_weights)
-        if self.stickiness is None:
-            rho = rng.beta(1 + overrides.sum(), 1 + tables[:-1].sum() - overrides.sum())
-        sticks, gamma = draw_stick_weights(rng, tables.sum(0) - overrides, state.gamma, self.gamma)
-        state = Transitions(state.weights, sticks, alpha, gamma, rho)
+        prior = draw_row_prior(rng, state.prior, np.array(counts), self.hyperpriors)
+        state = Transitions(state.weights, *prior)
         return state._replace(weights=dirichlet(rng, state.mass + counts))
 
 
-def _overrides(rng: Generator, own: np.ndarray, rho: float, sticks: np.ndarray) -> np.ndarray:
+@inline
+def cell_mass(prior: RowPrior, j: int, k: int) -> float:
+    """One entry of `Transitions.mass`."""
+    rho = prior.stickiness if j < len(prior.sticks) else 0.0
+    return prior.alpha * ((1 - rho) * prior.sticks[k] + (rho if j == k else 0.0))
+
+
+@kernel
+def draw_row_prior(
+    rng: Generator, prior: RowPrior, counts: np.ndarray, hyperpriors: np.ndarray
+) -> RowPrior:
+    """Draw the tables, and given them α, ρ, γ and the stick weights."""
+    sticks, alpha, gamma, rho = prior
+    served = np.zeros(len(sticks), np.int64)  # the tables that speak of each stick weight
+    tables, firsts, overrides, exposed = 0, 0, 0, 0.0
+    for j in range(len(counts)):
+        customers, firsts = 0, 0
+        for k in range(len(sticks)):
+            if counts[j, k]:
+                own = count_tables(rng, counts[j, k], cell_mass(prior, j, k))
+                overridden = _overrides(rng, own, rho, sticks[k]) if j == k else 0
+                served[k] += own - overridden
+                tables, firsts, overrides = tables + own, firsts + own, overrides + overridden
+                customers += counts[j, k]
+        exposed += exposure(rng, alpha, customers)
+    alpha = _concentration(rng, alpha, hyperpriors[0], tables, exposed)
+    if hyperpriors[2, 0]:
+        others = tables - firsts - overrides
+        rho = math.exp(
+            log_beta_draw(rng, hyperpriors[2, 0] + overrides, hyperpriors[2, 1] + others)
+        )
+    top_tables = 0
+    for k in range(len(sticks)):
+        top_tables += count_tables(rng, served[k], gamma / len(sticks))
+    exposed = exposure(rng, gamma, tables - overrides)
+    gamma = _concentration(rng, gamma, hyperpriors[1], top_tables, exposed)
+    return RowPrior(_draw_sticks(rng, served, gamma), alpha, gamma, rho)
+
+
+@inline
+def _overrides(rng: Generator, tables: int, rho: float, stick: float) -> int:
     """Of the tables that serve a state itself, those that say nothing of its stick weight."""
-    return rng.binomial(own, rho / (rho + sticks * (1 - rho)))
+    found = 0
+    for _ in range(tables):
+        found += rng.random() * (rho + stick * (1 - rho)) < rho
+    return found
+
+
+@inline
+def _concentration(
+    rng: Generator, value: float, prior: np.ndarray, tables: int, exposed: float
+) -> float:
+    if not prior[0]:
+        return value
+    return math.exp(log_gamma_draw(rng, prior[0] + tables)) / (prior[1] + exposed)
+
+
+@kernel
+def _draw_sticks(rng: Generator, tables: np.ndarray, gamma: float) -> np.ndarray:
+    """The first step of a sequence has a table, so the sum cannot underflow."""
+    sticks, whole = np.empty(len(tables)), 0.0
+    for k in range(len(tables)):
+        sticks[k] = math.exp(log_gamma_draw(rng, gamma / len(tables) + tables[k]))
+        whole += sticks[k]
+    for k in range(len(tables)):
+        sticks[k] = max(sticks[k] / whole, TINY)
+    return sticks

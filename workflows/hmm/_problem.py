@@ -23,15 +23,19 @@ from franchise.hmm._read import read_training, symbol_edges
 from franchise.models.hierarchy import Concentration
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Categorical, Emission, Gaussian, Steps
-from franchise.models.hmm.model import Markov, cut_shards
+from franchise.models.hmm.model import Markov, cut_shards, one_state
+from franchise.models.hmm.pooling import Consensus, agree
 from franchise.models.hmm.predictive import Machine
 from franchise.models.hmm.transitions import Sticky
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.results import kept_draws, pool_draws
+from franchise.pipeline.results import pool_draws
 from franchise.pipeline.shards import default_shards
 
-SHOWN = 3_000  # steps that pictures show, and on which chains are compared
+SHOWN = 3_000  # steps that pictures show, and whose densities the chains compare
 RUNS, RUN = 200, 100  # of steps, to start from
+SMALL = 1e7  # a cost under which chains are longer
+EFFORT = 55_000  # about the most microseconds of a round's repeats
+VOTERS = 20  # the most draws that label the steps
 MOST_CELLS = 2**26  # of all the states' parameters
 
 
@@ -47,11 +51,12 @@ class Problem:
         symbolic = kind == "categorical"
         self.width = 1 if symbolic else columns * (1 + (kind != "gaussian"))
         self.cost = cost = length * (self.width + 6) ** 2
-        sweeps = 300 if cost < 1e7 else 100
+        tune = (200 if cost < SMALL else 100) * (4 if symbolic else 1)
         self.defaults = {
-            "chains": 4 if cost < 1e7 and not symbolic else 2,
-            "tune": sweeps * (3 if symbolic else 1),
-            "draws": sweeps if cost < 1e7 else 40,
+            "chains": 2,
+            "tune": tune,
+            "most_tune": 2 * tune,
+            "draws": 500 if cost < SMALL else 40,
             "shards": default_shards(cost, least=1e6, most=4_096),
             "capacity": int(np.clip(8 * round(length**0.5 / 6), 16, 128 if symbolic else 64)),
         }
@@ -66,7 +71,9 @@ class Problem:
             Concentration(rate=0.1, fixed=options["gamma"]),
             options["stickiness"],
         )
-        model = Markov(emission, sticky, capacity, len(shards), seam, self._examples())
+        effort = EFFORT * (len(shards) == 1)
+        model = Markov(emission, sticky, capacity, len(shards), seam, self._examples(), effort)
+        self.model = model
         return Setup([Part(model, shards)], kept=int(np.clip(2e8 / self.cost, 8, 40)))
 
     def _emission(self, kind: str) -> Emission:
@@ -86,28 +93,47 @@ class Problem:
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
-        machines = [Machine(draw) for draw in kept_draws(records)]
-        best = int(np.argmax([machine.draw["log_evidence"] for machine in machines]))
-        while True:  # a state that wins no step is left out
-            path, certainty = machines[best].decode(self.steps)
-            sizes = np.bincount(path, minlength=machines[best].size)
-            rank = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-            machines[best] = machines[best].only(rank)
-            if sizes.all():
-                break
-        summary = self._summarize(machines[best], np.argsort(rank)[path], certainty)
+        chains = [list(map(Machine, record.draws.values())) for record in records]
+        every = -(-len(chains[0]) // self._voters(len(chains)))
+        plain = [self._plain(float(np.mean(record.traces["lp"]))) for record in records]
+        found = agree(chains, every, self.steps, plain[0] if all(plain) else None)
+        machines = [machine for chain in chains for machine in chain]
         shown = self.steps.part(slice(SHOWN))
+        own = [
+            agree([chain], every, self.model.examples, single).path
+            for chain, single in zip(chains, plain, strict=True)
+        ]
+        comparison = Comparison(
+            [machine.log_densities(shown) for machine in machines],
+            Machine(one_state(self.model)).log_densities(shown),
+            own,
+            [path.max() + 1 for path in own],
+        )
         examples = {
             "example": self.order[:SHOWN],
             "value": self._in_units(shown.values),
             "begins": shown.begins,
         }
-        pooled = pool_draws(_schema.COMPONENTS, [machine.draw for machine in machines])
-        lasts = machines[:: len(machines) // len(records)]
-        compared = [machine.log_densities(shown) for machine in lasts]
-        return Contents(
-            records, pooled | {"best": best}, self.stored | examples, summary, Comparison(compared)
-        )
+        summary = self._summarize(found.machines[found.best], found.path, found.certainty)
+        return Contents(records, _components(found), self.stored | examples, summary, comparison)
+
+    def _voters(self, chains: int) -> int:
+        """Of each chain."""
+        return max(int(min(VOTERS, 4 * SMALL / self.cost)) // chains, 1)
+
+    def _plain(self, log_likelihood: float) -> Machine | None:
+        """One state, for symbols that a chain explains no better than their overall shares do.
+
+        A mixture of independent symbols is one again, so no amount of data merges such states.
+        """
+        if not isinstance(emission := self.model.emission, Categorical):
+            return None
+        seen = self.steps.values[self.steps.values >= 0]
+        alone = np.log(emission.shares)[seen].sum()
+        if log_likelihood > alone + np.log(len(self.order)):
+            return None
+        draw = {"probability": emission.shares[None], "log_evidence": alone}
+        return Machine(draw | {"initial": np.ones(1), "transition": np.ones(1)})
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         return values * self.stored.get("spread", 1) + self.stored.get("center", 0)
@@ -150,3 +176,9 @@ class Problem:
         return summary | (
             {"noise": machine.draw["noise"] * spread**2} if "noise" in machine.draw else {}
         )
+
+
+def _components(found: Consensus) -> dict[str, Any]:
+    pairs = zip(found.machines, found.matches, strict=True)
+    draws = [{**machine.draw, "match": match} for machine, match in pairs]
+    return pool_draws(_schema.COMPONENTS, draws) | {"best": found.best}

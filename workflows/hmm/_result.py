@@ -14,6 +14,7 @@ from franchise._core.verdict import Terms
 from franchise._formats.prose import count, list_names, tabulate
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
+from franchise.models.hmm.pooling import Panel
 from franchise.models.hmm.predictive import CHUNK, Machine
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, map_tasks
@@ -25,8 +26,8 @@ class Fit(result.Fit[pd.DataFrame]):
     """States, numbered from 0 by falling number of steps.
 
     `predict` gives the table, with each row's likeliest `state` given its sequence, and its
-    `certainty`. `score` is the log of each sequence's likelihood averaged over the kept draws, per
-    step.
+    `certainty` over all chains. `score` is the log of each sequence's likelihood averaged over the
+    kept draws, per step.
     """
 
     _terms = Terms("step", "state")
@@ -41,7 +42,7 @@ class Fit(result.Fit[pd.DataFrame]):
         edges = np.append(np.flatnonzero(steps.begins), len(order))
         cuts = balance(np.diff(edges), -(-len(order) // CHUNK))
         calls = [(steps.part(slice(edges[cut.start], edges[cut.stop])),) for cut in cuts]
-        pieces = zip(*map_tasks(pool, Machine.decode, self._best, calls), strict=True)
+        pieces = zip(*map_tasks(pool, Panel.decode, self._panel, calls), strict=True)
         state, certainty = (np.concatenate(piece)[np.argsort(order)] for piece in pieces)
         return with_columns(table.frame, state=state, certainty=certainty)
 
@@ -49,7 +50,7 @@ class Fit(result.Fit[pd.DataFrame]):
         """Each row's probability of each state: `state_0` and on."""
         table, steps, order, _ = self._read(data)
         found = np.empty((len(order), self._best.size), np.float32)
-        for cut, chances in self._best.posteriors(steps):
+        for cut, chances in self._panel.posteriors(steps):
             found[order[cut]] = chances
         return pd.DataFrame(found, table.frame.index, copy=False).add_prefix("state_")
 
@@ -79,6 +80,12 @@ class Fit(result.Fit[pd.DataFrame]):
     @property
     def _best(self) -> Machine:
         return self._machines[self.tree["components"]["best"].item()]
+
+    @property
+    def _panel(self) -> Panel:
+        if "match" not in self._best.draw:  # an earlier release's
+            return Panel.of([self._best], [np.arange(self._best.size)])
+        return Panel.of(self._machines, [machine.draw["match"] for machine in self._machines])
 
     @property
     def _stored(self) -> dict[str, np.ndarray]:

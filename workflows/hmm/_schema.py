@@ -20,6 +20,7 @@ COMPONENTS = {
     "covariance": Variable("pooled column other_column", "covariance of a step about that"),
     "noise": Variable("kept column", "variance of the observation noise"),
     "probability": Variable("pooled symbol", "probability of the symbol in its column"),
+    "match": Variable("pooled", "its state in the summary, or -1 if its draw labels no steps"),
     "best": Variable("", "the kept draw that the summary describes"),
 }
 
@@ -51,5 +52,5 @@ SUMMARY = {
     "noise": Variable("column", "variance of the observation noise"),
     "probability": Variable("state symbol", "probability of the symbol in its column"),
     "row_state": Variable("row", "the row's most probable state"),
-    "row_certainty": Variable("row", "the probability of that state"),
+    "row_certainty": Variable("row", "the probability of that state, over all chains"),
 }

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from franchise.models.draws import dirichlet
-from franchise.models.gaussian.conjugate import Gaussians
+from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.hierarchy import Concentration
 from franchise.models.hmm import predictive, transitions
 from franchise.models.hmm.dynamics import Dynamics
@@ -54,11 +54,17 @@ def dishes_of(kind):
 )
 def test_paths_have_their_enumerated_posterior_across_seams(kind, shards, monkeypatch):
     emission = Gaussian() if kind == "gaussian" else Dynamics(kind == "state-space")
+    dishes = Dishes(
+        Prior(np.ones(1 if kind == "gaussian" else 3), NOISE, 4), dishes_of(kind), NOISE
+    )
     for method in ("start", "update"):
-        monkeypatch.setattr(type(emission), method, lambda *_: Dishes(None, dishes_of(kind), NOISE))
-        monkeypatch.setattr(Sticky, method, lambda *_: Transitions(WEIGHTS, None, 1, 1, 0))
+        monkeypatch.setattr(type(emission), method, lambda *_: dishes)
+        monkeypatch.setattr(Sticky, method, lambda *_: Transitions(WEIGHTS, np.ones(2), 1, 1, 0))
+    monkeypatch.setattr(Markov, "_next_moves", lambda *_: None)
     pieces, seam = cut_shards(Steps(VALUES, BEGINS), shards)
-    chain = walk(Markov(emission, Sticky(None, None), 2, shards, seam, None), pieces, 1_500)
+    chain = walk(
+        Markov(emission, Sticky(None, None), 2, shards, seam, pieces[0].steps), pieces, 1_500
+    )
     exact = np.average(list(map(counts_of, PATHS)), 0, [joint(path, kind) for path in PATHS])
     assert worst_error([state.counts.ravel() for state, _ in chain], exact) < LIMIT
 
@@ -96,7 +102,8 @@ def hierarchy_error(steps):
 
 def test_the_hierarchy_passes_a_geweke_test_but_not_without_overrides(monkeypatch):
     assert hierarchy_error(3_000) < LIMIT
-    monkeypatch.setattr(transitions, "_overrides", lambda rng, own, *_: 0 * own)
+    monkeypatch.setattr(transitions, "draw_row_prior", transitions.draw_row_prior.py_func)
+    monkeypatch.setattr(transitions, "_overrides", lambda *_: 0)
     assert hierarchy_error(500) > LIMIT
 
 

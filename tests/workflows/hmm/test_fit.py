@@ -4,6 +4,7 @@ import pytest
 
 import franchise
 from tests.planted import gaussian_chain, hamming, switching_dynamics
+from tests.starts import fit_from
 
 QUICK = {"chains": 1, "tune": 8, "draws": 2, "quiet": True}
 EMISSIONS = "gaussian", "autoregressive", "state-space", "categorical"
@@ -22,6 +23,13 @@ def test_planted_states_are_found_and_simulated(states):
     assert fit.tree["summary"]["dwell"].median() == pytest.approx(20, rel=0.2)
     assert np.array_equal(fit.probabilities(values).to_numpy().argmax(1), path_of(fit))
     assert fit.score(fit.sample(5_000, seed=0)) == pytest.approx(fit.score(values), abs=0.2)
+
+
+@pytest.mark.parametrize("first", [1, 16])
+def test_the_count_does_not_depend_on_the_start(first):
+    values = gaussian_chain(6, 3_000)[1]
+    fit = fit_from("hmm", first, values, chains=1, tune=100, draws=10, capacity=16, shards=2)
+    assert fit.tree["summary"].sizes["state"] == 6
 
 
 def test_a_hidden_continuous_state_sees_through_noise():
@@ -61,3 +69,13 @@ def test_text_is_categorical_and_its_probabilities_sum_to_one(tmp_path):
     singles = [fit.score(pd.DataFrame({"x": [symbol]})) for symbol in [*"abc", "NA", "new"]]
     assert np.exp(singles).sum() == pytest.approx(1, abs=1e-5)
     fit.report(tmp_path / "report.html")
+
+
+def test_empty_cells_do_not_widen_a_rounded_column():
+    values = np.random.default_rng(0).normal(0, 0.7, (200, 1)).round()
+    padded = np.where(np.arange(2_000)[:, None] % 10, np.nan, values.repeat(10, 0))
+    dense, sparse = (
+        franchise.hmm.fit(x, capacity=1, **QUICK | {"tune": 100, "draws": 50}).score(values)
+        for x in (values, padded)
+    )
+    assert sparse == pytest.approx(dense, abs=0.03)
