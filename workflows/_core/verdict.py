@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
 
 def judge(tree: xr.DataTree, diagnoses: list[Diagnosis], terms: Terms, advise: bool) -> Verdict:
     facts = _Facts(tree, terms)
-    lines = {"Predictions": facts.on_predictions(), "Count": facts.on_count()}
+    lines = {"Predictions": facts.on_predictions(), "Count": facts.on_count(diagnoses)}
     lines["Assignments"] = facts.on_assignments()
     said = [f"{name}: {text}" for name, text in lines.items() if text]
     return Verdict(
@@ -61,6 +61,7 @@ class _Facts:
         )
         self.comparable = self.settings["chains"] > 1 and self.settings["draws"] >= FEWEST_DRAWS
         self.drifting = self.stats["drifting_chains"] > self.settings["chains"] / 2
+        self.brief = self.stats["longest_tune"] < self.stats["usual_tune"] / 2
         gain, error = self.stats["gain"], self.stats["gain_error"]
         self.collapsed = not self.single and gain < max(LEAST_GAIN, 2 * error)
 
@@ -84,7 +85,7 @@ class _Facts:
         better = "" if self.single else f", and beat {simplest} by {gain:.2f}"
         return f"reliable. {differ}{better}."
 
-    def on_count(self) -> str | None:
+    def on_count(self, diagnoses: list[Diagnosis]) -> str | None:
         if not (noun := self.terms.counted):
             return None
         low, high, mean = self.counts.min(), self.counts.max(), self.counts.mean()
@@ -97,6 +98,8 @@ class _Facts:
             return "not judged."
         if high - low > max(CLOSE_COUNT * mean, 0.5):
             return f"uncertain. The chains find from {low:,.3g} to {high:,.3g} {noun}s on average."
+        if self.brief and any(one.unsettled for one in diagnoses):
+            return f"uncertain. The chains are near {count(mean, noun)}, but were tuned briefly."
         if self.single:
             return f"reliable. No structure was found: the chains agree on {count(mean, noun)}."
         if self.drifting:
@@ -135,9 +138,7 @@ class _Facts:
             flags["chains"] = 4
         if settings["draws"] < FEWEST_DRAWS:
             flags["draws"] = 100
-        if (unsettled or self.drifting or self.collapsed) and stats["longest_tune"] < stats[
-            "usual_tune"
-        ] / 2:
+        if (unsettled or self.drifting or self.collapsed) and self.brief:
             flags["tune"] = 2 * int(stats["usual_tune"])
         if self.full and settings["capacity"] < stats["usual_capacity"]:
             flags["capacity"] = int(stats["usual_capacity"])
