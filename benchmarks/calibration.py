@@ -16,12 +16,13 @@ from scipy import stats
 
 from benchmarks.toys import TOYS
 from franchise.models.hierarchy import Concentration
+from franchise.models.hmm.transitions import Sticky
 from franchise.pipeline.blas import one_blas_thread
 from tests.exactness import walk
 
 COLUMNS = "Sampler", "Quantities", "One shard", "Several", "A bug in the prior", "In the likelihood"
 FITS, TUNE, DRAWS, THIN = 100, 40, 20, 5
-SETTINGS = (1, None), (2, None), (2, "prior", 40), (2, "likelihood", 40)
+SETTINGS = (1, None), (2, None), (2, "prior", 40), (2, "likelihood", 60)
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, ...]]:
@@ -77,3 +78,5 @@ def raise_rates(patch: pytest.MonkeyPatch) -> None:
             return right(self._replace(rate=5 * self.rate), *arguments)
 
         patch.setattr(Concentration, name, wrong)
+    right = vars(Sticky)["hyperpriors"].fget  # `hmm` draws its own, in a kernel
+    patch.setattr(Sticky, "hyperpriors", property(lambda x: right(x) * [[1, 5], [1, 5], [1, 1]]))

@@ -92,6 +92,12 @@ def mixing_row(name: str, fits: Iterable[Any]) -> Row:
     return Row(f"{name}, worst R-hat and ESS of any trace in 3 seeds", found)
 
 
+def counts_row(name: str, fits: Iterable[Iterable[Any]], counted: str) -> Row:
+    """`fits` has some that start from one component, and then some from a full capacity."""
+    counts = [", ".join(str(fit.tree["summary"].sizes[counted]) for fit in some) for some in fits]
+    return Row(f"{name}, by seed: from one; from a full capacity", "; ".join(counts))
+
+
 def median_seconds(call: Callable[[], object], times: int = 9) -> float:
     spans = []
     with one_blas_thread():

@@ -25,6 +25,7 @@ from franchise.models.hmm.transitions import Sticky, Transitions
 from franchise.models.images import model as segments
 from franchise.models.images.model import Scene, Segments
 from franchise.models.images.neighbors import Graph
+from franchise.models.mixture.model import Mixture
 from franchise.models.ramachandran import torus
 from franchise.models.timeline import themes, tracks
 from franchise.models.timeline.model import Timeline
@@ -142,13 +143,19 @@ def topics(rng, shards, patch):
         np.linspace(0, 4, shards + 1, dtype=int), 12, K, WIDE, WIDE, Concentration(6.0, 12.0)
     )
     data = [tokens_of(counts[cut]) for cut in even_cuts(2, shards)]
-    truth = [alpha, gamma, eta, sticks.max(), np.bincount(topic).max()]
-    return (
-        truth,
-        model,
-        data,
-        lambda s: [s.alpha, s.gamma, s.eta, s.stick_weights.max(), model.sizes(s).max()],
-    )
+    seated = np.zeros((K, 4))
+    np.add.at(seated, (topic, words.ravel()), 1)
+
+    def quantities(alpha, gamma, eta, sticks, seated):
+        fit = (seated * np.log((seated + 0.5) / (seated.sum(1, keepdims=True) + 2))).sum()
+        return [alpha, gamma, eta, sticks.max(), seated.sum(1).max(), fit]
+
+    def found(s, _):
+        seated = model.describe(s)["counts"].toarray().astype(float)
+        return quantities(s.alpha, s.gamma, s.eta, s.stick_weights, seated)
+
+    bug = altering(Topics, "share", lambda view: view._replace(prior=view.prior._replace(eta=1e6)))
+    return Toy(quantities(alpha, gamma, eta, sticks, seated), model, data, found, bug)
 
 
 def haplotypes(rng, shards, patch):
@@ -172,16 +179,25 @@ def mixture(rng, shards, patch):
     dishes = gaussians(rng, prior)
     values = rng.normal(dishes.mean[seats], dishes.covariance[seats, 0] ** 0.5)
 
-    def quantities(s):
-        return [
-            *s.levels[2:],
-            s.levels.stick_weights.max(),
-            s.prior.scale[0],
-            s.counts.sum(0).max(),
-        ]
+    def quantities(alpha, gamma, sticks, prior, sizes, dishes, slots):
+        fit = mixture_fit(values, dishes, sticks[slots])
+        return [alpha, gamma, sticks.max(), prior.scale[0], sizes.max(), fit]
 
-    truth = [alpha, gamma, sticks.max(), prior.scale[0], np.bincount(seats).max()]
-    return truth, *of_mixture.make(values, GROUPS, shards, Hierarchy(WIDE, WIDE)), quantities
+    def found(s, _):
+        _, sticks, alpha, gamma = s.levels
+        return quantities(alpha, gamma, sticks, s.prior, s.counts.sum(0), s.menu, s.menu.slots)
+
+    def plant_bug(patch):
+        right = Mixture.sweep
+
+        def sweep(self, rng, shard, *rest):
+            return right(self, rng, shard._replace(rows=Rows.of(0 * shard.rows.values)), *rest)
+
+        patch.setattr(Mixture, "sweep", sweep)
+
+    truth = quantities(alpha, gamma, sticks, prior, np.bincount(seats), dishes, np.arange(K))
+    sampler = of_mixture.make(values, GROUPS, shards, Hierarchy(WIDE, WIDE))
+    return Toy(truth, *sampler, found, plant_bug)
 
 
 def images(rng, shards, patch):
@@ -286,7 +302,7 @@ def hmm(rng, shards, patch, emit):
     data, seam = cut_shards(steps := emissions.Steps(values, np.arange(STEPS) == 0), shards)
     return Toy(
         quantities(levels._replace(weights=weights), dishes, np.sum(np.diff(path) == 0)),
-        Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps),
+        Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps, effort=1e3 * (shards == 1)),
         data,
         lambda s, _: quantities(s.transitions, s.dishes, s.counts.trace()),
         altering(type(emission), "weigh", np.zeros_like),
@@ -312,7 +328,8 @@ def emit_gaussians(rng, patch, path):
 
 
 def emit_dynamics(rng, patch, path, noisy):
-    prior = Prior(np.array([0.3, 4.0]), np.array([2.0]), 6.0)
+    """The priors of the slope and the noise are narrower than the defaults: few series explode."""
+    prior = Prior(np.array([0.05, 4.0]), np.array([2.0]), 6.0)
 
     def start(_, rng, *more):
         return emissions.Dishes(prior, gaussians(rng, prior), np.ones(1))
