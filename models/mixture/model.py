@@ -19,7 +19,7 @@ from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, moments_of
 from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Hierarchy, Levels
-from franchise.models.mixture import jumping, seating, tuning
+from franchise.models.mixture import jumping, searching, seating, tuning
 from franchise.models.mixture.collapsed import Parcel
 from franchise.models.mixture.halving import Examples, halve
 from franchise.models.mixture.jumping import Jump, Proposer
@@ -33,6 +33,8 @@ FIRST_SHARE = 0.75  # of the capacity, that a chain starts with
 TUNING_ROWS = (0.3, 50_000), (0.45, 200_000)  # until so far into tuning, so many are seated
 HALVE_AT = 0.2, 0.35  # of tuning: every large dish is cut in two, to see which halves last
 GREEDY_UNTIL = 0.75  # of tuning
+SEARCH_FROM, SEARCH_UNTIL = 0.05, 0.9  # of a small table's tuning
+FEWEST_TO_SEARCH = 10  # passes in a sweep. Tables that need fewer have few columns, and few modes
 SETTLING = 8  # sweeps from the start or from that cut to the next greedy move
 
 
@@ -152,7 +154,7 @@ class Mixture:
         state = state._replace(
             moments=tally.moments, counts=counts, log_likelihood=tally.log_likelihood
         )
-        state = self._rearrange(rng, state, tally.parcels)
+        state = self._rearrange(rng, state, tally.parcels, tuned)
         if self.size > SMALL and tuned < GREEDY_UNTIL:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
@@ -181,17 +183,18 @@ class Mixture:
         proposer = Proposer(state.prior, grouped, totals, self._examples)
         return proposer.propose(rng, dishes, state.levels)
 
-    def _rearrange(self, rng: Generator, state: State, parcels: list[Parcel]) -> State:
+    def _rearrange(
+        self, rng: Generator, state: State, parcels: list[Parcel], tuned: float
+    ) -> State:
         parcel = Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
         _, sticks, alpha, gamma = state.levels
-        prior, moments, counts, sticks = rearrange(
-            rng,
-            Seating(state.prior, state.moments, state.counts, sticks),
-            parcel,
-            (alpha if self.hierarchy.alpha else 0.0, gamma),
-            self._quota,
-            self.passes if self.size <= SMALL else 0,
-        )
+        given = Seating(state.prior, state.moments, state.counts, sticks), parcel
+        how = (alpha if self.hierarchy.alpha else 0.0, gamma), self._quota
+        passes = self.passes if self.size <= SMALL else 0
+        if passes >= FEWEST_TO_SEARCH and SEARCH_FROM <= tuned < SEARCH_UNTIL:
+            prior, moments, counts, sticks = searching.search(rng, *given, *how)
+        else:
+            prior, moments, counts, sticks = rearrange(rng, *given, *how, passes)
         levels = state.levels._replace(stick_weights=sticks)
         return state._replace(prior=prior, moments=moments, counts=counts, levels=levels)
 

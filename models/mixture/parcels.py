@@ -23,6 +23,46 @@ class Seating(NamedTuple):
     sticks: np.ndarray
 
 
+class Moves:
+    """On the dishes that came whole. α is 0 without groups."""
+
+    def __init__(
+        self, seating: Seating, parcel: Parcel, concentrations: tuple[float, float], quota: int
+    ) -> None:
+        order = np.argsort(seating.counts.sum(0) == 0, kind="stable")  # fills the fewest lanes
+        moments, counts = seating.moments[order], seating.counts[:, order]
+        self.given, self.quota = Seating(seating.prior, moments, counts, seating.sticks), quota
+        seats, capacity = np.argsort(order)[parcel.seats], len(order)
+        self.whole = whole = np.bincount(seats, minlength=capacity) == counts.sum(0)
+        self.parcel = Parcel(*(array[whole[seats]] for array in parcel._replace(seats=seats)))
+        self.vectors = vectors_of(self.parcel.values)
+        self.dishes = Dishes.of(seating.prior, moments * whole[:, None, None])
+        self.dishes.sizes[:capacity] = counts.sum(0)
+        padded = np.array(np.pad(counts, [(0, 0), (0, -capacity % WIDTH)]), np.float32, order="C")
+        alpha, gamma = concentrations
+        self.weights = Weights(padded, seating.sticks[order], float(alpha), gamma / capacity)
+        for k in np.flatnonzero(whole & counts.any(0)).tolist():
+            refresh(self.dishes, k)
+
+    def split_and_merge(self, rng: Generator, tries: int) -> None:
+        held = self.parcel, self.vectors, self.dishes, self.weights
+        split_and_merge(rng, *held, self.whole, self.quota, tries)
+
+    def make_passes(self, rng: Generator, passes: int) -> None:
+        """If the parcel is the whole table. Each also reseats every row."""
+        for _ in range(passes):
+            reseat(rng, new_key(rng), self.parcel, self.vectors, self.dishes, self.weights)
+            rescale(rng, self.dishes, len(self.whole))
+            self.split_and_merge(rng, len(self.whole))
+
+    def seating(self) -> Seating:
+        (prior, moments, counts, _), whole = self.given, self.whole
+        moments[whole] = moments_of(self.parcel.values, self.parcel.seats, len(whole))[whole]
+        counts[:, whole] = self.weights.counts[:, : len(whole)][:, whole]
+        prior = prior._replace(scale=self.dishes.diagonal[1:])
+        return Seating(prior, moments, counts, self.weights.sticks)
+
+
 def rearrange(
     rng: Generator,
     seating: Seating,
@@ -31,30 +71,13 @@ def rearrange(
     quota: int,
     passes: int,
 ) -> Seating:
-    """Split and merge the dishes that came whole. α is 0 without groups.
-
-    `passes` is 0 unless the parcel is the whole table. Each also reseats every row.
-    """
-    order = np.argsort(seating.counts.sum(0) == 0, kind="stable")  # fills the fewest lanes
-    prior, moments, counts = seating.prior, seating.moments[order], seating.counts[:, order]
-    seats, capacity = np.argsort(order)[parcel.seats], len(order)
-    whole = np.bincount(seats, minlength=capacity) == counts.sum(0)
-    parcel = Parcel(*(array[whole[seats]] for array in parcel._replace(seats=seats)))
+    """Split and merge. `passes` is 0 unless the parcel is the whole table."""
     if len(parcel.seats) < 2:
         return seating
-    dishes, vectors = Dishes.of(prior, moments * whole[:, None, None]), vectors_of(parcel.values)
-    dishes.sizes[:capacity] = counts.sum(0)
-    padded = np.array(np.pad(counts, [(0, 0), (0, -capacity % WIDTH)]), np.float32, order="C")
-    alpha, gamma = concentrations
-    weights = Weights(padded, seating.sticks[order], float(alpha), gamma / capacity)
-    for k in np.flatnonzero(whole & counts.any(0)).tolist():
-        refresh(dishes, k)
+    moves = Moves(seating, parcel, concentrations, quota)
+    if len(moves.parcel.seats) < 2:
+        return seating
     if not passes:
-        split_and_merge(rng, parcel, vectors, dishes, weights, whole, quota, -(-capacity // 4))
-    for _ in range(passes):
-        reseat(rng, new_key(rng), parcel, vectors, dishes, weights)
-        rescale(rng, dishes, capacity)
-        split_and_merge(rng, parcel, vectors, dishes, weights, whole, quota, capacity)
-    moments[whole] = moments_of(parcel.values, parcel.seats, capacity)[whole]
-    counts[:, whole] = padded[:, :capacity][:, whole]
-    return Seating(prior._replace(scale=dishes.diagonal[1:]), moments, counts, weights.sticks)
+        moves.split_and_merge(rng, -(-len(moves.whole) // 4))
+    moves.make_passes(rng, passes)
+    return moves.seating()

@@ -103,7 +103,7 @@ class Problem:
         """In each sweep, so that the usual 500 sweeps make all of a chain's."""
         rows, columns = self.values.shape
         seconds = 1e-6 * (80 + rows * (0.7 + columns**2 / 600) + columns**3 / 50)
-        return max(round(min(PASSES * columns**2, CHAIN_SECONDS / seconds) / 500), 1)
+        return max(round(min(PASSES * (columns**2 + 4), CHAIN_SECONDS / seconds) / 500), 1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
