@@ -29,8 +29,10 @@ SEAM = 16
 GREEDY = 0.9  # of tuning; or of its first half, if repeats follow
 REST = 5  # sweeps between greedy splits, and between greedy merges
 BLOCK, MOVES = 4, 4  # a repeat is so many sweeps, and then so many splits or merges
-MOST_EFFORT = 4  # times the usual, if every step changes its state in a round
-STEPS_A_REPEAT = 80  # at the usual effort, a short path needs no more repeats
+UNSURE = (
+    0.2  # the share of steps that change their state in a round, from which all effort is spent
+)
+STEPS_A_REPEAT = 40  # a short path needs no more repeats
 
 
 class Shard(NamedTuple):
@@ -248,9 +250,9 @@ class Markov:
 
     def _repeats(self, state: State, tally: Tally) -> int:
         """A path that hardly changes is sure, and needs few. So does a short one."""
-        usual = min(self._affordable(state), state.counts.sum() / STEPS_A_REPEAT)
-        wanted = MOST_EFFORT * tally.repeated.changed * usual if tally.repeated else 0
-        return max(math.ceil((state.repeats + wanted) / 2), 1) if usual else 0
+        most = min(self._affordable(state), state.counts.sum() / STEPS_A_REPEAT)
+        wanted = min(tally.repeated.changed / UNSURE, 1) * most if tally.repeated else 0
+        return max(math.ceil((state.repeats + wanted) / 2), 1) if most else 0
 
     def _next_moves(self, rng: Generator, state: State, greedy: bool) -> Moves | None:
         key = int(rng.integers(2**62))

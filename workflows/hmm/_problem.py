@@ -34,7 +34,7 @@ from franchise.pipeline.shards import default_shards
 SHOWN = 3_000  # steps that pictures show, and whose densities the chains compare
 RUNS, RUN = 200, 100  # of steps, to start from
 SMALL = 1e7  # a cost under which chains are longer
-EFFORT = 55_000  # about the most microseconds of a round's repeats
+EFFORT = 130_000  # about the most microseconds of a round's repeats
 VOTERS = 20  # the most draws that label the steps
 MOST_CELLS = 2**26  # of all the states' parameters
 
