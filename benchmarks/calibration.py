@@ -22,6 +22,7 @@ from tests.exactness import walk
 
 COLUMNS = "Sampler", "Quantities", "One shard", "Several", "A bug in the prior", "In the likelihood"
 FITS, TUNE, DRAWS, THIN = 100, 40, 20, 5
+LONGER = {"`features`": 300}  # its default: 40 sweeps leave its mass near the start
 SETTINGS = (1, None), (2, None), (2, "prior", 40), (2, "likelihood", 60)
 
 
@@ -50,7 +51,7 @@ def draws_below_truth(
         toy = TOYS[name](rng, shards, patch)
         if bug:
             (raise_rates if bug == "prior" else toy.plant_bug)(patch)
-        chain = walk(toy.model, toy.shards, DRAWS * THIN, seed, TUNE)
+        chain = walk(toy.model, toy.shards, DRAWS * THIN, seed, LONGER.get(name, TUNE))
         draws = itertools.islice(chain, THIN - 1, None, THIN)
         gaps = np.array([toy.quantities(*draw) for draw in draws], float) - toy.truth
     ties = rng.random(gaps.shape) < rng.random(gaps.shape[1])

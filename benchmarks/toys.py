@@ -305,15 +305,16 @@ def hmm(rng, shards, patch, emit):
         Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps, effort=1e3 * (shards == 1)),
         data,
         lambda s, _: quantities(s.transitions, s.dishes, s.counts.trace()),
-        altering(type(emission), "weigh", np.zeros_like),
+        altering(type(emission), "tally" if emit is emit_symbols else "weigh", np.zeros_like),
     )
 
 
 def emit_symbols(rng, patch, path):
-    [eta] = concentrations(rng, 1)
+    """Under the usual prior of η, the states would seldom differ enough to tell."""
+    eta = rng.gamma((prior := Concentration(4.0, 4.0)).shape, 1 / prior.rate)
     chances = dirichlet(rng, np.full((K, 3), eta / 3))
     values, dishes = pick(rng, chances[path]), emissions.Dishes(eta, np.log(chances.T))
-    emission = emissions.Categorical(np.full(3, 1 / 3), np.array([0, 3]), WIDE)
+    emission = emissions.Categorical(np.full(3, 1 / 3), np.array([0, 3]), prior)
     return emission, values[:, None], dishes, lambda d: (d.prior, d.drawn[values])
 
 
