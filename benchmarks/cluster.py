@@ -29,7 +29,7 @@ LOCAL = "--cluster=local", "--workers=2"
 _SPREAD = """
 from franchise._cli.app import main
 from franchise.pipeline import sampling
-sampling.workers_for = lambda work: 2
+sampling.workers_for = lambda *_: 2
 main()
 """
 

@@ -17,9 +17,10 @@ from franchise._core.options import with_defaults
 from franchise._core.problem import usual_defaults
 from franchise._formats.settings import validate
 from franchise.pipeline.blas import one_blas_thread
-from franchise.pipeline.chain import Chain, ShardGroup, Stream
+from franchise.pipeline.chain import Chain
 from franchise.pipeline.diagnostics import diagnose
-from franchise.pipeline.protocol import Part, Plan
+from franchise.pipeline.groups import ShardGroup
+from franchise.pipeline.protocol import Part, Plan, Stream
 from franchise.pipeline.staging import Readers, open_shards
 
 ROOT = Path(__file__).parents[1]
@@ -128,7 +129,7 @@ def sweep_seconds(part: Part, tune: int) -> tuple[float, Any]:
 
     def sweep() -> None:
         for _ in range(part.model.rounds):
-            chain.update(chain.round, group.sweep(*chain.inputs([group.numbers])))
+            chain.update(group.sweep(*chain.inputs([group.numbers])))
 
     median_seconds(sweep, tune)
     return median_seconds(sweep), chain.shared

@@ -154,7 +154,7 @@ def topics(rng, shards, patch):
         seated = model.describe(s)["counts"].toarray().astype(float)
         return quantities(s.alpha, s.gamma, s.eta, s.stick_weights, seated)
 
-    bug = altering(Topics, "share", lambda view: view._replace(prior=view.prior._replace(eta=1e6)))
+    bug = altering(Topics, "share", lambda view: view._replace(eta=1e6))
     return Toy(quantities(alpha, gamma, eta, sticks, seated), model, data, found, bug)
 
 

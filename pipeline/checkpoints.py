@@ -21,7 +21,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from franchise.pipeline.chain import Stream
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.files import replacing, synced, writing
 from franchise.pipeline.packing import (
@@ -33,7 +32,7 @@ from franchise.pipeline.packing import (
     unpack,
 )
 from franchise.pipeline.pools import Handle, Pool
-from franchise.pipeline.protocol import Model
+from franchise.pipeline.protocol import Sampler, Stream
 
 LEAST_SECONDS = 10.0  # between snapshots, by default
 WORK_PER_SAVE = 40  # and at least so many times what the last ones took
@@ -52,7 +51,7 @@ class Snapshot(NamedTuple):
         ends = (path.suffix[1:] for path in self.folder.glob("tune.*"))
         return next((int(end) for end in ends if end.isdecimal()), None)
 
-    def load(self, pool: Pool, worker: int, model: Model, shards: range | None) -> list[Handle]:
+    def load(self, pool: Pool, worker: int, model: Sampler, shards: range | None) -> list[Handle]:
         """The files that hold these shards' states, or for None the chain's."""
         paths = [self.folder / _file(None)] if shards is None else self._files(shards)
         direct = pool.sees([Checkpoint(self.folder.parents[1]).label])

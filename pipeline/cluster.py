@@ -22,10 +22,10 @@ from distributed.comm import CommClosedError
 
 from franchise.pipeline import stopping
 from franchise.pipeline.blas import limit_blas
-from franchise.pipeline.calls import LOOK_SECONDS, RemoteCalls, answer_calls
-from franchise.pipeline.chain import OutOfStepError
+from franchise.pipeline.calls import LOOK_SECONDS, Member, RemoteSweep, answer_calls
 from franchise.pipeline.errors import InputError, NoClusterError
 from franchise.pipeline.files import stamp
+from franchise.pipeline.groups import OutOfStepError
 from franchise.pipeline.pools import Handle, LostError, log
 
 ANSWER_SECONDS = 60  # for the scheduler to say who they are
@@ -138,11 +138,11 @@ class Cluster:
         except _LOSSES as error:
             raise LostError("a worker was lost") from error
 
-    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
-        members = list(zip(workers, handles, strict=True))
-        calls = RemoteCalls([(self.addresses[worker], handle.key) for worker, handle in members])
-        ready = [self.submit(worker, id, handle) for worker, handle in members]
-        return self.submit(workers[0], _first, calls, *ready)
+    def connect(self, workers: Sequence[int], groups: Sequence[Handle]) -> Handle:
+        pairs = list(zip(workers, groups, strict=True))
+        sweep = RemoteSweep([Member(self.addresses[worker], group.key) for worker, group in pairs])
+        ready = [self.submit(worker, id, group) for worker, group in pairs]
+        return self.submit(workers[0], _first, sweep, *ready)
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         try:

@@ -15,12 +15,12 @@ from dask.task_spec import Task, TaskRef
 from franchise.pipeline import stopping
 from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.errors import ClusterError
+from franchise.pipeline.groups import GroupRound, RoundInput, RoundOutput, ShardGroup
+from franchise.pipeline.protocol import Passing
 
 MOST_LOSSES = 30  # in a row, with nothing gained between them
 
 Handle = Any  # stands for a value that a worker holds, or will
-Call = Callable[[Any], Any]
-CallEach = Callable[[Sequence[Call]], list[Any]]  # makes a call on each of its values, all at once
 Value = TypeVar("Value")
 
 log = logging.getLogger("franchise")
@@ -53,10 +53,10 @@ class Pool(Protocol):
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         """Call a function on a worker. An argument may be a handle, but may not hold one."""
 
-    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
-        """A `CallEach` for values that stay where they are, for tasks on the first worker.
+    def connect(self, workers: Sequence[int], groups: Sequence[Handle]) -> Handle:
+        """A `Sweep` of groups that stay where they are, for tasks on the first worker.
 
-        The handles must be kept for as long as it is used.
+        The groups' handles must be kept for as long as it is used.
         """
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
@@ -88,7 +88,7 @@ class Threads:
         self._graph: dict[str, Any] = {}
         self._numbers = itertools.count()
         self._threads = ThreadPoolExecutor(size)  # Dask's own would be dead in a forked child
-        self._helpers = ThreadPoolExecutor(size)  # for `call_each`, whose tasks wait meanwhile
+        self._helpers = ThreadPoolExecutor(size)  # for `connect`, whose tasks wait meanwhile
 
     def refresh(self) -> None:
         self._graph = {}  # of an attempt that failed before it gathered
@@ -105,19 +105,30 @@ class Threads:
         self._graph[pending.key] = Task(pending.key, _run_once, [pending], *waits)
         return pending
 
-    def call_each(self, workers: Sequence[int], handles: Sequence[Handle]) -> Handle:
-        return self.submit(0, lambda *values: partial(self._call_all, values), *handles)
+    def connect(self, workers: Sequence[int], groups: Sequence[Handle]) -> Handle:
+        return self.submit(0, lambda *held: partial(self._sweep, held), *groups)
 
-    def _call_all(self, values: Sequence[Any], calls: Sequence[Call]) -> list[Any]:
-        pairs = enumerate(zip(calls, values, strict=True))
-        graph = {f"call-{i}": Task(f"call-{i}", partial(call, value)) for i, (call, value) in pairs}
-        return list(dask.threaded.get(graph, list(graph), pool=self._helpers))
+    def _sweep(self, groups: Sequence[ShardGroup], inputs: Sequence[RoundInput]) -> RoundOutput:
+        """A group's step follows its own last one, and takes the parcel of the next group's."""
+        size, graph = len(groups), dict[Any, Task]()
+        last = size if isinstance(groups[0].model, Passing) else 0
+        for i, work in enumerate(map(GroupRound, groups, inputs)):
+            graph["step", i, 0] = Task(("step", i, 0), partial(work.step, None))
+            for step in range(1, last + 1):
+                before = (TaskRef(("step", j % size, step - 1)) for j in (i + 1, i))
+                graph["step", i, step] = Task(("step", i, step), partial(_step, work), *before)
+        ends = [("step", i, last) for i in range(size)]
+        return RoundOutput.join(dask.threaded.get(graph, ends, pool=self._helpers))
 
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         graph, self._graph = self._graph, {}
         with one_blas_thread():
             dask.threaded.get(graph, list(graph), pool=self._threads)
         return [handle.value for handle in handles]
+
+
+def _step(work: GroupRound, parcel: Any, _after: object) -> Any:
+    return work.step(parcel)
 
 
 def _run_once(box: list[_Pending], *_: None) -> None:

@@ -13,14 +13,15 @@ from numpy.random import Generator
 Data_contra = TypeVar("Data_contra", contravariant=True)
 Local = TypeVar("Local")
 Shared = TypeVar("Shared")
+Block = TypeVar("Block")
 
 # Arrays and numbers, alone or in tuples and dicts. They add entry by entry, and a key that only
 # one side has is kept as it is.
 Statistics = Any
 
 
-class Model(Protocol[Data_contra, Local, Shared]):
-    """A sampler whose shards are independent given the shared state.
+class _Updating(Protocol[Shared]):
+    """What every sampler does with its shared state.
 
     States are arrays and numbers in named tuples, tuples, lists and dicts. All randomness comes
     from the `rng` given, and the model itself never changes: chains use it at the same time.
@@ -38,11 +39,6 @@ class Model(Protocol[Data_contra, Local, Shared]):
         """What one shard needs of the shared state this round. Only this travels."""
         return shared
 
-    def sweep(
-        self, rng: Generator, data: Data_contra, local: Local | None, view: Any
-    ) -> tuple[Local, Statistics]:
-        """Seat a shard's customers. `local` is None at first, and may be changed in place."""
-
     def update(
         self, rng: Generator, shared: Shared, statistics: Statistics, tuned: float
     ) -> Shared:
@@ -59,6 +55,41 @@ class Model(Protocol[Data_contra, Local, Shared]):
 
     def draw(self, shared: Shared) -> Mapping[str, Any]:
         """All that prediction needs of this state. It must not change afterwards."""
+
+
+class Model(_Updating[Shared], Protocol[Data_contra, Local, Shared]):
+    """A sampler whose shards are independent given the shared state."""
+
+    def sweep(
+        self, rng: Generator, data: Data_contra, local: Local | None, view: Any
+    ) -> tuple[Local, Statistics]:
+        """Seat a shard's customers. `local` is None at first, and may be changed in place."""
+
+
+@runtime_checkable
+class Passing(_Updating[Shared], Protocol[Data_contra, Local, Shared, Block]):
+    """A sampler with state too large to share. Each shard owns a block of it.
+
+    In place of `sweep`, every block visits every shard, in the order that `ring` gives.
+    """
+
+    def lend(
+        self, rng: Generator, data: Data_contra, local: Local | None, view: Any
+    ) -> tuple[Local, Block]:
+        """Begin a shard's round, and give up its block. `local` is None at first."""
+
+    def visit(
+        self, rng: Generator, data: Data_contra, local: Local, view: Any, block: Block
+    ) -> Block:
+        """Seat a shard's customers of one block. `local` is changed in place."""
+
+    def close(
+        self, rng: Generator, data: Data_contra, local: Local, view: Any, block: Block, whole: bool
+    ) -> tuple[Local, Statistics]:
+        """Take the block back. If `whole`, send enough for `describe` to work on the next state."""
+
+
+Sampler = Model[Any, Any, Any] | Passing[Any, Any, Any, Any]
 
 
 @runtime_checkable
@@ -80,7 +111,7 @@ class Finishing(Protocol):
 class Part(NamedTuple):
     """A model with its data. A fit is one part, or several that share nothing."""
 
-    model: Model[Any, Any, Any]
+    model: Sampler
     shards: Sequence[Any]  # each its data, or a `Deferred` that a worker opens
 
 
@@ -94,3 +125,16 @@ class Plan(NamedTuple):
     thin: int = 5  # between the draws that are summarized, and at least between those kept
     keep: int = 16  # the most draws that a chain keeps for prediction
     most_tune: int = 0  # tuning doubles while a chain drifts, up to this
+
+
+class Stream(NamedTuple):
+    """Names a chain's random numbers, which depend on neither workers nor timing."""
+
+    seed: int
+    part: int
+    chain: int
+
+    def rng(self, round_: int, shard: int = -1) -> Generator:
+        """The start is round -1, and the update is shard -1."""
+        key = self.part, self.chain, round_ + 1, shard + 1
+        return Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key)))

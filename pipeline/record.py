@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise.pipeline.protocol import Averaging, Model, Plan
+from franchise.pipeline.protocol import Averaging, Plan, Sampler
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Record:
     age: np.ndarray | None = None  # (component,): the terms in its sums
     lasted: np.ndarray | None = None  # (component,): never empty since the last term
 
-    def observe(self, model: Model, shared: Any, draw: int, plan: Plan) -> None:
+    def observe(self, model: Sampler, shared: Any, draw: int, plan: Plan) -> None:
         """Take note of the state after a full sweep. Draws count from 0."""
         occupied = model.sizes(shared) > 0
         for name, value in {"n_components": int(occupied.sum()), **model.trace(shared)}.items():

@@ -1,14 +1,15 @@
 """The driver's view of one chain: the tasks that start, advance, save and finish it."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
-from operator import methodcaller
 from typing import Any, NamedTuple
 
-from franchise.pipeline.chain import Chain, RoundInput, ShardGroup, Status, Stream, check_round
+from franchise.pipeline.chain import Chain, Status
 from franchise.pipeline.checkpoints import Snapshot
-from franchise.pipeline.pools import CallEach, Handle, Pool
-from franchise.pipeline.protocol import Model, Plan
+from franchise.pipeline.groups import RoundInput, ShardGroup, Sweep, check_round
+from franchise.pipeline.pools import Handle, Pool
+from franchise.pipeline.protocol import Plan, Sampler, Stream
 from franchise.pipeline.record import Record
 from franchise.pipeline.tuning import Tuning
 
@@ -35,7 +36,7 @@ class Run:
     def __init__(
         self,
         pool: Pool,
-        model: Model,
+        model: Sampler,
         stream: Stream,
         plan: Plan,
         placements: Sequence[GroupPlacement],
@@ -50,7 +51,9 @@ class Run:
         self.tune, self.draws = (snapshot and snapshot.tune) or plan.tune, plan.draws
         if snapshot:
             [saved] = snapshot.load(pool, self.home, model, None)
-            self.chain = pool.submit(self.home, Chain.restore, model, stream, plan, saved)
+            self.chain = pool.submit(
+                self.home, Chain.restore, model, stream, plan, self._round, saved
+            )
         else:
             self.chain = pool.submit(self.home, Chain.start, model, stream, plan)
         self.groups = []
@@ -59,9 +62,7 @@ class Run:
             self.groups.append(
                 pool.submit(worker, _open_group, model, stream, numbers, self._round, data, *states)
             )
-        self.callee = (
-            pool.call_each(self.workers, self.groups) if self.groups[1:] else self.groups[0]
-        )
+        self.callee = pool.connect(self.workers, self.groups) if self.groups[1:] else self.groups[0]
 
     @property
     def _round(self) -> int:
@@ -83,45 +84,51 @@ class Run:
         }
         return held | {None: (self.home, self._at_home(Chain.saved, self._round))}
 
-    def finish(self) -> Handle:
-        return self._at_home(_outcome, self.callee, self.cuts, self._round)
+    def finish(self) -> list[Handle]:
+        """The record and the tuning, and then each group's rows, which skip the chain's worker."""
+        inputs = (self._at_home(_last_input, numbers, self._round) for numbers in self.cuts)
+        calls = zip(self.workers, self.groups, inputs, strict=True)
+        rows = [self.pool.submit(w, ShardGroup.finish, group, given) for w, group, given in calls]
+        return [self._at_home(_findings), *rows]
 
     def _at_home(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self.pool.submit(self.home, function, self.chain, *arguments)
 
 
+def finish_all(pool: Pool, runs: Sequence[Run]) -> list[Outcome]:
+    values = iter(pool.gather([handle for run in runs for handle in run.finish()]))
+    outcomes = []
+    for run in runs:
+        (record, tuning), *rows = itertools.islice(values, 1 + len(run.groups))
+        outcomes.append(Outcome(record, [shard for group in rows for shard in group], tuning))
+    return outcomes
+
+
 def _open_group(
-    model: Model, stream: Stream, numbers: range, round_: int, data: Sequence[Any], *saved: dict
+    model: Sampler, stream: Stream, numbers: range, round_: int, data: Sequence[Any], *saved: dict
 ) -> ShardGroup:
     states = {number: state for file in saved for number, state in file.items()}
     return ShardGroup(model, stream, numbers, data, list(map(states.get, numbers)), round_)
 
 
 def _advance(
-    chain: Chain,
-    callee: CallEach | ShardGroup,
-    cuts: list[range],
-    first: int,
-    seconds: float,
+    chain: Chain, callee: Sweep | ShardGroup, cuts: list[range], first: int, seconds: float
 ) -> Status:
     """Stop by the clock, so that a fast chain does not wait for a slow one."""
     deadline, rounds = time.monotonic() + seconds, chain.model.rounds
     check_round(chain.round, first)
     while not chain.finished:
-        chain.update(chain.round, *_send(callee, "sweep", chain.inputs(cuts)))
+        inputs = chain.inputs(cuts)
+        chain.update(callee.sweep(*inputs) if isinstance(callee, ShardGroup) else callee(inputs))
         if chain.round % rounds == 0 and time.monotonic() > deadline:
             break
     return chain.status()
 
 
-def _outcome(
-    chain: Chain, callee: CallEach | ShardGroup, cuts: list[range], round_: int
-) -> Outcome:
+def _last_input(chain: Chain, numbers: range, round_: int) -> RoundInput:
     check_round(chain.round, round_)
-    rows = _send(callee, "finish", chain.inputs(cuts))
-    return Outcome(chain.record, [shard for group in rows for shard in group], chain.tuning)
+    return chain.inputs([numbers])[0]
 
 
-def _send(callee: CallEach | ShardGroup, method: str, inputs: list[RoundInput]) -> list[Any]:
-    calls = [methodcaller(method, own) for own in inputs]
-    return [calls[0](callee)] if isinstance(callee, ShardGroup) else callee(calls)
+def _findings(chain: Chain) -> tuple[Record, Tuning]:
+    return chain.record, chain.tuning

@@ -4,23 +4,25 @@ As many parts run at a time as fill the workers. Their chains advance from one c
 next, and are placed anew from the last one if the workers have changed.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 
 from franchise.pipeline import stopping
-from franchise.pipeline.chain import Status, Stream
+from franchise.pipeline.chain import Status
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.packing import DamagedError
 from franchise.pipeline.pools import Handle, Pool, Threads, retrying
-from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.runs import GroupPlacement, Outcome, Run
+from franchise.pipeline.protocol import Part, Passing, Plan, Stream
+from franchise.pipeline.runs import GroupPlacement, Outcome, Run, finish_all
 from franchise.pipeline.shards import balance
 from franchise.pipeline.staging import open_shards
 
 BLOCK_SECONDS = 1.0  # between looks at the chains; the result does not depend on it
 TASKS_PER_THREAD = 4  # in a round, so that a thread that is ahead takes over work
 SHORT_ROUND = 0.05  # seconds of work that a cluster would only slow down by spreading
-WORKER_SECONDS = 0.004  # that each worker adds to a round on a cluster
+LEAST_WORK = 0.003  # seconds for each worker in a round, to be worth its messages
+PARCEL_SECONDS = 0.0005  # that each worker adds to a round in which blocks are passed
 SETTLED = 3  # sweeps after which a chain's pace is believed
 
 Watcher = Callable[[Stream, Status], None]
@@ -42,9 +44,10 @@ def sample(
         yield from (outcomes[i : i + plan.chains] for i in range(0, len(outcomes), plan.chains))
 
 
-def workers_for(work: float) -> int:
+def workers_for(work: float, passing: bool) -> int:
     """The workers on which a round of so many seconds' work ends soonest, on a cluster."""
-    return 1 if work < SHORT_ROUND else int((work / WORKER_SECONDS) ** 0.5)
+    most = (work / PARCEL_SECONDS) ** 0.5 if passing else math.inf
+    return 1 if work < SHORT_ROUND else int(min(work / LEAST_WORK, most))
 
 
 class _Sampler:
@@ -73,7 +76,7 @@ class _Sampler:
             self._save()
             if stopping.asked() or not all(run.finished for run in self.runs):
                 return []
-            outcomes = self.pool.gather([run.finish() for run in self.runs])
+            outcomes = finish_all(self.pool, self.runs)
         except DamagedError as error:
             if not self.checkpoint:
                 raise
@@ -97,7 +100,8 @@ class _Sampler:
         if not self.pool.pinned:
             each *= TASKS_PER_THREAD if each > 1 else 1
         elif self.work is not None:
-            each = min(each, workers_for(self.work))
+            passing = isinstance(self.parts[self.first].model, Passing)
+            each = min(each, workers_for(self.work, passing))
         return self.pool.addresses, each
 
     def _place(self) -> list[Run]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from franchise.pipeline.protocol import Model
+from franchise.pipeline.protocol import Sampler
 
 DEVIATIONS = 2.0  # a steady trend moves 3.5 of its own standard deviations between two windows
 COUNT_CHANGE = 0.03  # a smaller change in a number of components changes no finding
@@ -18,7 +18,7 @@ class Tuning:
     findings: list[list[float]] = field(default_factory=list)  # of the second half so far
     drifting: bool = False  # when it last came to its end
 
-    def observe(self, model: Model, shared: Any, sweep: int, most: int) -> None:
+    def observe(self, model: Sampler, shared: Any, sweep: int, most: int) -> None:
         """After each sweep of tuning. At its end, double it if the findings have not settled."""
         if self.end < SHORTEST or 2 * sweep < self.end:
             return

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from franchise.pipeline.chain import Chain, ShardGroup, Stream
-from franchise.pipeline.protocol import Plan
+from franchise.pipeline.chain import Chain
+from franchise.pipeline.groups import ShardGroup
+from franchise.pipeline.protocol import Plan, Stream
 
 LIMIT = 4.5  # standard errors; a right sampler passes a few hundred comparisons 99.8% of the time
 
@@ -52,12 +53,12 @@ def geweke(prior, step, measure, steps, seed=0):
 def walk(model, shards, sweeps, seed=0, tune=0):
     """Yield the shared state and the shards' states after each full sweep past tuning."""
     stream = Stream(seed, 0, 0)
-    chain = Chain.start(model, stream, Plan(tune=tune))
+    chain = Chain.start(model, stream, Plan(tune=tune, thin=1))
     chain.record.observe = lambda *_: None
     group = ShardGroup(model, stream, range(len(shards)), shards, [None] * len(shards))
     for sweep in range(tune + sweeps):
         for _ in range(model.rounds):
-            chain.update(chain.round, group.sweep(*chain.inputs([group.numbers])))
+            chain.update(group.sweep(*chain.inputs([group.numbers])))
         if sweep >= tune:
             yield chain.shared, group.states
 

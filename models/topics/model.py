@@ -7,10 +7,10 @@
     α, γ, η              ~ Gamma(shape, rate), with η at least LEAST_ETA, unless fixed
 
 θ and φ are integrated out, but for each topic's mass on each block of words, ω. Given ω the blocks
-are independent, so each shard holds a different block each round, and a sweep takes them in turn.
+are independent. So each shard keeps one block's counts, and in a sweep every block visits every
+shard. The shared state gathers the blocks only to average, merge or split the topics.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -54,32 +54,44 @@ class Cue(NamedTuple):
     splits: Splits | None = None  # after seating, divide topics so
 
 
-@stored("topics/state", 1)
+@stored("topics/state", 2)
 class State(NamedTuple):
-    blocks: tuple[Block, ...]
+    blocks: tuple[Block, ...]  # if the last sweep gathered them
+    handed: bool  # the shards must take those in place of their own
+    sizes: np.ndarray  # (topic,)
+    tally: np.ndarray  # (2, entry): a count, and how many (topic, word) pairs have it
     block_mass: np.ndarray  # (block, topic): ω
     stick_weights: np.ndarray
     alpha: float
     gamma: float
     eta: float
-    turn: int  # the round within the sweep
     cue: Cue
+
+
+class Loan(NamedTuple):
+    """A block on its way round the shards."""
+
+    number: int
+    block: Block
+    mass: np.ndarray  # (topic,): ω
 
 
 class View(NamedTuple):
-    number: int  # of the block
-    block: Block
-    prior: Prior
+    number: int  # of the shard, and of its block
+    block: Block | None  # if it is handed out
+    block_mass: np.ndarray
+    stick_weights: np.ndarray
     alpha: float
-    turn: int
+    eta: float
     cue: Cue
 
 
-@stored("topics/documents", 1)
+@stored("topics/documents", 2)
 class Local(NamedTuple):
     lists: Lists
     sums: sparse.csr_array  # (document, topic): counts, added over draws
     summed_at: int  # the sweep of the last term
+    block: Block | None = None
 
 
 def word_order(frequency: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
@@ -103,9 +115,7 @@ class Topics:
     eta: Concentration = Concentration(rate=1.0)
     length: float = 12.0  # of a typical document, which sets only the start
 
-    @property
-    def rounds(self) -> int:
-        return len(self.block_edges) - 1
+    rounds = 1
 
     @property
     def first_topics(self) -> int:
@@ -117,93 +127,87 @@ class Topics:
         blocks = tuple(
             Block(np.zeros(n + 1, np.int64), *nothing) for n in np.diff(self.block_edges)
         )
-        block_mass = np.full((self.rounds, self.capacity), 1 / self.rounds)
+        block_mass = np.full((len(blocks), self.capacity), 1 / len(blocks))
         even = np.maximum((np.arange(self.capacity) < self.first_topics) / self.first_topics, TINY)
         alpha = self.alpha.start(min(FIRST_ALPHA + ALPHA_BY_TOKEN * self.length, 100.0))
         gamma = self.gamma.start(self.first_topics)
         eta = self.eta.start(min(max(FIRST_SMOOTHING / self.block_edges[-1], LEAST_ETA), 0.5))
         cue = Cue(0, None, False, False, np.full(self.capacity, -1))
-        return State(blocks, block_mass, even, alpha, gamma, eta, 0, cue)
+        counted = blocks, True, nothing[2], np.zeros((2, 0), np.int64)
+        return State(*counted, block_mass, even, alpha, gamma, eta, cue)
 
     def share(self, state: State, shard: int) -> View:
-        number = (shard + state.turn) % self.rounds
-        prior = Prior(state.alpha * state.stick_weights, state.block_mass[number], float(state.eta))
-        return View(number, state.blocks[number], prior, state.alpha, state.turn, state.cue)
+        own = shard, state.blocks[shard] if state.handed else None, state.block_mass[shard]
+        return View(*own, state.stick_weights, float(state.alpha), float(state.eta), state.cue)
 
-    def sweep(
+    def lend(
         self, rng: Generator, tokens: Tokens, local: Local | None, view: View
-    ) -> tuple[Local, dict[str, Any]]:
+    ) -> tuple[Local, Loan]:
         if local is None:
             lists = documents.first_lists(
                 rng, new_key(rng), tokens, self.capacity, self.first_topics
             )
             local = Local(lists, sparse.csr_array((len(lists.size), self.capacity), dtype="f4"), -1)
-        cue, first_word = view.cue, int(self.block_edges[view.number])
-        if view.turn == 0 and (cue.rename is not None or cue.sweep % TIDY_EVERY == 0):
+        if (cue := view.cue).rename is not None or cue.sweep % TIDY_EVERY == 0:
             rename = np.arange(self.capacity) if cue.rename is None else cue.rename
             documents.tidy(tokens, local.lists, rename)
-        block = seating.seat(
-            new_key(rng), tokens, local.lists, first_word, view.block, view.prior, cue.sweep > 0
-        )
-        statistics: dict[str, Any] = {"blocks": {view.number: block}}
-        if view.turn == self.rounds - 1:
-            statistics |= self._close_sweep(rng, tokens, local.lists, view)
-            if cue.average:
-                counts = documents.document_counts(local.lists, self.capacity)
-                local = Local(local.lists, self._living(local, cue) + counts, cue.sweep)
-        return local, statistics
+        block = view.block or local.block
+        assert block is not None, "the first sweep hands the blocks out"
+        return local._replace(block=None), Loan(view.number, block, view.block_mass)
 
-    def _close_sweep(
-        self, rng: Generator, tokens: Tokens, lists: Lists, view: View
-    ) -> dict[str, Any]:
-        """What a shard sends after a sweep's last round, having first made any splits."""
-        sent: dict[str, Any] = {}
-        if view.cue.splits is not None:
-            sent["moved"] = splitting.split(tokens, lists, view.cue.splits)
+    def visit(self, rng: Generator, tokens: Tokens, local: Local, view: View, loan: Loan) -> Loan:
+        prior = Prior(view.alpha * view.stick_weights, loan.mass, view.eta)
+        first_word, counted = int(self.block_edges[loan.number]), view.cue.sweep > 0
+        block = seating.seat(
+            new_key(rng), tokens, local.lists, first_word, loan.block, prior, counted
+        )
+        return Loan(loan.number, block, loan.mass)
+
+    def close(
+        self, rng: Generator, tokens: Tokens, local: Local, view: View, loan: Loan, whole: bool
+    ) -> tuple[Local, dict[str, Any]]:
+        """Lists in what is sent add by being joined, in the shards' order."""
+        cue, lists, block = view.cue, local.lists, loan.block
+        sent: dict[str, Any] = {"totals": [block.total], "tallies": [_tally(block)]}
+        if whole or cue.report or cue.splits is not None:
+            sent["blocks"] = [block]
+        if cue.splits is not None:
+            sent["moved"] = splitting.split(tokens, lists, cue.splits)
             documents.tidy(tokens, lists, np.arange(self.capacity))
-        if view.cue.report:
+        if cue.report:
             stride = int(self.tokens / REPORT_TOKENS) + 1
             sent["documents"] = [documents.document_counts(lists, self.capacity)[::stride]]
             sent["parts"] = [splitting.sample_parts(tokens, lists, stride)]
-        tables = documents.draw_tables(rng, tokens, lists, view.prior.mass, float(view.alpha))
-        return sent | {"tables": tables}
+        mass = view.alpha * view.stick_weights
+        sent["tables"] = documents.draw_tables(rng, tokens, lists, mass, view.alpha)
+        if cue.average:
+            counts = documents.document_counts(lists, self.capacity)
+            local = Local(lists, self._living(local, cue) + counts, cue.sweep)
+        return local._replace(block=block), sent
 
     def update(
         self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
     ) -> State:
-        blocks = tuple(statistics["blocks"][number] for number in range(self.rounds))
-        state = state._replace(blocks=blocks, turn=(state.turn + 1) % self.rounds)
-        if state.turn == 0:
-            state = self._end_sweep(rng, state, statistics, tuned)
-        shape = np.array([block.total for block in state.blocks]).T + state.eta * np.diff(
-            self.block_edges
-        )
-        return state._replace(block_mass=np.ascontiguousarray(dirichlet(rng, shape).T))
-
-    def _end_sweep(
-        self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
-    ) -> State:
-        (tables, exposure), sweep = statistics["tables"], state.cue.sweep
-        rename = splits = None
+        (tables, exposure), rename, splits = statistics["tables"], None, None
+        state = state._replace(blocks=tuple(statistics.get("blocks", ())), handed=False)
         if "moved" in statistics:
-            state = state._replace(blocks=self._blocks(self._counts(state) + statistics["moved"]))
+            blocks = self._blocks(self._counts(state) + statistics["moved"])
+            state = state._replace(blocks=blocks, handed=True)
         if state.cue.report and tuned < 1:
             rename, splits = self._merges_and_splits(rng, state, statistics, tuned)
             tables = np.bincount(rename, tables, self.capacity).astype(np.int64)
-            state = state._replace(blocks=tuple(merging.renamed(b, rename) for b in state.blocks))
+            blocks = tuple(merging.renamed(block, rename) for block in state.blocks)
+            state = state._replace(blocks=blocks, handed=True)
+        totals, tallies = statistics["totals"], statistics["tallies"]
+        if state.handed:
+            totals, tallies = [b.total for b in state.blocks], list(map(_tally, state.blocks))
+        state = state._replace(sizes=np.sum(totals, 0), tally=_join(tallies))
         alpha = self.alpha.given(rng, tables.sum(), exposure) if tuned >= FORMED else state.alpha
         stick_weights, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
-        if tuned >= FORMED:
-            state = state._replace(eta=self._draw_eta(rng, state))
-        cue = Cue(
-            sweep + 1,
-            rename,
-            report=(sweep + 2) % REPORT_EVERY == 0 and FORMED <= tuned < MERGE_UNTIL,
-            average=sweep % AVERAGE_EVERY == 0 and tuned == 1,
-            emptied=np.where(tables > 0, state.cue.emptied, sweep),
-            splits=splits,
-        )
-        return state._replace(stick_weights=stick_weights, alpha=alpha, gamma=gamma, cue=cue)
+        eta = self._draw_eta(rng, state) if tuned >= FORMED else state.eta
+        block_mass = dirichlet(rng, np.transpose(totals) + eta * np.diff(self.block_edges))
+        cue = _next_cue(state.cue, tables, tuned)._replace(rename=rename, splits=splits)
+        return State(*state[:4], block_mass.T.copy(), stick_weights, alpha, gamma, eta, cue)
 
     def _merges_and_splits(
         self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
@@ -216,13 +220,15 @@ class Topics:
             rename = merging.choose_merges(by_document, words, mass, state.eta, tuned >= BOLD_FROM)
         if tuned >= SPLIT_UNTIL:
             return rename, None
-        mass, sizes = (np.bincount(rename, x, self.capacity) for x in (mass, self.sizes(state)))
+        sizes = np.sum([block.total for block in state.blocks], 0)
+        mass, sizes = (np.bincount(rename, x, self.capacity) for x in (mass, sizes))
         parts, free = splitting.stack(statistics["parts"], rename), np.flatnonzero(sizes == 0)
         return rename, splitting.choose_splits(rng, parts, mass, state.eta, free)
 
     def _draw_eta(self, rng: Generator, state: State) -> float:
-        evidence = self._word_evidence(state)
-        return self.eta.step(rng, state.eta, lambda x: evidence(x) if x >= LEAST_ETA else -np.inf)
+        return self.eta.step(
+            rng, state.eta, lambda x: self._word_evidence(state, x) if x >= LEAST_ETA else -np.inf
+        )
 
     def _living(self, local: Local, cue: Cue) -> sparse.csr_array:
         """The running sums, without those of topics that have died since."""
@@ -239,20 +245,15 @@ class Topics:
         return tuple(merging.as_block(by_word[a:b]) for a, b in pairwise(self.block_edges))
 
     def sizes(self, state: State) -> np.ndarray:
-        return np.sum([block.total for block in state.blocks], 0)
+        return state.sizes
 
-    def _word_evidence(self, state: State) -> Callable[[float], float]:
-        """The log probability of the words given their topics, as a function of η."""
-        times = np.bincount(np.concatenate([block.counts for block in state.blocks]))
-        counts, sizes, words = np.flatnonzero(times), self.sizes(state), self.block_edges[-1]
-
-        def evidence(eta: float) -> float:
-            return times[counts] @ log_rising(eta, counts) - log_rising(words * eta, sizes).sum()
-
-        return evidence
+    def _word_evidence(self, state: State, eta: float) -> float:
+        """The log probability of the words given their topics."""
+        (counts, times), words = state.tally, self.block_edges[-1]
+        return times @ log_rising(eta, counts) - log_rising(words * eta, state.sizes).sum()
 
     def trace(self, state: State) -> dict[str, float]:
-        lp = self._word_evidence(state)(state.eta)
+        lp = self._word_evidence(state, state.eta)
         return {"lp": lp, "alpha": state.alpha, "gamma": state.gamma, "eta": state.eta}
 
     def draw(self, state: State) -> dict[str, Any]:
@@ -265,3 +266,24 @@ class Topics:
     def finish(self, tokens: Tokens, local: Local, view: View) -> sparse.csr_array:
         """(document, topic) counts, summed over some draws, the last among them."""
         return self._living(local, view.cue) + documents.document_counts(local.lists, self.capacity)
+
+
+def _next_cue(cue: Cue, tables: np.ndarray, tuned: float) -> Cue:
+    return Cue(
+        cue.sweep + 1,
+        rename=None,
+        report=(cue.sweep + 2) % REPORT_EVERY == 0 and FORMED <= tuned < MERGE_UNTIL,
+        average=cue.sweep % AVERAGE_EVERY == 0 and tuned == 1,
+        emptied=np.where(tables > 0, cue.emptied, cue.sweep),
+    )
+
+
+def _tally(block: Block) -> np.ndarray:
+    times = np.bincount(block.counts)
+    return np.array([counts := np.flatnonzero(times), times[counts]])
+
+
+def _join(tallies: list[np.ndarray]) -> np.ndarray:
+    counts, times = np.hstack(tallies)
+    distinct, place = np.unique(counts, return_inverse=True)
+    return np.array([distinct, np.bincount(place, times, len(distinct))], np.int64)

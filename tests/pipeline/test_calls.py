@@ -1,4 +1,4 @@
-"""One chain over several worker processes, which call each other."""
+"""One chain over several worker processes, which call each other along a tree and a ring."""
 
 import os
 import signal
@@ -8,60 +8,69 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from franchise.pipeline import sampling
+from franchise.pipeline import calls, sampling
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.cluster import Cluster, ClusterShare
 from franchise.pipeline.protocol import Plan
 from franchise.pipeline.sampling import sample
 from tests.pipeline import toy
-from tests.pipeline.toy import Toy, flatten, toy_part
+from tests.pipeline.toy import flatten, ring_part, toy_part
 
 cloudpickle.register_pickle_by_value(toy)
 
 PLAN = Plan(seed=3, chains=1, tune=3, draws=9, thin=2, keep=3)
+BOTH = pytest.mark.parametrize("part", [toy_part(7), ring_part(7)], ids=["tree", "ring"])
 
 
 @pytest.fixture(autouse=True)
 def always_spread(monkeypatch):
-    monkeypatch.setattr(sampling, "workers_for", lambda _: 99)
+    monkeypatch.setattr(sampling, "workers_for", lambda *_: 99)
 
 
-def troubled(trouble):
-    """A part whose last shard, which is never at home, meets trouble in its tenth round."""
+def troubled(part, trouble, shard):
+    """One of the shards meets trouble in the midst of its tenth round."""
 
-    class Troubled(Toy):
-        def share(self, shared, shard):
-            return super().share(shared, shard), shard == 6 and shared["turn"] == 9
-
-        def sweep(self, rng, data, state, view):
-            if view[1]:
+    def meeting(method):
+        def meet(self, rng, data, state, view, *more):
+            if view[1] and method in ("sweep", "visit"):
                 trouble()
-            return super().sweep(rng, data, state, view[0])
+            return getattr(part.model, method)(rng, data, state, view[0], *more)
 
-        def finish(self, data, state, view):
-            return super().finish(data, state, view[0])
+        return meet
 
-    return toy_part(7)._replace(model=Troubled())
+    def share(self, shared, number):
+        return part.model.share(shared, number), number == shard and shared["turn"] == 9
+
+    names = [name for name in ("sweep", "lend", "visit", "close") if hasattr(part.model, name)]
+    methods = {name: meeting(name) for name in names} | {"share": share}
+    return part._replace(model=type("Troubled", (type(part.model),), methods)())
 
 
-def test_an_error_on_another_worker_is_raised_as_itself(client):
+@BOTH
+def test_an_error_on_another_worker_is_raised_as_itself(client, part):
     with pytest.raises(ZeroDivisionError):
-        list(sample([troubled(lambda: 1 / 0)], PLAN, Cluster(ClusterShare(client), 10)))
+        list(sample([troubled(part, lambda: 1 / 0, 6)], PLAN, Cluster(ClusterShare(client), 10)))
 
 
-def test_a_worker_killed_in_a_call_changes_nothing(tmp_path, tmp_path_factory):
+def test_a_worker_killed_inside_the_tree_and_the_ring_changes_nothing(tmp_path, tmp_path_factory):
     def die_once():
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
+    def make_a_line():
+        calls.BRANCHES = 1
+
     (checkpoint := Checkpoint(tmp_path_factory.mktemp("saved"), 1e-9)).mark({})
-    settings = {"n_workers": 2, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
+    settings = {"n_workers": 3, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", **settings) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        pool = Cluster(ClusterShare(client), 10)
-        found = flatten(sample([troubled(die_once)], PLAN, pool, None, checkpoint))
+        client.run(make_a_line)  # so that the second process, with shard 3, has a branch
+        pool, part = Cluster(ClusterShare(client), 10), troubled(ring_part(7), die_once, 3)
+        found = flatten(sample([part], PLAN, pool, None, checkpoint))
+        summed = flatten(sample([toy_part(7)], PLAN, pool))
     assert (tmp_path / "died").exists()
-    np.testing.assert_equal(found, flatten(sample([toy_part(7)], PLAN)))
+    np.testing.assert_equal(found, flatten(sample([ring_part(7)], PLAN)))
+    np.testing.assert_equal(summed, flatten(sample([toy_part(7)], PLAN)))

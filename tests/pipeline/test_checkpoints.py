@@ -16,10 +16,10 @@ from franchise.pipeline.pools import LostError, Threads
 from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.sampling import sample
 from tests.pipeline.test_tuning import Climbing
-from tests.pipeline.toy import flatten, toy_part
+from tests.pipeline.toy import flatten, ring_part, toy_part
 
 PLAN = Plan(seed=3, chains=2, tune=3, draws=9, thin=2, keep=3)
-PARTS = [toy_part(7), toy_part(2)]
+PARTS = [toy_part(7), toy_part(2), ring_part(5)]
 
 
 @pytest.fixture
@@ -67,7 +67,8 @@ class Fickle(Threads):
 @pytest.mark.parametrize("shared_disk", [True, False])
 def test_losses_and_arrivals_change_nothing(checkpoint, shared_disk, monkeypatch):
     monkeypatch.setattr(sampling, "SHORT_ROUND", 0)
-    monkeypatch.setattr(sampling, "WORKER_SECONDS", 1e-9)
+    monkeypatch.setattr(sampling, "LEAST_WORK", 1e-9)
+    monkeypatch.setattr(sampling, "PARCEL_SECONDS", 1e-12)
     assert_undisturbed(checkpoint, pool := Fickle(0.1, shared_disk))
     assert pool.losses > 3
 

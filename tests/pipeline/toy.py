@@ -38,6 +38,27 @@ class Toy:
         return local.copy()
 
 
+class RingToy(Toy):
+    """Each visit changes the shard and the block, so any other order gives another result."""
+
+    rounds = 1
+
+    def lend(self, rng, data, local, view):
+        local = local or {"own": np.zeros(len(data)), "block": rng.random()}
+        return local, local["block"]
+
+    def visit(self, rng, data, local, view, block):
+        local["own"] = np.sin(3 * local["own"] + block + view * data) + rng.random(len(data))
+        return np.cos(5 * block + local["own"].sum())
+
+    def close(self, rng, data, local, view, block, whole):
+        return local | {"block": block}, {len(data) % 3: block * 10.0 ** rng.integers(8) + whole}
+
+
+def ring_part(shards=7):
+    return toy_part(shards)._replace(model=RingToy())
+
+
 def toy_part(shards=7):
     return Part(Toy(), [np.arange(size + 1.0) for size in range(shards)])
 

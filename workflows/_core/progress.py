@@ -10,8 +10,8 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from franchise.pipeline.chain import Status, Stream
-from franchise.pipeline.protocol import Plan
+from franchise.pipeline.chain import Status
+from franchise.pipeline.protocol import Plan, Stream
 from franchise.pipeline.sampling import Watcher
 from franchise.pipeline.stderr import Stderr, tell
 

@@ -11,7 +11,9 @@ from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration
 from franchise.models.topics import documents, model
 from franchise.models.topics.model import Cue, Local, State, Topics
-from franchise.pipeline.shards import Subtotal, grand_total
+from franchise.pipeline.groups import RoundInput, ShardGroup
+from franchise.pipeline.protocol import Stream
+from franchise.pipeline.shards import grand_total
 from tests.exactness import LIMIT, canonical, frequency_error, geweke, partitions, walk
 from tests.models.topics.states import block_of, shard_of, tokens_of, topics_of, words_of
 
@@ -77,7 +79,8 @@ def geweke_error(shards, steps=3000):
         alpha, gamma, eta = (rng.gamma(p.shape, 1 / p.rate) for p in (WIDE, WIDE, NARROW))
         sticks = dirichlet(rng, np.full(CAPACITY, gamma / CAPACITY))
         theta = dirichlet(rng, np.tile(alpha * sticks, (shards, 2, 1)))
-        return State((), None, sticks, alpha, gamma, eta, 0, cue), choose(rng, theta[:, DOCUMENT])
+        state = State((), True, None, None, None, sticks, alpha, gamma, eta, cue)
+        return state, choose(rng, theta[:, DOCUMENT])
 
     def step(rng, pair):
         state, topic = pair
@@ -91,16 +94,14 @@ def geweke_error(shards, steps=3000):
         ]
         state = state._replace(
             blocks=tuple(map(block_of, np.split(counts, cuts))),
+            handed=True,
             block_mass=np.array([part.sum(1) for part in np.split(phi, cuts, 1)]),
             cue=cue._replace(sweep=rng.integers(1, 3)),
         )
-        for _ in range(shards):
-            found = (
-                sampler.sweep(rng, tokens, Local(lists, None, 0), sampler.share(state, n))[1]
-                for n, (tokens, lists) in enumerate(built)
-            )
-            total = grand_total(Subtotal(n, 1, statistics) for n, statistics in enumerate(found))
-            state = sampler.update(rng, state, total, 1.0)
+        data, own = [tokens for tokens, _ in built], [Local(lists, None, 0) for _, lists in built]
+        group = ShardGroup(sampler, Stream(rng.integers(2**62), 0, 0), range(shards), data, own)
+        found = group.sweep(RoundInput(0, [sampler.share(state, n) for n in range(shards)]))
+        state = sampler.update(rng, state, grand_total(found.subtotals), 1.0)
         seated = [topics_of(*shard)[np.argsort(o)] for shard, o in zip(built, orders, strict=True)]
         return state, np.array(seated)
 
