@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-slow test-lowest test-slurm test-tools lint kernels bench
+.PHONY: demo test test-quick test-slow test-lowest test-slurm test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,9 +12,11 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test test-slow test-lowest test-slurm: export OPENBLAS_NUM_THREADS = 1
+test-quick test-slow test-lowest test-slurm: export OPENBLAS_NUM_THREADS = 1
 
-test: lint kernels
+test: lint test-quick
+
+test-quick: kernels
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: kernels

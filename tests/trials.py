@@ -12,7 +12,13 @@ import xarray as xr
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FRANCHISE = [sys.executable, "-m", "franchise"]
 FITS = {
-    "ramachandran": [EXAMPLES / "angles.csv.gz", "--chains=1", "--shards=4", "--draws=60"],
+    "ramachandran": [
+        EXAMPLES / "angles.csv.gz",
+        "--chains=1",
+        "--shards=4",
+        "--tune=40",
+        "--draws=60",
+    ],
     "topics": [EXAMPLES / "speeches.csv.gz", "--shards=2", "--tune=30", "--draws=30"],
     "haplotypes": [EXAMPLES / "genotypes.vcf.gz", "--chains=2", "--tune=30", "--draws=20"],
 }

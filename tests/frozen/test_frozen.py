@@ -17,7 +17,13 @@ VERSIONS = [str(version) for version in range(1, FORMAT_VERSION + 1)]
 
 pytestmark = pytest.mark.filterwarnings("ignore::franchise.InputWarning")
 every_fit = pytest.mark.parametrize(
-    ("version", "case"), [(v, case.name) for v in VERSIONS for case in (HERE / v).glob("fits/*")]
+    ("version", "case"),
+    [
+        # The newest format's states need no migration, and the resuming tests cover them too.
+        pytest.param(v, case.name, marks=[pytest.mark.slow] * (v == VERSIONS[-1]))
+        for v in VERSIONS
+        for case in (HERE / v).glob("fits/*")
+    ],
 )
 
 

@@ -46,6 +46,7 @@ def test_sigterm_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp
     assert identical(output, expected)
 
 
+@pytest.mark.slow
 def test_two_runs_cannot_write_one_output(tmp_path):
     first = start_fit("ramachandran", output := tmp_path / "fit.nc", "--draws=1000000")
     try:
@@ -69,6 +70,7 @@ def test_python_needs_no_main_guard_for_a_local_cluster(tmp_path):
     assert printed.count("ramachandran fit") == 1
 
 
+@pytest.mark.slow
 def test_a_fit_outlasts_the_reader_of_its_messages_and_saves_on_hangup(undisturbed, tmp_path):
     driver = start_fit("ramachandran", output := tmp_path / "fit.nc", "--draws=1000000")
     driver.stderr.close()

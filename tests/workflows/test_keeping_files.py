@@ -142,8 +142,8 @@ def test_a_job_file_whose_outputs_nest_is_refused(cli, output):
     [
         "fit ramachandran angles.csv --capacity=3 --tune=1 --draws=1 --chains=1 --quiet -o new.nc",
         "export finished.nc --format grid -o grid.nc",
-        "predict finished.nc many.csv -o many.xlsx",
-        "predict finished.nc angles.csv -o few.xlsx",
+        pytest.param("predict finished.nc many.csv -o many.xlsx", marks=pytest.mark.slow),
+        pytest.param("predict finished.nc angles.csv -o few.xlsx", marks=pytest.mark.slow),
     ],
 )
 def test_a_full_disk_is_one_message(cli, command):

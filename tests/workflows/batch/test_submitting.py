@@ -112,6 +112,7 @@ def test_pbs_and_grid_engine_are_asked_in_their_own_words(
     assert cli("submit", path, "--cluster", name).refused("qsub failed: no such queue")
 
 
+@pytest.mark.slow
 def test_near_its_time_limit_a_script_saves_and_asks_to_be_requeued(cli, job, tmp_path, pretend):
     driver = 'driver = {walltime = "00:00:21", grace_seconds = 20, requeues = 1}'
     (tmp_path / "p.toml").write_text(f'scheduler = "sge"\nworkers = 0\n{driver}')

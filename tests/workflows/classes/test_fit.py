@@ -68,6 +68,7 @@ def test_another_value_is_named_with_its_cell(cli):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_the_estimator_passes_scikit_learns_checks():
     check_estimator(franchise.classes.BetaProcessClassifier(chains=1, tune=2, draws=1))
 

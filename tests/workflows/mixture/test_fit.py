@@ -11,6 +11,7 @@ from tests.planted import gaussian_clusters
 from tests.starts import fit_from
 
 QUICK = {"chains": 1, "tune": 30, "draws": 10, "quiet": True}
+BRIEF = {"tune": 50, "draws": 100, "quiet": True}
 SIZES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 
 
@@ -21,7 +22,7 @@ def penguins(examples):
 
 @pytest.fixture(scope="module")
 def fit(penguins):
-    return franchise.mixture.fit(penguins, quiet=True)
+    return franchise.mixture.fit(penguins, **BRIEF)
 
 
 def clusters(fit):
@@ -31,7 +32,7 @@ def clusters(fit):
 def test_the_penguins_species_are_found_in_any_units_and_order(penguins, fit):
     assert ari(penguins["species"], clusters(fit)) >= 0.93
     other = (penguins[SIZES] * [1e-3, 25.4, -1, 1e6] + 7).sample(frac=1, random_state=0)
-    again = franchise.mixture.fit(other, quiet=True)
+    again = franchise.mixture.fit(other, **BRIEF)
     assert ari(clusters(fit)[other.index], clusters(again)) >= 0.95
     assert again.score(other) == pytest.approx(fit.score(penguins) - np.log(25.4e3), abs=0.03)
 
@@ -148,6 +149,7 @@ def test_bad_input_is_named(cli, text, flags, words):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_the_estimator_passes_scikit_learns_checks(penguins):
     model = franchise.mixture.DirichletProcessMixture(chains=1, tune=3, draws=2, capacity=8)
     check_estimator(model)

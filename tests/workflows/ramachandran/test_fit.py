@@ -135,7 +135,9 @@ def test_unusable_rows_are_counted_and_predict_keeps_them(fit):
 @pytest.mark.parametrize("neighbors", ["both", "left"])
 def test_one_row_or_only_duplicates_give_finite_numbers(angles, copies, neighbors):
     rows = table(*[("A", "A", "A", -60, -45)] * copies)
-    fit = franchise.ramachandran.fit(rows, neighbors=neighbors, chains=2, quiet=True)
+    fit = franchise.ramachandran.fit(
+        rows, neighbors=neighbors, chains=2, tune=40, draws=10, quiet=True
+    )
     assert np.isfinite(fit.predict(angles[:40])[["log_density", "percentile"]]).all(axis=None)
     assert np.isfinite(fit.tree["sample_stats"]["lp"]).all()
     assert "nan" not in str(fit)
