@@ -3,7 +3,6 @@
 import itertools
 import random
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import psutil
 
 import franchise
 from benchmarks import measure as m
+from benchmarks.load import driver_peak
 from benchmarks.measure import Row
 from benchmarks.ramachandran import split_pdb30
 from franchise._clusters.profile import find_profile, read_profile
@@ -118,15 +118,9 @@ def much_data(table: Path, scratch: Path) -> Row:
     (folder := scratch / "fivefold").mkdir()
     for number in range(5):
         shutil.copy(table, folder / f"{number}.parquet")
-    peaks = []
-    for data in (folder, table):
-        fit = ["fit", "ramachandran", data, "-o", scratch / f"{data.stem}.nc", "--quiet"]
-        flags = "--chains=1", "--tune=2", "--draws=2", "--capacity=256", *LOCAL
-        driver, peak = psutil.Popen([*trials.FRANCHISE, *fit, *flags]), 0
-        while driver.poll() is None:
-            peak = max(peak, driver.memory_info().rss)
-            time.sleep(0.02)
-        if driver.returncode:
-            raise subprocess.CalledProcessError(driver.returncode, fit)
-        peaks.append(peak / 1e9)
+    flags = "--chains=1", "--tune=2", "--draws=2", "--capacity=256"
+    peaks = [
+        driver_peak("ramachandran", data, scratch / f"{data.stem}.nc", *flags)
+        for data in (folder, table)
+    ]
     return m.memory_row("The driver's peak, on five times pdb30", *peaks, "pdb30")

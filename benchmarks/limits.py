@@ -111,7 +111,7 @@ CASES = [
     Case("Documents", "40 million", 4 * 10**7, "fit topics docword.txt --capacity=2", bag),
     Case("Words", "10 million", 10**7, "fit topics docword.txt", lambda n: bag(words=n)),
     Case("Tokens of a document", "16 million", 16 * 10**6, "fit topics t.ldac", "1 0:{}".format),
-    Case("`topics` capacity × (documents + words)", "2³¹", 2_146,
+    Case("`topics` capacity × words", "2³¹", 2_147,
          f"fit topics docword.txt {CAPACITY}", lambda _: bag(words=10**6)),
     Case("`haplotypes` capacity", "512", 512, f"fit haplotypes t.vcf.gz {CAPACITY}",
          example("genotypes.vcf.gz")),

@@ -1,77 +1,116 @@
-"""Predicting a chain's sweep on many workers, from what one round costs here."""
+"""Predicting a chain's sweep on many workers, and checking that on slow links between a few."""
 
+import gzip
+import math
 import pickle
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
+
 from benchmarks import measure as m
+from benchmarks import namespaces
 from benchmarks.ramachandran import split_pdb30
 from franchise._core.placement import open_pool
-from franchise.pipeline import sampling
-from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.shards import balance
+from franchise.pipeline import calls, sampling
+from franchise.pipeline.protocol import Part, Passing, Plan
+from franchise.topics._problem import usual_shards
+from tests.trials import identical
 
-COLUMNS = "Data", "Workers", "Sweeping", "Updating", "Network", "Messages", "A sweep", "Limit"
-BANDWIDTH = 1.25e9  # bytes a second: 10 Gbit/s, assumed
-TOKENS, WORDS = 1e9, 50_000
+COLUMNS = "Data", "Workers", "Sweeping", "Updating", "Network", "Messages", "A sweep", "Measured"
+FAST, SLOW = 10_000, 100  # megabits a second
+CORES, SWEEPS = 2, 20  # of this machine, and of a check
+TOKENS, ENTRIES = 1e9, 50_000 * 1_000 / 4  # a quarter of the (word, topic) counts are filled
+NIPS = m.SHARED / "data" / "topics" / "nips"
+WORDS = NIPS / "vocab.txt"
 
 
 class Costs(NamedTuple):
-    """Of one full sweep."""
+    """Of one sweep, on average."""
 
-    rounds: int
+    shards: int
     sweeping: float  # seconds on one core
     updating: float
-    sent: float  # bytes to and from the worker that holds the shared state
+    tree: float  # bytes to and from the worker that holds the shared state
+    ring: float  # bytes that each worker passes on
+    entries: float  # of those blocks
 
 
 def measure(scratch: Path) -> Iterator[tuple[str, ...]]:
-    latency, rows = crew_seconds(), split_pdb30()[0].drop(columns="omega")
-    for workers in (10, 100, 1000):
-        part = m.first_part("ramachandran", rows, shards=max(workers, 64))
-        yield predict("pdb30", workers, costs(part, workers), latency)
-
-    nips = m.SHARED / "data" / "topics" / "nips"
-    part = m.first_part("topics", nips / "train.ldac.gz", vocabulary=nips / "vocab.txt")
-    small = costs(part, len(part.shards))
-    sweeping = small.sweeping * TOKENS / part.model.tokens
-    state = WORDS * part.model.capacity / 4 * 6  # a quarter of the counts filled, in 6 bytes each
-    updating = small.updating * state / (small.sent / small.rounds / 2)
-    for workers in (10, 100, 1000):  # as many shards, and so as many rounds
-        large = Costs(workers, sweeping, updating, workers * 2 * state)
-        yield predict("10⁹ tokens", workers, large, latency)
-
-
-def predict(name: str, workers: int, costs: Costs, latency: float) -> tuple[str, ...]:
-    terms = {
-        "sweeping": costs.sweeping / workers,
-        "updating": costs.updating,
-        "network": costs.sent / BANDWIDTH,
-        "messages": costs.rounds * workers * latency,
-    }
-    seconds = [f"{float(f'{term:.2g}'):,g} s" for term in [*terms.values(), sum(terms.values())]]
-    return name, f"{workers:,}", *seconds, max(terms, key=terms.get)
+    latency, pdb30, nips = message_seconds(), scratch / "pdb30.parquet", scratch / "nips.ldac"
+    split_pdb30()[0].drop(columns="omega").to_parquet(pdb30, row_group_size=500_000)
+    nips.write_bytes(gzip.decompress((NIPS / "train.ldac.gz").read_bytes()))
+    angles = costs(m.first_part("ramachandran", pdb30))
+    topics = costs(m.first_part("topics", nips, vocabulary=WORDS))
+    for name, own, *fit in [
+        ("pdb30", angles, "ramachandran", pdb30),
+        ("NIPS", topics, "topics", nips, f"--vocabulary={WORDS}"),
+    ]:
+        row = predict(f"{name}, slow links", 8, own, latency, SLOW, CORES)
+        yield *row, on_slow_links(8, *fit)
+    for name, own in (("pdb30", angles), ("10⁹ tokens", extrapolated(nips))):
+        for workers in (10, 100, 1000):
+            yield *predict(name, workers, own, latency, FAST, workers), ""
 
 
-def costs(part: Part, workers: int, tune: int = 30, timed: int = 5) -> Costs:
-    cuts = [range(cut.start, cut.stop) for cut in balance([1] * len(part.shards), workers)]
-    chain, groups = m.start_chain(part, tune, cuts)
-    rounds, sweeping, updating, sent = part.model.rounds, 0.0, 0.0, 0
-    for round_ in range((tune + timed) * rounds):
-        inputs = chain.inputs(cuts)
-        outputs = [group.sweep(own) for group, own in zip(groups, inputs, strict=True)]
-        update = m.median_seconds(lambda r=outputs: chain.update(chain.round, *r), times=1)
-        if round_ >= tune * rounds:
-            sweeping, updating = sweeping + chain.work, updating + update
-            sent += sum(len(pickle.dumps(message)) for message in inputs + outputs)
-    return Costs(rounds, sweeping / timed, updating / timed, sent / timed)
+def predict(
+    name: str, workers: int, own: Costs, latency: float, megabits: int, cores: int
+) -> tuple[str, ...]:
+    used = min(workers, own.shards, sampling.workers_for(own.sweeping, own.ring > 0))
+    depth = math.ceil(math.log(used * (calls.BRANCHES - 1) + 1, calls.BRANCHES)) - 1
+    terms = [
+        own.sweeping * max(math.ceil(own.shards / used) / own.shards, 1 / cores),
+        own.updating,
+        (own.tree * sum(calls.BRANCHES**-d for d in range(depth)) + own.ring) * 8e-6 / megabits,
+        latency * (calls.BRANCHES * depth + used * (own.ring > 0)),
+    ]
+    number = f"{workers:,}" + f" ({used} used)" * (used < workers)
+    return name, number, *(f"{term:.2g} s" for term in [*terms, sum(terms)])
 
 
-def crew_seconds(rounds: int = 500) -> float:
-    """What each worker adds to a round, from a tiny fit that is made to use two."""
+def on_slow_links(workers: int, job: str, data: Path, *flags: str) -> str:
+    module = sys.executable, "-m", namespaces.__name__
+    seconds = float(
+        m.run("unshare", "-n", *module, workers, SLOW, SWEEPS, job, data, *flags).output
+    )
+    flags = *flags, "--chains=1", f"--tune={namespaces.TUNE}", f"--draws={1 + SWEEPS}"
+    m.fit(job, data, near := data.with_name("near.nc"), *flags)
+    same = identical(near, data.with_name("far.nc"))
+    return f"{seconds:.2g} s, {'identical' if same else 'differs'}"
+
+
+def extrapolated(nips: Path) -> Costs:
+    """A sweep costs so much a token, so much for each shard and entry, and so much a visit."""
+    parts = [m.first_part("topics", nips, vocabulary=WORDS, shards=n) for n in (2, 16, 64)]
+    found, tokens, shards = list(map(costs, parts)), parts[0].model.tokens, usual_shards(TOKENS)
+    counts = [[tokens, one.shards * one.entries, one.shards**2] for one in found]
+    each = np.linalg.solve(counts, [one.sweeping for one in found])
+    last, growth = found[-1], ENTRIES / found[-1].entries
+    sizes = last.updating * growth, last.tree * growth, last.ring * growth
+    return Costs(shards, each @ [TOKENS, shards * ENTRIES, shards**2], *sizes, ENTRIES)
+
+
+def costs(part: Part, timed: int = 10) -> Costs:
+    chain, [group] = m.start_chain(part, namespaces.TUNE, [range(len(part.shards))])
+    found = []
+    with m.one_blas_thread():
+        for _ in range(namespaces.TUNE + 1 + timed):
+            [given] = chain.inputs([group.numbers])
+            output, began = group.sweep(given), time.perf_counter()
+            chain.update(output)
+            seconds, sent = time.perf_counter() - began, len(pickle.dumps((given, output)))
+            blocks = [local.block for local in group.states if isinstance(part.model, Passing)]
+            ring = sum(array.nbytes for block in blocks for array in block)
+            found.append([output.seconds, seconds, sent, ring, sum(len(b.counts) for b in blocks)])
+    return Costs(len(part.shards), *np.mean(found[-timed:], 0))
+
+
+def message_seconds(rounds: int = 500) -> float:
+    """A message and its answer, from a tiny fit that is made to use two workers."""
     table = m.ROOT / "examples" / "angles.csv.gz"
     part = m.first_part("ramachandran", table, shards=2, capacity=2, neighbors="left")
     with (
@@ -83,4 +122,4 @@ def crew_seconds(rounds: int = 500) -> float:
             began = time.perf_counter()
             list(sampling.sample([part], Plan(chains=1, tune=0, draws=draws), pool))
         spread = (time.perf_counter() - began) / rounds
-    return (spread - m.sweep_seconds(part, 10)[0] / 2) / 2
+    return spread - m.sweep_seconds(part, 10)[0] / 2

@@ -20,7 +20,7 @@ from franchise.models.grammar.layout import Layout
 from franchise.models.grammar.model import FREE, Forest, Refinement
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.hmm import dynamics, emissions
-from franchise.models.hmm.model import Markov, cut_shards
+from franchise.models.hmm.model import Markov
 from franchise.models.hmm.transitions import Sticky, Transitions
 from franchise.models.images import model as segments
 from franchise.models.images.model import Scene, Segments
@@ -36,6 +36,7 @@ from tests.models import test_beta
 from tests.models.features import test_sampler as of_features
 from tests.models.grammar import test_sampler as of_grammar
 from tests.models.haplotypes import test_sampler as of_haplotypes
+from tests.models.hmm.shards import shards_of
 from tests.models.mixture import test_sampler as of_mixture
 from tests.models.ramachandran import reference
 from tests.models.ramachandran import test_sampler as of_angles
@@ -299,7 +300,7 @@ def hmm(rng, shards, patch, emit):
             total, chances = total + logsumexp(joint), softmax(joint) @ levels.weights[:-1]
         return [*levels[2:5], own, stays, total]
 
-    data, seam = cut_shards(steps := emissions.Steps(values, np.arange(STEPS) == 0), shards)
+    data, seam = shards_of(steps := emissions.Steps(values, np.arange(STEPS) == 0), shards)
     return Toy(
         quantities(levels._replace(weights=weights), dishes, np.sum(np.diff(path) == 0)),
         Markov(emission, Sticky(WIDE, WIDE), K, shards, seam, steps, effort=1e3 * (shards == 1)),

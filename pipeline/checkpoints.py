@@ -54,7 +54,7 @@ class Snapshot(NamedTuple):
     def load(self, pool: Pool, worker: int, model: Sampler, shards: range | None) -> list[Handle]:
         """The files that hold these shards' states, or for None the chain's."""
         paths = [self.folder / _file(None)] if shards is None else self._files(shards)
-        direct = pool.sees([Checkpoint(self.folder.parents[1]).label])
+        direct = not pool.unseen([Checkpoint(self.folder.parents[1]).label])
         sent = (None if direct else pool.place(worker, read_packed(path)) for path in paths)
         return [
             pool.submit(worker, _load, type(model), path, packed, self.migrate)
@@ -149,7 +149,7 @@ class Checkpoint:
 
         Workers that cannot reach the folder send their bytes here.
         """
-        began, direct = time.monotonic(), pool.sees([self.label])
+        began, direct = time.monotonic(), not pool.unseen([self.label])
         with self._drafts(list(states)) as drafts:
             files = {
                 draft / _file(shards): held

@@ -57,7 +57,7 @@ class Cluster:
     def __init__(self, share: ClusterShare, wait: float) -> None:
         self.share, self.client, self.wait = share, share.client, wait
         self.addresses: list[str] = []  # of each thread's worker
-        self._seen: dict[tuple[Path, ...], bool] = {}
+        self._unseen: dict[tuple[Path, ...], str | None] = {}
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._identify = _identifier()
         self._version = self._identify()
@@ -72,7 +72,7 @@ class Cluster:
         names = sorted(threads)[number % len(threads) :: shares]
         self.addresses = [name for name in names for _ in range(threads[name])]
         if self.addresses != before:
-            self._seen.clear()
+            self._unseen.clear()
             try:
                 self._prepare_workers()
             except BaseException:
@@ -116,11 +116,20 @@ class Cluster:
                 )
         self._on_each(_prepare_worker)
 
-    def sees(self, paths: Sequence[Path]) -> bool:
-        if (key := tuple(path.absolute() for path in paths)) not in self._seen:
+    def unseen(self, paths: Sequence[Path]) -> str | None:
+        if (key := tuple(path.absolute() for path in paths)) not in self._unseen:
             here = _stamps(key)
-            self._seen[key] = all(there == here for there in self._on_each(_stamps, key).values())
-        return self._seen[key]
+            differences = (
+                f"The worker at {address} cannot see {path}"
+                for address, there in self._on_each(_stamps, key).items()
+                for path, ours, theirs in zip(key, here, there, strict=True)
+                if ours != theirs
+            )
+            self._unseen[key] = next(differences, None)
+        return self._unseen[key]
+
+    def compute(self, tasks: Sequence[Any]) -> list[Any]:
+        return self.gather(self.client.compute(list(tasks)))
 
     def place(self, worker: int, value: Any) -> Handle:
         how: dict[str, Any] = {"workers": [self.addresses[worker]], "hash": False}
@@ -219,7 +228,7 @@ def _first(value: Any, *_after: object) -> Any:
 
 
 def _stamps(paths: Sequence[Path]) -> list[object]:
-    """A folder must only be there: those that are asked about have unique names."""
+    """A folder must only be there: the paths that are asked about have unique names."""
     return [stamp(path) if path.is_file() else path.is_dir() for path in paths]
 
 

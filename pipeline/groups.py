@@ -62,11 +62,12 @@ class ShardGroup:
         check_round(self.round, round_)
         return dict(zip(self.numbers, self.states, strict=True))
 
-    def finish(self, given: RoundInput) -> list[Any]:
+    def finish(self, given: RoundInput, leave: Callable[[Any], Any] | None) -> list[Any]:
         check_round(self.round, given.round)
         if not isinstance(self.model, Finishing):
             return []
-        return list(map(self.model.finish, self.data, self.states, given.views))
+        outputs = map(self.model.finish, self.data, self.states, given.views)
+        return list(map(leave, outputs) if leave else outputs)
 
 
 class GroupRound:

@@ -44,8 +44,11 @@ class Pool(Protocol):
     def refresh(self) -> None:
         """Bring the addresses up to date, and wait if there would be none."""
 
-    def sees(self, paths: Sequence[Path]) -> bool:
-        """Whether these files are the same to every worker as they are here."""
+    def unseen(self, paths: Sequence[Path]) -> str | None:
+        """A sentence on the first of these files that is not the same to some worker as here."""
+
+    def compute(self, tasks: Sequence[Any]) -> list[Any]:
+        """The values of Dask's delayed calls, which it places as it likes."""
 
     def place(self, worker: int, value: Any) -> Handle:
         """Send a value to a worker."""
@@ -93,8 +96,11 @@ class Threads:
     def refresh(self) -> None:
         self._graph = {}  # of an attempt that failed before it gathered
 
-    def sees(self, paths: Sequence[Path]) -> bool:
-        return True
+    def unseen(self, paths: Sequence[Path]) -> None:
+        return None
+
+    def compute(self, tasks: Sequence[Any]) -> list[Any]:
+        return list(dask.compute(*tasks, scheduler="threads", pool=self._threads))
 
     def place(self, worker: int, value: Any) -> Handle:
         return self.submit(worker, lambda: value)

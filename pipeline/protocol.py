@@ -4,7 +4,7 @@ One *round* is `share` and `sweep` for every shard, the sum of their statistics,
 A full sweep is `rounds` of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -113,6 +113,7 @@ class Part(NamedTuple):
 
     model: Sampler
     shards: Sequence[Any]  # each its data, or a `Deferred` that a worker opens
+    leave: Callable[[Any], Any] | None = None  # what a worker does with a shard's output
 
 
 class Plan(NamedTuple):

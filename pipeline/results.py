@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from franchise.pipeline.comparison import Comparison
+from franchise.pipeline.pieces import Pieces
 from franchise.pipeline.record import Record
 
 
@@ -29,7 +30,10 @@ _TRACES = {"n_components": Variable("", "number of occupied components")}
 
 
 class Contents(NamedTuple):
-    """The values of a result. Each mapping is a group, by the names that its schema declares."""
+    """The values of a result. Each mapping is a group, by the names that its schema declares.
+
+    A value with an entry for each row of the input may be in `Pieces`.
+    """
 
     records: Sequence[Record]  # of the chains, for their traces
     components: Mapping[str, Any]
@@ -60,15 +64,31 @@ def by_group(schemas: Schemas) -> dict[str, Schema]:
     }
 
 
-def label(schemas: Schemas, contents: Contents) -> dict[str, xr.Dataset]:
-    groups = trace_groups(schemas.TRACES, contents.records)
+class Apart(NamedTuple):
+    """A variable that is written a piece at a time."""
+
+    group: str
+    name: str
+    sample: xr.Variable  # of its first row
+    pieces: Pieces
+
+
+def label(
+    schemas: Schemas, contents: Contents, most_cells: float = np.inf
+) -> tuple[dict[str, xr.Dataset], list[Apart]]:
+    """The groups, and apart from them the variables whose pieces have more than so many cells."""
+    groups, apart = trace_groups(schemas.TRACES, contents.records), []
     groups["sample_stats"].attrs |= contents.comparison.measures(len(contents.records))
-    pairs = zip(
-        by_group(schemas).items(),
-        (contents.components, contents.data, contents.summary),
-        strict=True,
-    )
-    return groups | {name: dataset(schema, values) for (name, schema), values in pairs}
+    given = contents.components, contents.data, contents.summary
+    for (group, schema), values in zip(by_group(schemas).items(), map(dict, given), strict=True):
+        for name, pieces in [(k, v) for k, v in values.items() if isinstance(v, Pieces)]:
+            sample = dataset(schema, {name: pieces.only(slice(1)).get()}).variables[name]
+            if sample.size * len(pieces) > most_cells:
+                apart.append(Apart(group, name, sample, values.pop(name)))
+            else:
+                values[name] = pieces.get()
+        groups[group] = dataset(schema, values)
+    return groups, apart
 
 
 def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:

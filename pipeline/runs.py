@@ -9,7 +9,7 @@ from franchise.pipeline.chain import Chain, Status
 from franchise.pipeline.checkpoints import Snapshot
 from franchise.pipeline.groups import RoundInput, ShardGroup, Sweep, check_round
 from franchise.pipeline.pools import Handle, Pool
-from franchise.pipeline.protocol import Plan, Sampler, Stream
+from franchise.pipeline.protocol import Part, Plan, Sampler, Stream
 from franchise.pipeline.record import Record
 from franchise.pipeline.tuning import Tuning
 
@@ -84,19 +84,20 @@ class Run:
         }
         return held | {None: (self.home, self._at_home(Chain.saved, self._round))}
 
-    def finish(self) -> list[Handle]:
+    def finish(self, leave: Callable[[Any], Any] | None) -> list[Handle]:
         """The record and the tuning, and then each group's rows, which skip the chain's worker."""
         inputs = (self._at_home(_last_input, numbers, self._round) for numbers in self.cuts)
         calls = zip(self.workers, self.groups, inputs, strict=True)
-        rows = [self.pool.submit(w, ShardGroup.finish, group, given) for w, group, given in calls]
+        rows = [self.pool.submit(w, ShardGroup.finish, *own, leave) for w, *own in calls]
         return [self._at_home(_findings), *rows]
 
     def _at_home(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self.pool.submit(self.home, function, self.chain, *arguments)
 
 
-def finish_all(pool: Pool, runs: Sequence[Run]) -> list[Outcome]:
-    values = iter(pool.gather([handle for run in runs for handle in run.finish()]))
+def finish_all(pool: Pool, runs: Sequence[Run], parts: Sequence[Part]) -> list[Outcome]:
+    handles = [handle for run in runs for handle in run.finish(parts[run.stream.part].leave)]
+    values = iter(pool.gather(handles))
     outcomes = []
     for run in runs:
         (record, tuning), *rows = itertools.islice(values, 1 + len(run.groups))

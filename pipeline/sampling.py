@@ -76,7 +76,7 @@ class _Sampler:
             self._save()
             if stopping.asked() or not all(run.finished for run in self.runs):
                 return []
-            outcomes = finish_all(self.pool, self.runs)
+            outcomes = finish_all(self.pool, self.runs, self.parts)
         except DamagedError as error:
             if not self.checkpoint:
                 raise
@@ -112,7 +112,7 @@ class _Sampler:
         seconds = min(seconds, self.checkpoint.interval) if self.checkpoint else seconds
         runs = []
         for index, stream in enumerate(self._current()):
-            model, shards = self.parts[stream.part]
+            model, shards, _ = self.parts[stream.part]
             home, placements = index * each if each > 1 else index % pool.size, []
             for worker, cut in enumerate(balance([1] * len(shards), each), home):
                 if (key := (stream.part, worker)) not in data:

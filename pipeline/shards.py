@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from franchise.pipeline.protocol import Statistics
 
+MOST_SHARDS = 4_096
+
 
 def balance(costs: ArrayLike, count: int) -> list[slice]:
     """Cut a row of groups into `count` runs of about equal cost; fewer if groups are too few."""
@@ -29,7 +31,7 @@ def even_cuts(size: int, count: int) -> list[slice]:
     return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
 
 
-def default_shards(cost: float, least: float, most: int = 64) -> int:
+def default_shards(cost: float, least: float, most: int = MOST_SHARDS) -> int:
     """A power of two, so that it divides evenly among workers, with `least` cost in each."""
     return int(min(2 ** np.floor(np.log2(max(cost / least, 1))), most))
 

@@ -1,17 +1,22 @@
 """Result files: a DataTree in netCDF or Zarr, which xarray opens without franchise."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
+from franchise.pipeline.appending import add_to_netcdf, add_to_zarr
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.files import check_writable, replacing
 from franchise.pipeline.hdf5 import hdf5_file
+from franchise.pipeline.results import Apart
+from franchise.pipeline.staging import HERE, Readers
 
 FORMAT_VERSION = 2
+MOST_LOADED = 1 << 30  # bytes of a variable. A larger one is read as it is used
 GROUPS = ("posterior", "sample_stats", "components", "summary")
 _IN_ZARR = re.compile(
     rf"zarr\.json|({'|'.join(GROUPS)}|constant_data)/((\w+/)?zarr\.json|\w+/c[/\d]*)"
@@ -50,7 +55,10 @@ def is_result(path: Path) -> bool:
     return True
 
 
-def write_result(tree: xr.DataTree, path: Path) -> None:
+def write_result(
+    tree: xr.DataTree, path: Path, apart: Sequence[Apart] = (), readers: Readers = HERE
+) -> None:
+    """`readers` write the variables that lie `apart`, if they can."""
     check_destination(path)
     check_only_result(path)
     tree = tree.copy()
@@ -60,9 +68,11 @@ def write_result(tree: xr.DataTree, path: Path) -> None:
     with replacing(path) as draft:
         if _is_zarr(path):
             tree.to_zarr(draft, consolidated=False, zarr_format=3)
+            add_to_zarr(draft, apart, readers)
         else:
             with hdf5_file(draft) as file:
                 tree.to_netcdf(file, engine="h5netcdf")
+                add_to_netcdf(file, apart)
 
 
 def _encoding(variable: xr.Variable, zarr: bool) -> dict[str, Any]:
@@ -77,7 +87,7 @@ def _encoding(variable: xr.Variable, zarr: bool) -> dict[str, Any]:
 
 
 def read_result(path: Path) -> xr.DataTree:
-    """Read a whole result into memory, and leave its file closed."""
+    """Read a result into memory, but for any huge variable, and leave its file closed."""
     if not path.exists():
         raise InputError(f"{path}: no such file")
     how: dict[str, Any] = {"engine": "h5netcdf"}
@@ -86,7 +96,11 @@ def read_result(path: Path) -> xr.DataTree:
     try:
         with xr.open_datatree(path, **how) as tree:
             _check_format(tree, path)
-            return tree.load()
+            for node in tree.subtree:
+                for variable in node.variables.values():
+                    if variable.nbytes <= MOST_LOADED:
+                        variable.load()
+            return tree
     except InputError:
         raise
     except Exception as error:  # HDF5 and Zarr report damage with errors of every class

@@ -22,10 +22,10 @@ WITH_CODE = [p for p in PAGES if BLOCK.search(p.read_text("utf-8")) and p.stem !
 @pytest.mark.filterwarnings("ignore::franchise.InputWarning")
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
 def test_a_pages_commands_run(page, cli, examples, monkeypatch):
-    def short(job, data, output, client, given, run=fitting.run_fit):
+    def short(job, data, output, client, given, run=fitting.make_result):
         return run(job, data, output, client, {**given, "chains": 2, "tune": 2, "draws": 4})
 
-    monkeypatch.setattr(fitting, "run_fit", short)
+    monkeypatch.setattr(fitting, "make_result", short)
     Path("examples").symlink_to(examples)
     names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):

@@ -346,9 +346,8 @@ def one_state(model: Markov, sweeps: int = 20) -> dict[str, Any]:
     return single.draw(state)
 
 
-def cut_shards(steps: Steps, count: int) -> tuple[list[Shard], int]:
-    """With the length of their seams."""
-    length = len(steps.values)
+def cut_shards(length: int, count: int) -> tuple[list[slice], int]:
+    """Each shard's steps, and the length of the seams by which they overlap."""
     count = max(min(count, length // 2), 1)
     seam, edges = min(SEAM, length // count), length * np.arange(count + 1) // count
-    return [Shard(i, steps.part(slice(edges[i], edges[i + 1] + seam))) for i in range(count)], seam
+    return [slice(edges[i], edges[i + 1] + seam) for i in range(count)], seam

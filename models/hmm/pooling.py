@@ -40,54 +40,18 @@ class Panel(NamedTuple):
         return path, certainty
 
 
-class Consensus(NamedTuple):
-    machines: list[Machine]  # all the draws. The best has the summary's states, the largest first
-    best: int
-    matches: list[np.ndarray]  # as `Panel.of` takes them
-    path: np.ndarray
-    certainty: np.ndarray
-
-
-def agree(
-    chains: Sequence[Sequence[Machine]], every: int, steps: Steps, given: Machine | None = None
-) -> Consensus:
-    """The states of the draw with the highest evidence, or those `given`, that win any step.
-
-    One draw in `every` of each chain votes, the best among them.
-    """
-    machines, kept = [machine for chain in chains for machine in chain], len(chains[0])
-    best = int(np.argmax([machine.draw["log_evidence"] for machine in machines]))
-    voters = [i for i in range(len(machines)) if (i % kept - best % kept) % every == 0]
-    machines[best] = given or machines[best]
-    matches = [np.full(machine.size, -1) for machine in machines]
-    while True:
-        found = _matches(machines[best], [machines[i] for i in voters if i != best], steps)
-        for i in voters:
-            matches[i] = np.arange(machines[best].size) if i == best else found.pop(0)
-        path, certainty = Panel.of(machines, matches).decode(steps)
-        sizes = np.bincount(path, minlength=machines[best].size)
-        rank = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        machines[best] = machines[best].only(rank)
-        if sizes.all():
-            break
-    place = np.argsort(rank)
-    for i in voters:
-        matches[i] = np.arange(len(rank)) if i == best else place[matches[i]]
-    return Consensus(machines, best, matches, place[path], certainty)
-
-
-def _matches(best: Machine, others: Sequence[Machine], steps: Steps) -> list[np.ndarray]:
-    """The best's state for each of the others' states, by the steps that they expect to share.
-
-    States pair one to one, and any that is left over goes where it shares most.
-    """
+def overlaps(best: Machine, others: Sequence[Machine], steps: Steps) -> list[np.ndarray]:
+    """For each of the others, the steps that its states expect to share with the best's."""
     shared = [np.zeros((other.size, best.size)) for other in others]
     each = [other.posteriors(steps) for other in others]
     for _, chances in best.posteriors(steps) if others else ():
         for total, chunks in zip(shared, each, strict=True):
             total += next(chunks)[1].T @ chances
-    found = [total.argmax(1) for total in shared]
-    for match, total in zip(found, shared, strict=True):
-        own, theirs = linear_sum_assignment(-total)
-        match[own] = theirs
-    return found
+    return shared
+
+
+def match_states(overlap: np.ndarray) -> np.ndarray:
+    """The best's state for each. They pair one to one, and any left goes where it shares most."""
+    match, (own, theirs) = overlap.argmax(1), linear_sum_assignment(-overlap)
+    match[own] = theirs
+    return match

@@ -53,8 +53,8 @@ class Fickle(Threads):
             self.size = int(self.rng.integers(1, 9))
         self.addresses = range(self.size)
 
-    def sees(self, paths):
-        return self.shared_disk
+    def unseen(self, paths):
+        return None if self.shared_disk else "A worker cannot see them"
 
     def gather(self, handles):
         values = super().gather(handles)

@@ -13,7 +13,7 @@ PLAN = Plan(seed=3, chains=1, tune=3, draws=5, thin=2, keep=3)
 
 
 def test_a_round_is_that_of_shards_that_take_one_block_each_in_turn():
-    (model, shards), stream = ring_part(5), Stream(3, 0, 0)
+    (model, shards, _), stream = ring_part(5), Stream(3, 0, 0)
     shared = model.start(stream.rng(-1))
     rngs, views = zip(*((stream.rng(0, s), model.share(shared, s)) for s in range(5)), strict=True)
     states, blocks = map(list, zip(*map(model.lend, rngs, shards, [None] * 5, views), strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
@@ -115,22 +115,25 @@ def perform(
     step: Step, share: "ClusterShare | None", run_options: Mapping[str, Any]
 ) -> float | None:
     """Return the score of a fit's `test`. `run_options` overrides the options that the step has."""
-    from franchise._core.fitting import run_fit
+    from franchise._core.fitting import make_result, run_fit
     from franchise._core.result import load
 
     known = declared(options_of(step._asdict()))
     options = step.options | {name: value for name, value in run_options.items() if name in known}
+    if step.job and not step.test:
+        make_result(find_job(step.job), step.input, step.output, share, options)
+        return None
     if step.job:
         fit = run_fit(find_job(step.job), step.input, step.output, share, options)
         more = fit._accepted({"metadata": step.test_metadata or None})
-        return fit.score(step.test, **more) if step.test else None
+        return fit.score(step.test, **more)
     if step.result is None:
         if do := EXTRA[step.command].step:
             do(step.input, output=step.output, client=share, **options)
         return None
     fit = load(step.result)
     if step.command == "predict":
-        fit._predict_into(step.input, step.output, client=share, **options)
+        fit.write_predictions(step.input, step.output, client=cast(Any, share), **options)
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:

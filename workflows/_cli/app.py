@@ -44,9 +44,9 @@ def _add_fit_command(job: Job[Any]) -> None:
     @fit_app.command(job.name, help=job.help)
     @with_flags(job.options)
     def fit(inputs: Inputs, output: Output, **options: Any) -> None:
-        from franchise._core.fitting import run_fit
+        from franchise._core.fitting import make_result
 
-        run_fit(job, inputs, output, None, options)
+        make_result(job, inputs, output, None, options)
         if not options["quiet"]:
             tell(f"Wrote {output}. `franchise show` says what was found.")
 
@@ -84,9 +84,12 @@ def show(result: Result) -> None:
 def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> None:
     """Apply a result to data: one row for each item, in the order given.
 
+    For topics, mixture and hmm, an output without a suffix is a folder of Parquet files, which the
+    workers write.
+
     Example: franchise predict fit.nc new.csv -o predictions.csv
     """
-    _load(result)._predict_into(inputs, output, **options)
+    _load(result).write_predictions(inputs, output, **options)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from franchise._core.resuming import read_origin
 from franchise._formats.outputs import check_output
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.errors import InputError, warn
+from franchise.pipeline.results import Apart
+from franchise.pipeline.staging import Readers
 from franchise.pipeline.stderr import tell
 from franchise.pipeline.stores import check_only_result, read_result, write_result
 
@@ -90,9 +92,9 @@ class Earlier:
         checkpoint.clear(drafts_only=not fresh)
         self._mark(attrs, finished=False)
 
-    def replace(self, tree: xr.DataTree) -> None:
+    def replace(self, tree: xr.DataTree, apart: Sequence[Apart], readers: Readers) -> None:
         if self.path:
-            write_result(tree, self.path)
+            write_result(tree, self.path, apart, readers)
             self._mark(tree.attrs, finished=True)
 
     def _mark(self, attrs: Attributes, finished: bool) -> None:

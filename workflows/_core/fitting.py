@@ -1,5 +1,6 @@
 """The steps of a fit that are the same for every job."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -15,18 +16,20 @@ from franchise._core.options import Placement, with_defaults
 from franchise._core.placement import open_pool
 from franchise._core.problem import Problem
 from franchise._core.progress import watching
-from franchise._core.provenance import describe_fit, describe_input
+from franchise._core.provenance import describe_fit, describe_input, file_checksums
 from franchise._core.result import Fit
+from franchise._formats.collections import computed
 from franchise._formats.inputs import reading
 from franchise._formats.settings import validate
 from franchise.pipeline.checkpoints import Checkpoint
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.protocol import Part, Plan
-from franchise.pipeline.results import label
+from franchise.pipeline.results import Apart, label
 from franchise.pipeline.runs import Outcome
 from franchise.pipeline.sampling import Watcher, sample
 from franchise.pipeline.staging import Readers, Scratch
 from franchise.pipeline.stderr import tell
+from franchise.pipeline.stores import read_result
 from franchise.pipeline.tuning import Tuning
 
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 
     from franchise.pipeline.cluster import ClusterShare
 
+
+MOST_HELD = 1 << 17  # cells of a variable in pieces. A larger one is written piece by piece
 
 Result = TypeVar("Result", bound=Fit)
 
@@ -45,14 +50,31 @@ def run_fit(
     client: "Client | ClusterShare | None",
     given: Mapping[str, Any],
 ) -> Result:
-    options, code = validate(job.options, given), job.code()
     path = None if output is None else Path(output)
+    tree, inputs = make_result(job, data, path, client, given)
+    fit = job.code().result(read_result(tree) if isinstance(tree, Path) else tree)
+    fit._inputs = inputs
+    return fit
+
+
+def make_result(
+    job: Job[Any],
+    data: Any,
+    path: Path | None,
+    client: "Client | ClusterShare | None",
+    given: Mapping[str, Any],
+) -> tuple[xr.DataTree | Path, list[Path]]:
+    """The result, or where it is if it was never held whole; and the files that were read."""
+    options, code = validate(job.options, given), job.code()
     with (
         reading(data, *(value for value in options.values() if isinstance(value, Path))) as files,
         open_resources(path, options, client) as (pool, checkpoint, scratch),
     ):
-        problem = code.problem(data, options, Readers(pool, scratch))
-        source = describe_input(data, options, files, problem.checksum) | {"job": job.name}
+        readers, apart = Readers(pool, scratch), list[Apart]()
+        data = data if job.reads_in_parts else computed(data, pool)
+        problem = code.problem(data, options, readers)
+        sums = file_checksums(files, readers)
+        source = describe_input(data, options, sums, problem.checksum) | {"job": job.name}
         earlier = Earlier(path, checkpoint, data, options, problem, source)
         options = with_defaults(options, earlier.defaults)
         attrs = describe_fit(job.name, options) | source
@@ -62,12 +84,12 @@ def run_fit(
             tunings: list[list[Tuning]] = []
             with _progress(problem, plan, parts, checkpoint, options["quiet"]) as watch:
                 outcomes = _noting(sample(parts, plan, pool, watch, checkpoint), tunings)
-                groups = label(code.schema, problem.assemble(outcomes, pool))
+                contents = problem.assemble(outcomes, pool)
+            groups, apart = label(code.schema, contents, MOST_HELD if path else math.inf)
             groups["sample_stats"].attrs |= _describe_tuning(tunings, problem.defaults)
-            earlier.replace(tree := xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups}))
-    fit = code.result(tree)
-    fit._inputs = earlier.inputs
-    return fit
+            tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+            earlier.replace(tree, apart, readers)
+    return path if path and apart else tree, earlier.inputs
 
 
 def _noting(outcomes: Iterator[list[Outcome]], tunings: list[Any]) -> Iterator[list[Outcome]]:

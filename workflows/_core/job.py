@@ -55,3 +55,4 @@ class Job(Generic[Result]):
     code: Callable[[], Code[Result]]
     commands: Mapping[str, Command] = field(default_factory=dict)
     ready: Mapping[str, Path] = field(default_factory=dict)  # fitted models, by name
+    reads_in_parts: bool = False  # so that it takes a Dask collection as it is

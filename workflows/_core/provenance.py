@@ -1,5 +1,6 @@
 """What a result was made from, and whether another fit is the same one."""
 
+import itertools
 import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,19 +10,36 @@ from franchise._core.options import RunOptions
 from franchise._core.version import __version__
 from franchise._formats.checksums import checksum, file_checksum
 from franchise._formats.inputs import paths_in
+from franchise.pipeline.shards import balance
+from franchise.pipeline.staging import Readers
 from franchise.pipeline.stores import FORMAT_VERSION
 
 Attributes = Mapping[Any, Any]
 
 IN_MEMORY = "data in memory"
+LARGE = 1 << 27  # bytes
 SHORT = 12  # digits of each file's checksum in `file_checksums`
 
 
+def file_checksums(files: Collection[Path], readers: Readers) -> dict[Path, str]:
+    """Workers read the files, if they are large."""
+    paths = sorted(files)
+    if sum(sizes := [path.stat().st_size for path in paths]) < LARGE:
+        return dict(zip(paths, _checksums(paths), strict=True))
+    readers = readers.for_files(paths, tell=False)
+    calls = [(readers.spell(paths[run]),) for run in balance(sizes, readers.size)]
+    return dict(zip(paths, itertools.chain(*readers.apply(_checksums, calls)), strict=True))
+
+
+def _checksums(paths: Sequence[Path]) -> list[str]:
+    return list(map(file_checksum, paths))
+
+
 def describe_input(
-    data: Any, options: Mapping[str, Any], files: Collection[Path], parsed: str
+    data: Any, options: Mapping[str, Any], sums: Mapping[Path, str], parsed: str
 ) -> dict[str, str]:
-    """`files` are all that were read, and `parsed` is the checksum of their values."""
-    sums, inputs = {file: file_checksum(file) for file in sorted(files)}, dict[str, str]()
+    """`sums` are of all the files that were read, and `parsed` is the checksum of their values."""
+    inputs: dict[str, str] = {}
     for name, path in named_inputs(data, options).items():
         inside = (file for file in sums if file.is_relative_to(path))
         inputs[name] = sums.get(path) or checksum(

@@ -17,10 +17,12 @@ from franchise._core import summary
 from franchise._core.job import Job
 from franchise._core.jobs import JOBS, find_job, ready_models
 from franchise._core.migrations.attributes import was_input
-from franchise._core.options import ExportOptions, Placement
+from franchise._core.options import ExportOptions, Placement, PredictOptions
 from franchise._core.placement import open_pool
+from franchise._core.predicting import is_folder, write_parts
 from franchise._core.resuming import noted_inputs
 from franchise._core.verdict import Terms, Verdict, judge
+from franchise._formats.collections import computed
 from franchise._formats.inputs import reading
 from franchise._formats.outputs import check_output, open_output
 from franchise._formats.prose import suggest
@@ -29,8 +31,9 @@ from franchise._formats.tables import write_table
 from franchise._formats.tables.writing import check_table_name
 from franchise.pipeline.diagnostics import Diagnosis, diagnose
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
+from franchise.pipeline.pools import Pool, Threads
 from franchise.pipeline.results import by_group
+from franchise.pipeline.staging import Readers
 from franchise.pipeline.stores import read_result, write_result
 
 if TYPE_CHECKING:
@@ -56,12 +59,31 @@ class Fit(abc.ABC, Generic[Prediction]):
     ) -> Prediction:
         """Apply the fit to data, in the order given. The job's `Fit` says what comes back."""
         with open_pool(placement, client) as pool:
-            return self._predict(data, pool)
+            return self._predict(computed(data, pool), pool)
+
+    def write_predictions(
+        self,
+        data: Any,
+        path: str | os.PathLike[str],
+        *,
+        client: "Client | None" = None,
+        **options: Unpack[PredictOptions],
+    ) -> None:
+        """Do what the command `predict` does.
+
+        For `topics`, `mixture` and `hmm`, a path without a suffix becomes a folder of Parquet
+        files, which workers write from their own parts of the data.
+        """
+        with self._reading(data, *options.values()):
+            check_output(Path(path))
+            self._write_predictions(
+                data, Path(path), **self._accepted({**options, "client": client})
+            )
 
     def score(self, data: Any) -> float:
         """The job's measure on held-out data. The job's `Fit` says which."""
         with open_pool({}) as pool:
-            return self._score(data, pool)
+            return self._score(computed(data, pool), pool)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to a path that ends in .nc or .zarr, replacing any result there."""
@@ -146,15 +168,33 @@ class Fit(abc.ABC, Generic[Prediction]):
     def _verdict(self, diagnoses: list[Diagnosis]) -> Verdict:
         return judge(self.tree, diagnoses, self._terms, advise=not self._ready)
 
-    def _predict_into(self, inputs: list[Path], output: Path, **options: Any) -> None:
-        """The command `predict`."""
-        with self._reading(inputs, *options.values()):
-            check_output(output)
-            self._write_predictions(inputs, output, **self._accepted(options))
-
     def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
         check_table_name(output)
         write_table(cast(Any, self.predict(inputs, **options)), output)
+
+
+class FitInParts(Fit[pd.DataFrame]):
+    """Of a job whose workers can predict the partitions of an input apart."""
+
+    def _write_predictions(self, inputs: Any, output: Path, **options: Any) -> None:
+        if not is_folder(output):
+            return super()._write_predictions(inputs, output, **options)
+        client = options.pop("client", None)
+        with open_pool(options, client) as pool:
+            readers, partitions = self._divide(inputs, Readers(pool))
+            lean = self.tree.map_over_datasets(_without_rows)
+            write_parts(type(self)(lean)._predict_part, readers, partitions, output)
+
+    @abc.abstractmethod
+    def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]: ...
+
+    def _predict_part(self, partition: Any) -> tuple[pd.DataFrame, str | None]:
+        return self._predict(partition, Threads(1)), None
+
+
+def _without_rows(group: xr.Dataset) -> xr.Dataset:
+    """What a result says of its training data is not sent to workers."""
+    return group.drop_dims(["row", "document"], errors="ignore")
 
 
 class FitWithMetadata(Fit[pd.DataFrame]):
@@ -170,12 +210,12 @@ class FitWithMetadata(Fit[pd.DataFrame]):
     ) -> pd.DataFrame:
         """As `Fit.predict`. `metadata` has a row for each document."""
         with open_pool(placement, client) as pool:
-            return self._predict(data, pool, metadata)
+            return self._predict(computed(data, pool), pool, metadata)
 
     def score(self, data: Any, *, metadata: Any = None) -> float:
         """As `Fit.score`. `metadata` has a row for each document."""
         with open_pool({}) as pool:
-            return self._score(data, pool, metadata)
+            return self._score(computed(data, pool), pool, metadata)
 
     @abc.abstractmethod
     def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame: ...

@@ -9,6 +9,7 @@ import pandas as pd
 
 from franchise._formats.tables import Table, read_table
 from franchise._formats.tables.cells import key
+from franchise._formats.tables.partitions import RowGroups
 from franchise.pipeline.errors import InputError, first_true, warn
 
 _WITH_UNIT = r"[$€£¥] ?[-\d.,]+|[-\d.,]+ ?[%€°]C?|[-\d.,]+ \D{1,6}|\d*[.,]\d+\D{1,4}"
@@ -38,9 +39,17 @@ class Units(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Units":
-        size = np.array([np.nanmax(np.abs(column)) or 1.0 for column in values.T])
-        pairs = [(np.nanmean(c / s), np.nanstd(c / s)) for c, s in zip(values.T, size, strict=True)]
-        center, spread = np.array(pairs).T
+        return cls.pooled([moments_of(values)])
+
+    @classmethod
+    def pooled(cls, moments: Sequence[np.ndarray]) -> "Units":
+        """From those of some runs of rows."""
+        filled, sizes, centers, spreads = np.stack(moments, 1)
+        size, shares = sizes.max(0), filled / np.maximum(filled.sum(0), 1)
+        size = np.where(size > 0, size, 1.0)
+        centers, spreads = centers * (sizes / size), spreads * (sizes / size)
+        center = (shares * centers).sum(0)
+        spread = np.sqrt((shares * (spreads**2 + (centers - center) ** 2)).sum(0))
         return cls(center * size, np.where(spread > 1e-14, spread, 1.0) * size)
 
     @classmethod
@@ -56,6 +65,16 @@ class Units(NamedTuple):
     def log_jacobian(self, values: np.ndarray) -> np.ndarray:
         """(row,): what turns a standardized row's log density into the input's units."""
         return -sum(np.log(s) * ~np.isnan(c) for s, c in zip(self.spread, values.T, strict=True))  # type: ignore[return-value]
+
+
+def moments_of(values: np.ndarray) -> np.ndarray:
+    """(4, column): the filled cells, their largest size, and their mean and deviation over that."""
+    moments = np.zeros((4, values.shape[1]))
+    for i, column in enumerate(values.T):
+        if filled := np.count_nonzero(~np.isnan(column)):
+            scaled = column / ((size := np.nanmax(np.abs(column))) or 1.0)
+            moments[:, i] = filled, size, np.nanmean(scaled), np.nanstd(scaled)
+    return moments
 
 
 def read_measurements(
@@ -88,21 +107,41 @@ def numbers_of(table: Table, names: list[str]) -> Measurements:
         )
     values = np.empty((len(table), len(names)), order="F")
     for i, name in enumerate(names):
-        values[:, i] = table.numbers(name)
+        values[:, i] = table.numbers(name) if name in table else np.nan
     return Measurements(table, names, values)
 
 
 def informative(found: Measurements) -> Measurements:
     """Without the columns on which a Gaussian would shrink to no width, and so swamp the rest."""
-    table, filled = found.table.name, ~np.isnan(found.values).all(0)
-    if not filled.any():
-        raise InputError(f"{table}: {', '.join(map(repr, found.names[:5]))} has no numbers")
-    found = _without(found, ~filled, "is empty")
-    constant = np.nanmin(found.values, 0) == np.nanmax(found.values, 0)
-    if constant.all():
-        return found
-    found = _without(found, constant, "is constant")
-    return _without(found, _dependent(found.values), "is a linear function of those before it")
+    ranges, rows = ranges_of(found.values), thin(found.values, FEW_ROWS)
+    return found.only(informative_columns(found.table.name, found.names, ranges, rows))
+
+
+def ranges_of(values: np.ndarray) -> np.ndarray:
+    """(2, column): the least and greatest value, or NaN."""
+    return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+
+
+def informative_columns(
+    table: str, names: Sequence[str], ranges: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Which they are, from the columns' ranges and `FEW_ROWS` rows."""
+    kept, constant = np.ones(len(names), bool), ranges[0] == ranges[1]
+
+    def leave_out(unfit: np.ndarray, cause: str) -> None:
+        for i in np.flatnonzero(unfit).tolist():
+            warn(f"{table}: left out the column '{names[i]}', which {cause}")
+        kept[unfit] = False
+
+    if (empty := np.isnan(ranges[0])).all():
+        raise InputError(f"{table}: {', '.join(map(repr, names[:5]))} has no numbers")
+    leave_out(empty, "is empty")
+    if not constant[kept].all():
+        leave_out(constant, "is constant")
+        dependent = np.zeros_like(kept)
+        dependent[kept] = _dependent(rows[:, kept])
+        leave_out(dependent, "is a linear function of those before it")
+    return kept
 
 
 def steps_of(standard: np.ndarray) -> np.ndarray:
@@ -113,9 +152,12 @@ def steps_of(standard: np.ndarray) -> np.ndarray:
 
 def thin(rows: np.ndarray, most: int) -> np.ndarray:
     """A fixed random choice, in order. Even steps could fall in with a pattern of the rows."""
-    if len(rows) <= most:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+    return rows if len(rows) <= most else rows[some_rows(len(rows), most)]
+
+
+def some_rows(size: int, most: int) -> np.ndarray:
+    """The numbers of those that `thin` takes."""
+    return np.sort(np.random.default_rng(0).choice(size, min(most, size), replace=False))
 
 
 def read_groups(table: Table, column: str | None) -> tuple[list[str], np.ndarray]:
@@ -152,7 +194,8 @@ def _as_frame(data: Any, names: Sequence[str]) -> Any:
     """An array's columns are called x0, x1, …, or by the names given if they are as many."""
     if isinstance(data, pd.Series):
         return data.to_frame()
-    if isinstance(data, list | tuple) and data and isinstance(data[0], list | tuple | float | int):
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    if isinstance(first, list | tuple | float | int) and not isinstance(first, RowGroups):
         data = np.array(data, object)
     if not isinstance(data, np.ndarray):
         return data
@@ -178,15 +221,8 @@ def choose_columns(table: Table, others: Sequence[str | None], numeric: bool = T
     return found
 
 
-def _without(found: Measurements, unfit: np.ndarray, cause: str) -> Measurements:
-    for i in np.flatnonzero(unfit):
-        warn(f"{found.table.name}: left out the column '{found.names[i]}', which {cause}")
-    return found.only(~unfit)
-
-
 def _dependent(values: np.ndarray) -> np.ndarray:
-    rows = thin(values, FEW_ROWS)
-    rows = rows[~np.isnan(rows).any(1)]
+    rows = values[~np.isnan(values).any(1)]
     if len(rows) < 2 * values.shape[1] + 10:
         return np.zeros(values.shape[1], bool)
     standard = Units.of(rows).standardize(rows).astype(float)

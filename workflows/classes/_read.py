@@ -58,7 +58,7 @@ def _of_corpus(corpus: Corpus, metadata: Any, options: Mapping[str, Any]) -> Row
         corpus.counts > 0,
         sparse.csr_array(corpus.counts.shape, dtype=bool),
         lambda: corpus.frame(options),
-        lambda: read_metadata(corpus, metadata, options["label"]),
+        lambda: read_metadata(corpus.source, corpus.counts.shape[0], metadata, options["label"]),
     )
 
 

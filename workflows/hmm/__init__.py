@@ -46,7 +46,7 @@ def _code() -> "Code[Fit]":
     return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
 
 
-JOB = Job("hmm", __doc__, Options, _code)
+JOB = Job("hmm", __doc__, Options, _code, reads_in_parts=True)
 fit = fit_function(
     JOB, Options, "a table: a path, a DataFrame, a list of them, or a (step, column) array"
 )

@@ -1,10 +1,11 @@
 """Setting up the sampler for sequences, and summarizing its best draw."""
 
 from collections.abc import Iterator
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from franchise._core.problem import (
     Comparison,
@@ -16,20 +17,22 @@ from franchise._core.problem import (
     Setup,
     records_of,
 )
-from franchise._formats.measurements import thin
+from franchise._formats.measurements import some_rows
 from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
+from franchise.hmm._labeling import Consensus, Totals, agree
 from franchise.hmm._read import read_training, symbol_edges
 from franchise.models.hierarchy import Concentration
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Categorical, Emission, Gaussian, Steps
-from franchise.models.hmm.model import Markov, cut_shards, one_state
-from franchise.models.hmm.pooling import Consensus, agree
+from franchise.models.hmm.model import Markov, Shard, cut_shards, one_state
 from franchise.models.hmm.predictive import Machine
 from franchise.models.hmm.transitions import Sticky
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.pieces import Pieces, reorder
 from franchise.pipeline.results import pool_draws
 from franchise.pipeline.shards import default_shards
+from franchise.pipeline.staging import Deferred, Scratch
 
 SHOWN = 3_000  # steps that pictures show, and whose densities the chains compare
 RUNS, RUN = 200, 100  # of steps, to start from
@@ -41,12 +44,15 @@ MOST_CELLS = 2**26  # of all the states' parameters
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        found, self.stored, self.checksum = read_training(data, options)
-        self.name, self.steps, self.order = found.table.name, found.steps, found.order
-        (length, columns), kind = self.steps.values.shape, options["emission"]
-        self.description = (
-            f"{count(length, 'step')} of {list_names(self.stored['column'])}, in "
-            f"{count(self.steps.begins.sum(), 'sequence')}, as {kind}"
+        self.read = read = read_training(data, options, readers)
+        self.stored, self.steps, self.order = read.stored, read.steps, read.order
+        length, columns, kind = len(read.steps), len(read.stored["column"]), options["emission"]
+        self.checksum, self.description = (
+            read.checksum,
+            (
+                f"{count(length, 'step')} of {list_names(self.stored['column'])}, in "
+                f"{count(read.sequences, 'sequence')}, as {kind}"
+            ),
         )
         symbolic = kind == "categorical"
         self.width = 1 if symbolic else columns * (1 + (kind != "gaussian"))
@@ -57,15 +63,18 @@ class Problem:
             "tune": tune,
             "most_tune": 2 * tune,
             "draws": 500 if cost < SMALL else 40,
-            "shards": default_shards(cost, least=1e6, most=4_096),
+            "shards": default_shards(cost, least=1e6),
             "capacity": int(np.clip(8 * round(length**0.5 / 6), 16, 128 if symbolic else 64)),
         }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         capacity, emission = options["capacity"], self._emission(options["emission"])
         if capacity * max(len(self.stored.get("symbol", [])), self.width**2, capacity) > MOST_CELLS:
-            raise InputError(f"{self.name}: is too wide for a capacity of {capacity:,}; lower it")
-        shards, seam = cut_shards(self.steps, options["shards"])
+            raise InputError(
+                f"{self.read.name}: is too wide for a capacity of {capacity:,}; lower it"
+            )
+        cuts, seam = cut_shards(len(self.steps), options["shards"])
+        shards = list(self.read.readers.map(_shard, enumerate(map(self.steps.only, cuts))))
         sticky = Sticky(
             Concentration(rate=0.01, fixed=options["alpha"]),
             Concentration(rate=0.1, fixed=options["gamma"]),
@@ -79,16 +88,17 @@ class Problem:
     def _emission(self, kind: str) -> Emission:
         if kind != "categorical":
             return Gaussian() if kind == "gaussian" else Dynamics(noisy=kind == "state-space")
-        values, edges = self.steps.values, symbol_edges(self.stored)
-        counts = np.bincount(values[values >= 0], minlength=edges[-1]) + 0.5
+        edges = symbol_edges(self.stored)
+        self.seen = sum(self.read.readers.apply(partial(_count, edges[-1]), zip(self.steps)))
+        counts = self.seen + 0.5
         return Categorical(
             counts / np.repeat(np.add.reduceat(counts, edges[:-1]), np.diff(edges)), edges
         )
 
     def _examples(self) -> Steps:
         length = len(self.order)
-        rows = (thin(np.arange(0, length, RUN), RUNS)[:, None] + np.arange(RUN)).ravel()
-        values, begins = self.steps.part(rows := rows[rows < length])
+        rows = (RUN * some_rows(-(-length // RUN), RUNS)[:, None] + np.arange(RUN)).ravel()
+        values, begins = self.steps.fetch(self.read.readers, rows := rows[rows < length])
         return Steps(values, begins | (np.diff(rows, prepend=-2) > 1))
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
@@ -96,11 +106,13 @@ class Problem:
         chains = [list(map(Machine, record.draws.values())) for record in records]
         every = -(-len(chains[0]) // self._voters(len(chains)))
         plain = [self._plain(float(np.mean(record.traces["lp"]))) for record in records]
-        found = agree(chains, every, self.steps, plain[0] if all(plain) else None)
+        readers, stretches = self.read.readers._replace(pool=pool), self.read.stretches
+        given = plain[0] if all(plain) else None
+        found = agree(chains, every, list(map(self.steps.only, stretches)), given, readers)
         machines = [machine for chain in chains for machine in chain]
-        shown = self.steps.part(slice(SHOWN))
+        shown = Steps(*self.steps.only(slice(SHOWN)).get())
         own = [
-            agree([chain], every, self.model.examples, single).path
+            agree([chain], every, [Pieces.held(tuple(self.model.examples))], single).labels.get()[0]
             for chain, single in zip(chains, plain, strict=True)
         ]
         comparison = Comparison(
@@ -110,11 +122,12 @@ class Problem:
             [path.max() + 1 for path in own],
         )
         examples = {
-            "example": self.order[:SHOWN],
+            "example": self.order.only(slice(SHOWN)).get(),
             "value": self._in_units(shown.values),
             "begins": shown.begins,
         }
-        summary = self._summarize(found.machines[found.best], found.path, found.certainty)
+        rows = reorder(self.read.readers, found.labels, self.read.place)
+        summary = self._summarize(found.machines[found.best], found.totals, rows)
         return Contents(records, _components(found), self.stored | examples, summary, comparison)
 
     def _voters(self, chains: int) -> int:
@@ -128,8 +141,7 @@ class Problem:
         """
         if not isinstance(emission := self.model.emission, Categorical):
             return None
-        seen = self.steps.values[self.steps.values >= 0]
-        alone = np.log(emission.shares)[seen].sum()
+        alone = np.log(emission.shares) @ self.seen
         if log_likelihood > alone + np.log(len(self.order)):
             return None
         draw = {"probability": emission.shares[None], "log_evidence": alone}
@@ -138,22 +150,20 @@ class Problem:
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         return values * self.stored.get("spread", 1) + self.stored.get("center", 0)
 
-    def _summarize(
-        self, machine: Machine, path: np.ndarray, certainty: np.ndarray
-    ) -> dict[str, Any]:
-        rows, states = np.argsort(self.order), range(machine.size)
-        with np.errstate(divide="ignore"):
-            dwell = 1 / (1 - machine.transition.diagonal())
+    def _summarize(self, machine: Machine, totals: Totals, rows: Pieces) -> dict[str, Any]:
+        states = range(machine.size)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            dwell, means = 1 / (1 - machine.transition.diagonal()), totals.sums / totals.filled
         summary = {
             "state": states,
             "next_state": states,
-            "size": np.bincount(path),
-            "visits": np.bincount(path[self.steps.begins | (path != np.roll(path, 1))]),
+            "size": totals.size,
+            "visits": totals.visits,
             "dwell": dwell,
             "initial": machine.draw["initial"],
             "transition": machine.transition,
-            "row_state": path[rows].astype(np.int16),
-            "row_certainty": certainty[rows],
+            "row_state": rows.then(itemgetter(0)),
+            "row_certainty": rows.then(itemgetter(1)),
         }
         if machine.symbolic:
             return summary | {
@@ -164,7 +174,7 @@ class Problem:
         summary |= {
             "column": names,
             "other_column": names,
-            "mean": self._in_units(pd.DataFrame(self.steps.values).groupby(path).mean().to_numpy()),
+            "mean": self._in_units(means),
             "covariance": machine.dishes.covariance * np.outer(spread, spread),
         }
         if machine.dynamic:
@@ -176,6 +186,15 @@ class Problem:
         return summary | (
             {"noise": machine.draw["noise"] * spread**2} if "noise" in machine.draw else {}
         )
+
+
+def _shard(scratch: Scratch, number: int, steps: Pieces) -> Deferred:
+    return scratch.put(Shard(number, Steps(*steps.get())))
+
+
+def _count(symbols: int, steps: Pieces) -> np.ndarray:
+    values = steps.get()[0]
+    return np.bincount(values[values >= 0], minlength=symbols)
 
 
 def _components(found: Consensus) -> dict[str, Any]:

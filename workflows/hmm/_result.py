@@ -10,8 +10,10 @@ from scipy.special import logsumexp
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.predicting import keep_together
 from franchise._core.verdict import Terms
 from franchise._formats.prose import count, list_names, tabulate
+from franchise._formats.tables.partitions import divide
 from franchise.hmm._read import Sequences, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
 from franchise.models.hmm.pooling import Panel
@@ -20,9 +22,10 @@ from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, map_tasks
 from franchise.pipeline.results import unpool
 from franchise.pipeline.shards import balance
+from franchise.pipeline.staging import Readers
 
 
-class Fit(result.Fit[pd.DataFrame]):
+class Fit(result.FitInParts):
     """States, numbered from 0 by falling number of steps.
 
     `predict` gives the table, with each row's likeliest `state` given its sequence, and its
@@ -53,6 +56,10 @@ class Fit(result.Fit[pd.DataFrame]):
         for cut, chances in self._panel.posteriors(steps):
             found[order[cut]] = chances
         return pd.DataFrame(found, table.frame.index, copy=False).add_prefix("state_")
+
+    def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
+        readers, partitions = divide(data, readers)
+        return readers, keep_together(readers, partitions, self.settings["sequence"])
 
     def _score(self, data: Any, pool: Pool) -> float:
         _, steps, order, log_jacobian = self._read(data)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from franchise._core.problem import Comparison
-from franchise._formats.measurements import thin
 from franchise.models.consensus import most_typical
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import Rows, completed, moments_of
@@ -17,8 +16,8 @@ BASELINE_ROWS, BASELINE_SWEEPS = 50_000, 20
 class Probe(NamedTuple):
     """The lists have an entry for each kept draw, chain after chain."""
 
-    values: np.ndarray  # the whole table
-    rows: Rows  # its examples
+    values: np.ndarray  # up to BASELINE_ROWS of the table
+    rows: Rows  # the examples
     groups: np.ndarray
     draws: list[Draw]
     joined: list[np.ndarray]  # each component's cluster
@@ -29,12 +28,12 @@ class Probe(NamedTuple):
     def of(
         cls,
         values: np.ndarray,
-        groups: np.ndarray,
         examples: np.ndarray,
+        groups: np.ndarray,
         draws: list[Draw],
         joined: list[np.ndarray],
     ) -> "Probe":
-        probe = cls(values, Rows.of(values[examples]), groups[examples], draws, joined, [], [])
+        probe = cls(values, Rows.of(examples), groups, draws, joined, [], [])
         for draw, clusters in zip(draws, joined, strict=True):
             density, shares = draw.explain(probe.rows, probe.groups)
             probe.partitions.append((shares[:, :-1] @ np.eye(len(clusters))[clusters]).argmax(1))
@@ -44,7 +43,7 @@ class Probe(NamedTuple):
     def compare(self, chains: int) -> Comparison:
         own = np.arange(len(self.draws)).reshape(chains, -1)
         labels, counts = zip(*map(self._summarize, own), strict=True)
-        baseline = _one_gaussian(thin(self.values, BASELINE_ROWS)).log_densities(self.rows)[:, 0]
+        baseline = _one_gaussian(self.values).log_densities(self.rows)[:, 0]
         return Comparison(self.densities, baseline, labels, counts)
 
     def _summarize(self, numbers: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,15 +1,19 @@
 """Judging standardized rows by all the kept draws."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from franchise.models.gaussian.rows import Rows
 from franchise.models.mixture.predictive import Draw
+from franchise.pipeline.pieces import Pieces, join, put
 from franchise.pipeline.pools import Pool, iterate_tasks
 from franchise.pipeline.results import unpool
+from franchise.pipeline.staging import Readers, Scratch
 
 CHUNK = 16_384  # rows in a task
 
@@ -44,6 +48,41 @@ def evaluate(
     pieces = zip(*iterate_tasks(pool, _evaluate, predictor, calls), strict=True)
     back = np.argsort(np.concatenate(chunks))
     return Predictions(*(np.concatenate(piece)[back] for piece in pieces))
+
+
+class Labeled(NamedTuple):
+    """The training rows."""
+
+    counts: np.ndarray  # (group, cluster)
+    cluster: Pieces
+    certainty: Pieces
+
+    def renumbered(self, numbers: np.ndarray) -> "Labeled":
+        cluster = self.cluster.then(partial(np.take, numbers.astype(np.int16)))
+        return Labeled(self.counts[:, np.argsort(numbers)], cluster, self.certainty)
+
+
+def label_rows(predictor: Predictor, rows: Pieces, readers: Readers) -> Labeled:
+    size = max(CHUNK, min(len(rows) // 64, 16 * CHUNK))
+    clusters = predictor.clusters[predictor.consensus][:-1].max() + 1
+    counts, pieces = np.zeros((predictor.draws[0].count.shape[1], clusters), np.int64), []
+    for piece, seats, times in readers.map(partial(_label, predictor), zip(rows.in_runs(size))):
+        counts[tuple(seats)] += times
+        pieces.append(piece)
+    labels = Pieces.of(pieces)
+    return Labeled(counts, labels.then(itemgetter(0)), labels.then(itemgetter(1)))
+
+
+def _label(predictor: Predictor, scratch: Scratch, run: Pieces) -> tuple[Any, ...]:
+    """The rows' labels, and their distinct (group, cluster) pairs with the number of each."""
+    values, groups = run.get()
+    cuts = (slice(first, first + CHUNK) for first in range(0, len(groups), CHUNK))
+    found = (_evaluate(predictor, values[cut], groups[cut], False) for cut in cuts)
+    cluster, certainty = join([(p.cluster.astype("i2"), p.certainty.astype("f4")) for p in found])
+    seats, times = np.unique(
+        groups * (width := int(cluster.max()) + 1) + cluster, return_counts=True
+    )
+    return put(scratch, (cluster, certainty)), np.divmod(seats, width), times
 
 
 def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:

@@ -10,17 +10,20 @@ import pandas as pd
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.placement import open_pool
+from franchise._core.predicting import keep_together
 from franchise._core.verdict import Terms
 from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
 from franchise._formats.prose import align, count, list_names
+from franchise._formats.tables.partitions import divide
 from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
+from franchise.pipeline.staging import Readers
 
 SURE = 0.9
 
 
-class Fit(result.Fit[pd.DataFrame]):
+class Fit(result.FitInParts):
     """Gaussian components, and the clusters that they make.
 
     `predict` gives the table, with each row's `component`, `cluster`, `certainty` and
@@ -40,6 +43,13 @@ class Fit(result.Fit[pd.DataFrame]):
         with open_pool({}) as pool:
             found, predictions = self._evaluate(data, pool, chances=True)
         return pd.DataFrame(predictions.chances, found.table.frame.index).add_prefix("cluster_")
+
+    def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
+        """A new group's rows tell of each other."""
+        readers, partitions = divide(data, readers)
+        if column := self.settings["group"]:
+            partitions = keep_together(readers, partitions, column, ["", *self._groups])
+        return readers, partitions
 
     def _score(self, data: Any, pool: Pool) -> float:
         found, predictions = self._evaluate(data, pool)

@@ -110,7 +110,9 @@ class Documents:
         if options["columns"]:
             raise InputError("--columns is for a table of numbers, and this is a corpus")
         self.corpus = corpus = read_training_corpus(data, options)
-        self.times = read_metadata(corpus, options["metadata"], options["time"])
+        self.times = read_metadata(
+            corpus.source, corpus.counts.shape[0], options["metadata"], options["time"]
+        )
         self.values = counts = corpus.counts
         self.checksum, self.description = checksum(corpus.content()), str(corpus)
         self.items_per_row = counts.sum() / counts.shape[0]
@@ -167,5 +169,5 @@ class Documents:
     @staticmethod
     def read_new(data: Any, metadata: Any, stored: Any, settings: Any) -> NewRows:
         corpus = read_new_corpus(data, stored, settings)
-        times = read_metadata(corpus, metadata, settings["time"])
+        times = read_metadata(corpus.source, corpus.counts.shape[0], metadata, settings["time"])
         return NewRows(corpus.frame(settings), times, corpus.counts, 0.0, corpus.counts.sum(1))

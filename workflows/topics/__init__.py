@@ -42,7 +42,7 @@ def _code() -> "Code[Fit]":
     return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
 
 
-JOB = Job("topics", __doc__, Options, _code)
+JOB = Job("topics", __doc__, Options, _code, reads_in_parts=True)
 fit = fit_function(
     JOB,
     Options,

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from franchise._core.problem import Comparison
+from franchise._formats.corpus.divided import DividedCorpus
 from franchise.models.counts import log_rising
 from franchise.models.topics import folding
+from franchise.pipeline.pieces import Pieces
 from franchise.topics._evaluate import TopicSet, bags, halves
 
 CONCENTRATIONS = "alpha", "gamma", "eta"
@@ -52,22 +54,24 @@ class Probes:
     A hidden word's tokens are first taken out of the topics' counts, so that none predicts itself.
     """
 
-    def __init__(self, counts: sparse.csr_array) -> None:
-        lengths, self.frequency = counts.sum(1), counts.sum(0)
-        filled = np.flatnonzero(lengths)
-        wanted = max(int(PROBE_TOKENS / lengths[filled].mean()), FEWEST_PROBES)
-        self.documents = np.sort(np.random.default_rng(0).permutation(filled)[:wanted])
-        seen, hidden = halves(counts[self.documents])
+    def __init__(self, corpus: DividedCorpus) -> None:
+        self.readers, self.frequency = corpus.readers, corpus.frequency
+        [self.documents] = corpus.readers.apply(_choose_probes, [(corpus.lengths,)])
+        counts = corpus.counts.fetch(corpus.readers, self.documents)
+        seen, hidden = halves(counts)
         self.seen = bags(seen, counts.shape[1])
         self.hidden = bags(hidden, counts.shape[1])
 
-    def compare(self, chains: list[ChainMeans], seated: list[sparse.csr_array]) -> Comparison:
+    def compare(self, chains: list[ChainMeans], seated: list[Pieces]) -> Comparison:
         """`seated` has each chain's (document, slot) counts.
 
         The baseline is the better of two single topics: the corpus's word frequencies, and the
         chains' topics mixed by their shared weights, which smooths rare words in another way.
         """
-        own = [s[self.documents][:, c.slots].toarray() for c, s in zip(chains, seated, strict=True)]
+        own = [
+            rows.fetch(self.readers, self.documents)[:, chain.slots].toarray()
+            for chain, rows in zip(chains, seated, strict=True)
+        ]
         informed, mixed = np.stack(list(map(self._chances, chains, own)), 1)
         baselines = np.log(mixed.mean(0)), np.log(self._by_frequency())
         counts = [max(covering(c.counts.sum(1), COUNTED), min(len(c.slots), 2)) for c in chains]
@@ -92,6 +96,12 @@ class Probes:
         eta, copies = _likeliest_eta(self.frequency), self.hidden.data
         left = self.frequency[self.hidden.indices] - copies + eta
         return np.repeat(left / (self.frequency.sum() - copies + len(self.frequency) * eta), copies)
+
+
+def _choose_probes(pieces: Pieces) -> np.ndarray:
+    filled = np.flatnonzero(lengths := pieces.get())
+    wanted = max(int(PROBE_TOKENS / lengths[filled].mean()), FEWEST_PROBES)
+    return np.sort(np.random.default_rng(0).permutation(filled)[:wanted])
 
 
 def _without(

@@ -11,16 +11,19 @@ from franchise._core import result
 from franchise._core.frames import with_columns
 from franchise._core.verdict import Terms
 from franchise._formats.corpus.corpus import Corpus, read_new_corpus
+from franchise._formats.corpus.divided import divide_corpus
+from franchise._formats.corpus.sources import has_column
 from franchise._formats.prose import align, count
 from franchise.pipeline.errors import InputError
-from franchise.pipeline.pools import Pool
+from franchise.pipeline.pools import Pool, Threads
+from franchise.pipeline.staging import Readers
 from franchise.topics._chains import CONCENTRATIONS, COUNTED, covering
 from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
 
 SHOWN = 12
 
 
-class Fit(result.Fit[pd.DataFrame]):
+class Fit(result.FitInParts):
     """Topics, numbered from 0 by falling weight, in every table, picture and export.
 
     `predict` gives each document's proportions, `topic_0` and on, after a table's columns or its
@@ -44,13 +47,25 @@ class Fit(result.Fit[pd.DataFrame]):
         return self._best(table, "document", "proportion", topic, count, excerpt=excerpts)
 
     def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
-        corpus, summary = self._read(data), self._summary
+        return self._proportions(self._read(data), pool)
+
+    def _predict_part(self, partition: Any) -> tuple[pd.DataFrame, str | None]:
+        corpus = self._read(partition)
+        numbered = corpus.source.kind != "table" and not corpus.names
+        return self._proportions(corpus, Threads(1)), "document" if numbered else None
+
+    def _proportions(self, corpus: Corpus, pool: Pool) -> pd.DataFrame:
+        summary = self._summary
         topics = TopicSet(
             np.ascontiguousarray(summary["topic_word"].T),
             (summary["alpha"] * summary["weight"]).to_numpy(),
         )
         shares = proportions(topics, corpus.counts, pool)
         return with_columns(corpus.frame(self.settings), **topic_columns(shares))
+
+    def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
+        column = self.settings["text_column"]
+        return divide_corpus(data, lambda path: has_column(path, column), readers)[1:]
 
     def _score(self, data: Any, pool: Pool) -> float:
         corpus = self._read(data)

@@ -11,10 +11,11 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.hmm import families, splitting, windows
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Categorical, Gaussian, Run, Steps
-from franchise.models.hmm.model import Markov, cut_shards
+from franchise.models.hmm.model import Markov
 from franchise.models.hmm.series import Series
 from franchise.models.hmm.transitions import Sticky, Transitions, draw_row_prior
 from tests.exactness import LIMIT, canonical, frequency_error, partitions, walk, worst_error
+from tests.models.hmm.shards import shards_of
 
 K, ALPHA, GAMMA, RHO = 3, 2.0, 2.5, 0.3
 STICKY = Sticky(Concentration(fixed=ALPHA), Concentration(fixed=GAMMA), RHO)
@@ -111,7 +112,7 @@ def by_windows(rng, family, prior, series):
 
 def model_error(kind, shards, sweeps, effort=0):
     emission, steps = KINDS[kind]
-    pieces, seam = cut_shards(steps, shards)
+    pieces, seam = shards_of(steps, shards)
     chain = walk(Markov(emission, STICKY, K, shards, seam, steps, effort), pieces, sweeps)
     return error_of_counts(kind, [state.counts for state, _ in chain])
 

@@ -10,10 +10,11 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.hmm import predictive, transitions
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Dishes, Gaussian, Steps
-from franchise.models.hmm.model import Markov, cut_shards
+from franchise.models.hmm.model import Markov
 from franchise.models.hmm.predictive import Machine
 from franchise.models.hmm.transitions import Sticky, Transitions
 from tests.exactness import LIMIT, geweke, walk, worst_error
+from tests.models.hmm.shards import shards_of
 
 VALUES = np.float32([[0, 1], [1, np.nan], [0.5, -1], [np.nan, np.nan], [1, 0], [-1, 0.3], [0, 1]])
 BEGINS = np.arange(7) % 5 == 0
@@ -61,7 +62,7 @@ def test_paths_have_their_enumerated_posterior_across_seams(kind, shards, monkey
         monkeypatch.setattr(type(emission), method, lambda *_: dishes)
         monkeypatch.setattr(Sticky, method, lambda *_: Transitions(WEIGHTS, np.ones(2), 1, 1, 0))
     monkeypatch.setattr(Markov, "_next_moves", lambda *_: None)
-    pieces, seam = cut_shards(Steps(VALUES, BEGINS), shards)
+    pieces, seam = shards_of(Steps(VALUES, BEGINS), shards)
     chain = walk(
         Markov(emission, Sticky(None, None), 2, shards, seam, pieces[0].steps), pieces, 1_500
     )

@@ -67,7 +67,10 @@ def _format_1_checksum(path: Path) -> str:
 def _format_1_content(job: str, p: Any) -> Any:
     """What `data_checksum` covered, where that was computed. Other jobs' are the same as now."""
     match job:
-        case "mixture" | "features":
+        case "mixture":
+            values, groups = p.rows.get()
+            return values, p.names, p.units, groups, p.labels
+        case "features":
             return p.values, p.names, p.units, p.groups, p.labels
         case "haplotypes":
             return p.calls, p.places, p.populations, p.genotypes.copy
@@ -79,7 +82,7 @@ def _format_1_content(job: str, p: Any) -> Any:
         case "timeline":
             return (p.kind.values, p.kind.names, p.kind.units), p.epochs, p.starts
         case "hmm":
-            return p.steps, p.order, p.stored
+            return p.steps.get(), p.order.get(), p.stored
         case "classes":
             return p.counts, p.tilt, list(p.sizes.items()), p.stored
     return None

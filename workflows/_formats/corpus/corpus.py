@@ -14,6 +14,7 @@ from franchise._formats.tables import Table, read_chunks, read_table
 from franchise.pipeline.errors import InputError, first_true, warn
 
 EXCERPT = 240  # characters
+TEXT = "table", "files", "texts"  # the kinds of input that are split into words
 
 
 class Corpus(NamedTuple):
@@ -42,47 +43,67 @@ class Corpus(NamedTuple):
         return {"word": self.vocabulary, "counted": self.counted}
 
     def __str__(self) -> str:
-        (documents, words), tokens = self.counts.shape, self.counts.sum()
-        return f"{count(documents, 'document')}: {count(tokens, 'token')} of {count(words, 'word')}"
+        return describe(self.counts.shape[0], len(self.vocabulary), self.counts.sum())
+
+
+def describe(documents: int, words: int, tokens: int) -> str:
+    return f"{count(documents, 'document')}: {count(tokens, 'token')} of {count(words, 'word')}"
 
 
 def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
     """Choose the words, and fill in `options` with the defaults that chose them."""
     source = identify(data, lambda _: bool(options["text_column"]))
     given = words.read_vocabulary(options["vocabulary"])
-    corpus = _read(source, given, options)
-    documents = corpus.counts.shape[0]
-    if not corpus.counts.nnz:
+    corpus = read_counts(source, given, options)
+    usage = words.Usage.of(corpus.counts, corpus.vocabulary)
+    usage, counted = choose_vocabulary(source, usage, bool(given), options)
+    counts = renumber(corpus.counts, corpus.vocabulary, usage.vocabulary)
+    return _keep(corpus._replace(counts=counts, vocabulary=usage.vocabulary), counted)
+
+
+def choose_vocabulary(
+    source: Input, usage: words.Usage, given: bool, options: dict[str, Any]
+) -> tuple[words.Usage, np.ndarray]:
+    """The words of a fit, and which of them are counted. Numbered words keep their numbers."""
+    if not usage.documents.any():
         raise InputError(f"{source.name}: has no words{' of the vocabulary' if given else ''}")
-    if corpus.excerpts and not given:
-        defaults = {"stop_words": "english", "min_df": 1 + (documents >= 100), "max_words": 50_000}
+    if source.kind in TEXT and not given:
+        defaults = {"stop_words": "english", "min_df": 1 + (usage.size >= 100), "max_words": 50_000}
         options |= {name: value for name, value in defaults.items() if options[name] is None}
-    if source.kind == "files" and documents == 1:
+    if source.kind == "files" and usage.size == 1:
         warn(f"{source.name} is one document; use --lines if each of its lines is one")
-    chosen = words.choose_words(corpus.counts, corpus.vocabulary, options, source.name)
     if given or source.kind in ("count files", "bags", "matrix"):
-        return _keep(corpus, chosen)
-    vocabulary = [word for word, kept in zip(corpus.vocabulary, chosen, strict=True) if kept]
-    return _keep(
-        corpus._replace(counts=corpus.counts[:, chosen], vocabulary=vocabulary), chosen[chosen]
-    )
+        return usage, words.choose_words(usage, options, source.name)
+    usage = usage.take(sorted(range(len(usage.vocabulary)), key=usage.vocabulary.__getitem__))
+    chosen = np.flatnonzero(words.choose_words(usage, options, source.name))
+    return usage.take(chosen), np.ones(len(chosen), bool)
+
+
+def renumber(counts: sparse.csr_array, own: list[str], vocabulary: list[str]) -> sparse.csr_array:
+    """Counts of the `own` words as counts of a vocabulary, which has them in the same order."""
+    if own == vocabulary:
+        return counts
+    places = pd.Index(vocabulary, object).get_indexer(pd.Index(own, object))
+    kept = counts[:, places >= 0]
+    columns = places[places >= 0].astype(kept.indices.dtype)[kept.indices]
+    return sparse.csr_array((kept.data, columns, kept.indptr), (kept.shape[0], len(vocabulary)))
 
 
 def read_new_corpus(data: Any, stored: Any, options: Mapping[str, Any]) -> Corpus:
     """New data need not be of the fit's kind, so a file is a table only if it has the column."""
     source = identify(data, lambda path: has_column(path, options["text_column"]))
     vocabulary, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
-    return _keep(_read(source, vocabulary, options), counted)
+    return _keep(read_counts(source, vocabulary, options), counted)
 
 
-def read_metadata(corpus: Corpus, source: Any, column: str) -> Table:
+def read_metadata(corpus: Input, documents: int, source: Any, column: str) -> Table:
     """A column with a row for each document, from the metadata or else from the table of texts."""
-    if source is None and corpus.source.kind != "table":
+    if source is None and corpus.kind != "table":
         raise InputError(
             f"the column '{column}' needs --metadata, a table with a row for each document"
         )
-    chunks = read_chunks(corpus.source.items if source is None else source, [column])
-    table, documents = Table.column_of(chunks, column), corpus.counts.shape[0]
+    chunks = read_chunks(corpus.items if source is None else source, [column])
+    table = Table.column_of(chunks, column)
     if len(table) > documents:
         raise InputError(
             f"{table.place(documents)}: more rows of metadata than the "
@@ -96,7 +117,7 @@ def read_metadata(corpus: Corpus, source: Any, column: str) -> Table:
     return table
 
 
-def _read(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any]) -> Corpus:
+def read_counts(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any]) -> Corpus:
     names: list[str] = []
     excerpts: list[str] = []
 
@@ -107,7 +128,7 @@ def _read(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any
             excerpts.append(_excerpt(text))
             yield tokenize(text)
 
-    if source.kind in ("table", "files", "texts"):
+    if source.kind in TEXT:
         counts, vocabulary = words.count_words(tokenized(), vocabulary, fold_case=True)
     elif source.kind == "tokens":
         counts, vocabulary = words.count_words(source.items, vocabulary, fold_case=False)
@@ -137,14 +158,23 @@ def _read_numbered(source: Input, size: int | None) -> sparse.csr_array:
 
 
 def _keep(corpus: Corpus, counted: np.ndarray) -> Corpus:
-    corpus.counts.data *= counted[corpus.counts.indices]
-    corpus.counts.eliminate_zeros()
-    if len(empty := np.flatnonzero(np.diff(corpus.counts.indptr) == 0)):
-        warn(
-            f"{count(len(empty), 'document')} with no word of the vocabulary will get the prior "
-            f"(first: document {corpus.labels()[empty[0]]} of {corpus.source.name})"
-        )
+    if len(empty := drop_uncounted(corpus.counts, counted)):
+        warn_of_empty(len(empty), corpus.labels()[empty[0]], corpus.source)
     return corpus._replace(counted=counted)
+
+
+def drop_uncounted(counts: sparse.csr_array, counted: np.ndarray) -> np.ndarray:
+    """In place. Return the documents that have nothing left."""
+    counts.data *= counted[counts.indices]
+    counts.eliminate_zeros()
+    return np.flatnonzero(np.diff(counts.indptr) == 0)
+
+
+def warn_of_empty(documents: int, first: object, source: Input) -> None:
+    warn(
+        f"{count(documents, 'document')} with no word of the vocabulary will get the prior "
+        f"(first: document {first} of {source.name})"
+    )
 
 
 def _excerpt(text: str) -> str:

@@ -26,6 +26,11 @@ _LDAC_START = re.compile(r"\d+(\s+-?\d+:\S+)+|0")
 _LDAC_LINE = re.compile(r"\d++(?:\s++-?\d++:-?\d++(?:\.\d*)?+(?:[eE][-+]?\d+)?+)*+", re.ASCII)
 
 
+def is_named(path: Path) -> bool:
+    """Whether a file's name says that it is one of these."""
+    return bool({suffix.lower() for suffix in path.suffixes} & {".mtx", ".mm", ".ldac", ".lda-c"})
+
+
 def reader_for(path: Path) -> Reader | None:
     """The format that a file's first lines show, if it is one of these."""
     with open_text(path) as stream:

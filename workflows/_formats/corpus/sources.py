@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -47,6 +47,8 @@ def is_corpus(data: Any, options: Mapping[str, Any], column: str) -> bool:
 
 def identify(data: Any, tabular: Callable[[Path], bool]) -> Input:
     """`tabular` says whether a path whose name does not show it is a table all the same."""
+    if isinstance(data, Input):
+        return data
     if sparse.issparse(data) or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
         return Input("matrix", data, "the matrix")
     if isinstance(data, str | os.PathLike):
@@ -88,10 +90,18 @@ def _identify_paths(paths: list[Path], tabular: Callable[[Path], bool]) -> Input
             raise InputError(
                 f"{path}: is not of the same kind as {paths[0]}, so they cannot be one corpus"
             )
-    return Input(kinds[0], paths, f"{paths[0]}{' and the other inputs' * (len(paths) > 1)}")
+    name = f"{paths[0]}{' and the other inputs' * (len(paths) > 1)}"
+    if kinds[0] == "count files":
+        listed = (
+            files_in(p, "count files", numbered.is_named) if p.is_dir() else [p] for p in paths
+        )
+        paths = list(itertools.chain(*listed))
+    return Input(kinds[0], paths, name)
 
 
 def _kind_of(path: Path, tabular: Callable[[Path], bool]) -> Kind:
+    if path.is_dir() and mostly(path, numbered.is_named):
+        return "count files"
     if path.is_dir():
         return "table" if mostly(path, is_table) or tabular(path) else "files"
     if is_table(path):
@@ -114,7 +124,7 @@ def named_texts(source: Input, options: Mapping[str, Any]) -> Iterator[tuple[str
         for table in read_chunks(source.items, [column]):
             yield from zip(itertools.repeat(None), table.texts(column))
     elif source.kind == "files":
-        for name, path in _text_files(source.items):
+        for name, path in text_files(source.items):
             with open_text(path) as stream:
                 if options["lines"]:
                     yield from ((f"{name}:{n}", line) for n, line in enumerate(stream, 1))
@@ -127,10 +137,11 @@ def named_texts(source: Input, options: Mapping[str, Any]) -> Iterator[tuple[str
             yield None, text
 
 
-def _text_files(paths: list[Path]) -> Iterator[tuple[str, Path]]:
+def text_files(paths: Sequence[Path | tuple[str, Path]]) -> Iterator[tuple[str, Path]]:
+    """Each with its document's name, unless it has that already."""
     for path in paths:
-        if not path.is_dir():
-            yield path.name, path
+        if isinstance(path, tuple) or not path.is_dir():
+            yield path if isinstance(path, tuple) else (path.name, path)
             continue
         prefix = Path(path.resolve().name if len(paths) > 1 else "")
         for file in files_in(path, "files"):

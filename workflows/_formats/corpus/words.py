@@ -1,15 +1,17 @@
 """Splitting text into words, and choosing which words count."""
 
 import functools
+import itertools
 import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from franchise._formats.corpus.numbered import Rows
@@ -86,16 +88,41 @@ def read_stop_words(source: Any) -> frozenset[str]:
     return frozenset(unicodedata.normalize("NFC", word).lower() for word in words)
 
 
-def choose_words(
-    counts: sparse.csr_array, vocabulary: list[str], options: Mapping[str, Any], name: str
-) -> np.ndarray:
+class Usage(NamedTuple):
+    """How often some documents use each word."""
+
+    size: int  # of them
+    vocabulary: list[str]
+    documents: np.ndarray  # (word,)
+    tokens: np.ndarray  # (word,)
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, vocabulary: list[str]) -> "Usage":
+        documents = np.bincount(counts.indices, minlength=len(vocabulary))
+        return cls(counts.shape[0], vocabulary, documents, counts.sum(0, dtype=np.int64))
+
+    def plus(self, other: "Usage") -> "Usage":
+        """The other's new words come last."""
+        places = pd.Index(self.vocabulary, object).get_indexer(pd.Index(other.vocabulary, object))
+        new = list(itertools.compress(other.vocabulary, places < 0))
+        places[places < 0] = len(self.vocabulary) + np.arange(len(new))
+        counts = np.pad(self[2:], [(0, 0), (0, len(new))])
+        counts[:, places] += other[2:]
+        return Usage(self.size + other.size, self.vocabulary + new, *counts)
+
+    def take(self, words: Sequence[int] | np.ndarray) -> "Usage":
+        vocabulary = [self.vocabulary[word] for word in words]
+        return Usage(self.size, vocabulary, self.documents[words], self.tokens[words])
+
+
+def choose_words(usage: Usage, options: Mapping[str, Any], name: str) -> np.ndarray:
     """Which words pass the options. If none that occurs does, say which option removed the last."""
     stop_words = read_stop_words(options["stop_words"])
-    documents = np.bincount(counts.indices, minlength=len(vocabulary))
+    size, vocabulary, documents, tokens = usage
     passing = {
         "stop_words": np.array([word.lower() not in stop_words for word in vocabulary], bool),
         "min_df": documents >= (options["min_df"] or 0),
-        "max_df": documents <= (options["max_df"] or 1) * counts.shape[0],
+        "max_df": documents <= (options["max_df"] or 1) * size,
     }
     chosen = np.ones(len(vocabulary), bool)
     for setting, passes in passing.items():
@@ -104,7 +131,7 @@ def choose_words(
             flag = f"--{setting.replace('_', '-')} {options[setting]}"
             raise InputError(f"{name}: no words are left after {flag}")
     if options["max_words"]:
-        chosen[np.argsort(-counts.sum(0) * chosen, kind="stable")[options["max_words"] :]] = False
+        chosen[np.argsort(-tokens * chosen, kind="stable")[options["max_words"] :]] = False
     return chosen
 
 

@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from franchise._formats.collections import is_collection, partitions_of
 from franchise._formats.folders import files_in
 from franchise._formats.tables.table import Part
 from franchise._formats.text import open_bytes
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.staging import Readers
 
 PARQUET = ".parquet", ".pq"
 SUFFIXES = *PARQUET, ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm"
@@ -71,6 +73,18 @@ def partition(paths: Sequence[Path]) -> list[list[TableSource]]:
         partitions[-1].append(path)
         held += path.stat().st_size
     return partitions
+
+
+def divide(data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
+    """A table's partitions, and those who can read them. What is in memory is one."""
+    if is_collection(data):
+        return readers.for_files([]), partitions_of(data)
+    given = data if isinstance(data, list | tuple) and data else [data]
+    named = all(isinstance(one, str | os.PathLike) for one in given)
+    if not named:
+        return readers.for_files(None), [data]
+    readers = readers.for_files(paths := files_of(sources := list_sources(given)))
+    return readers, partition(readers.spell(paths)) if paths else [sources]
 
 
 @contextmanager

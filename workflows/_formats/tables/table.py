@@ -43,6 +43,14 @@ class Part:
             raise InputError(f"{self.name}: columns {clash} are each named {column!r}; rename one")
         return self.frame.iloc[:, found[0]] if found else pd.Series(np.nan, self.frame.index)
 
+    def thinned(self, step: int) -> "Part":
+        """One row in `step`, and each column's first that is filled."""
+        firsts = [_first_filled(cells) for _, cells in self.frame.items()]
+        rows = np.union1d(np.arange(0, len(self.frame), step), firsts).astype(int)
+        return replace(
+            self, frame=self.frame.iloc[rows], positions=np.array([self.positions[i] for i in rows])
+        )
+
     def numbers(self, column: str) -> NDArray[np.float64]:
         return to_numbers(
             self.cells(column),
@@ -74,6 +82,15 @@ class Table:
         """One column of some tables, stacked, without holding their others."""
         parts = (part for table in tables for part in table._parts)
         return cls([replace(part, frame=part.cells(column).to_frame().copy()) for part in parts])
+
+    @classmethod
+    def joined(cls, tables: Iterable["Table"]) -> "Table":
+        return cls([part for table in tables for part in table._parts])
+
+    def thinned(self, cells: int) -> "Table":
+        """About so many cells, from which to tell what the columns hold."""
+        step = -(-sum(part.frame.size for part in self._parts) // cells)
+        return Table([part.thinned(step) for part in self._parts]) if step > 1 else self
 
     def place(self, row: int) -> str:
         """Where the row at this position came from, such as `angles.csv, line 12`."""
@@ -138,6 +155,11 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         numbered.append(frame.set_axis(numbers, axis=1))
     stacked = pd.concat(numbered, ignore_index=True)
     return stacked.set_axis([name for _, name in slots.values()], axis=1)
+
+
+def _first_filled(cells: pd.Series) -> int:
+    filled = cells.fillna("").ne("") if isinstance(cells.dtype, pd.StringDtype) else cells.notna()
+    return int(filled.argmax())
 
 
 def _list_briefly(items: Sequence[str], most: int) -> str:

@@ -74,7 +74,7 @@ def _defuse(cells: pd.Series) -> pd.Series:
     return pc.if_else(pc.and_not(risky, harmless), marked, text).to_pandas()
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+def write_parquet(frame: pd.DataFrame, path: Path) -> None:
     pq.write_table(pa.table(list(map(_to_arrow, _columns(frame))), names=_names(frame)), path)
 
 
@@ -152,6 +152,6 @@ _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".tsv": partial(_write_delimited, separator="\t"),
     ".csv.gz": partial(_write_delimited, separator=","),
     ".tsv.gz": partial(_write_delimited, separator="\t"),
-    ".parquet": _write_parquet,
+    ".parquet": write_parquet,
     ".xlsx": _write_workbook,
 }
