@@ -57,7 +57,7 @@ class Pieces:
         for i, part in enumerate(parts):
             if edges[i] < start or edges[i + 1] > stop:
                 inner = slice(max(start - edges[i], 0), stop - edges[i])
-                parts[i] = Deferred(_pick_from, part, inner)
+                parts[i] = part.then(pick, inner)
         return Pieces(parts, edges.clip(start, stop) - start, self.finish)
 
     def in_runs(self, size: int) -> list["Pieces"]:

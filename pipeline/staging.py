@@ -22,6 +22,12 @@ class Deferred:
     def get(self) -> Any:
         return self._function(*self._arguments)
 
+    def then(self, function: Callable[..., Any], *arguments: Any) -> "Deferred":
+        """`function(the value, *arguments)`. One that is at hand is changed now, to send less."""
+        if self._function is _same:
+            return Deferred(_same, function(self.get(), *arguments))
+        return Deferred(_after, self, function, *arguments)
+
 
 class Scratch(NamedTuple):
     """Where a task leaves what a later one needs: a folder that all workers see, or memory."""
@@ -103,6 +109,10 @@ def open_shards(shards: Sequence[Any]) -> list[Any]:
 
 def _same(value: Any) -> Any:
     return value
+
+
+def _after(first: Deferred, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(first.get(), *arguments)
 
 
 def _call(common: tuple[Callable[..., Any], bool], *call: Any) -> tuple[Any, list[str]]:

@@ -15,7 +15,7 @@ from franchise._formats.tables import Table
 from franchise._formats.tables.partitions import divide
 from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.pieces import Piece, Pieces, put, put_in_runs, rows_in_piece
-from franchise.pipeline.staging import Deferred, Readers, Scratch
+from franchise.pipeline.staging import Readers, Scratch
 
 SAMPLE_CELLS, FEWEST_CELLS = 500_000, 5_000  # of the whole table, and of a partition
 
@@ -47,7 +47,7 @@ class DividedTable:
         found = list(filter(None, self.readers.read(task, self.partitions)))
         labels = pd.Index(dict.fromkeys(label for _, own, _ in found for label in own))
         parts = [
-            [(Deferred(_renumber, part, labels.get_indexer(own)), size) for part, size in pieces]
+            [(part.then(_renumber, labels.get_indexer(own)), size) for part, size in pieces]
             for pieces, own, _ in found
         ]
         return Converted(parts, list(labels), [note for _, _, note in found])
@@ -100,9 +100,8 @@ def _convert(
     return put_in_runs(scratch, (values, groups), rows_in_piece(values.shape[1])), labels, note
 
 
-def _renumber(part: Deferred, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, groups = part.get()
-    return values, numbers[groups]
+def _renumber(rows: tuple[np.ndarray, np.ndarray], numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+    return rows[0], numbers[rows[1]]
 
 
 def _numbers(names: list[str], table: Table) -> tuple[np.ndarray, np.ndarray]:

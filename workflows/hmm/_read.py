@@ -21,7 +21,7 @@ from franchise.models.hmm.emissions import Steps
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pieces import Piece, Pieces, put, put_in_runs, reorder
 from franchise.pipeline.shards import balance
-from franchise.pipeline.staging import Deferred, Readers, Scratch
+from franchise.pipeline.staging import Readers, Scratch
 
 MOST_SYMBOLS = 100_000
 STRETCH = 1 << 17  # steps in a task, unless one sequence has more
@@ -84,7 +84,7 @@ def _read_symbols(table: DividedTable, names: list[str]) -> tuple[dict[str, Any]
     }
     numbers = (_numbers_of(own, stored["symbol"], symbol_edges(stored)) for own in seen)
     return stored, Pieces.of(
-        (Deferred(_renumber, part, own), size)
+        (part.then(_renumber, own), size)
         for pieces, own in zip(parts, numbers, strict=True)
         for part, size in pieces
     )
@@ -111,9 +111,8 @@ def _look_up(numbers: Sequence[np.ndarray], codes: np.ndarray) -> np.ndarray:
     return np.column_stack(list(map(np.take, numbers, codes.T)))
 
 
-def _renumber(part: Deferred, numbers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    codes, groups = part.get()
-    return _look_up(numbers, codes), groups
+def _renumber(rows: tuple[np.ndarray, ...], numbers: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    return _look_up(numbers, rows[0]), rows[1]
 
 
 def _content(names: list[str], _: list[str], values: np.ndarray, groups: np.ndarray) -> Any:
