@@ -111,7 +111,8 @@ def _rows(counts: sparse.csr_array) -> Rows:
 def _cosines(counts: sparse.csr_array, pairs: np.ndarray) -> np.ndarray:
     """Between rows. Unlike Hellinger distance, it is blind to how rare words were shared out."""
     first, second = (counts[rows].astype(float) for rows in pairs.T)
-    return (first * second).sum(1) / np.sqrt((first**2).sum(1) * (second**2).sum(1))
+    lengths = np.sqrt((first**2).sum(1) * (second**2).sum(1))
+    return (first * second).sum(1) / np.maximum(lengths, 1)  # a sample may lack a topic
 
 
 def _gains(terms: np.ndarray, bold: bool) -> np.ndarray:
