@@ -34,6 +34,28 @@ def uniform(key: np.uint64, index: int) -> float:
 
 
 @inline
+def gamma_draw(rng: Generator, shape: float) -> float:
+    """A Gamma(shape, 1) draw by Marsaglia and Tsang's method.
+
+    The squeeze tightens as the shape grows, so that logs are seldom taken, unlike in NumPy's.
+    """
+    if shape < 1:
+        return rng.standard_gamma(shape)
+    d = shape - 1 / 3
+    scale = 1 / math.sqrt(9 * d)
+    while True:
+        x = rng.standard_normal()
+        root = 1 + scale * x
+        if root <= 0:
+            continue
+        chance, cube, square = rng.random(), root * root * root, x * x
+        if square * square < 108 * d * min(root, 1.0) * chance:
+            return d * cube
+        if math.log1p(-chance) < square / 2 + d * (1 - cube + math.log(cube)):
+            return d * cube
+
+
+@inline
 def log_gamma_draw(rng: Generator, shape: float) -> float:
     """The log of a Gamma(shape, 1) draw, which itself is often 0 in floating point."""
     if shape >= 1:

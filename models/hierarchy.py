@@ -16,7 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from franchise.models.draws import dirichlet, log_beta_draw, log_gamma, slice_positive
+from franchise.models.draws import dirichlet, log_beta_draw, log_gamma, slice_positive, uniform
 from franchise.models.jit import inline, kernel
 from franchise.models.tags import stored
 
@@ -72,18 +72,20 @@ def exposures(rng: Generator, concentration: np.ndarray, customers: np.ndarray) 
 @inline
 def count_tables(rng: Generator, customers: int, mass: float) -> int:
     """The tables that some customers of one dish open, when a new one has weight `mass`."""
-    tables, seated = min(customers, 1), 1
+    if customers < 2:
+        return customers
+    tables, seated = 1, int(min(customers, 32 * mass + 16))
+    key = np.uint64(rng.random() * 2.0**53)
+    for before in range(1, seated):  # by `uniform`, so that it vectorizes
+        tables += uniform(key, before) * (mass + before) < mass
     while seated < customers:
-        if seated < 8 * mass + 16:
-            tables += rng.random() * (mass + seated) < mass
-        else:
-            # New tables are now rare: jump to the next candidate at today's rate, and thin.
-            rate = mass / (mass + seated)
-            skipped = rng.standard_exponential() / -math.log1p(-rate)
-            if not skipped < customers - seated:
-                break
-            seated += int(skipped)
-            tables += rng.random() * rate * (mass + seated) < mass
+        # New tables are now rare: jump to the next candidate at today's rate, and thin.
+        rate = mass / (mass + seated)
+        skipped = rng.standard_exponential() / -math.log1p(-rate)
+        if not skipped < customers - seated:
+            break
+        seated += int(skipped)
+        tables += rng.random() * rate * (mass + seated) < mass
         seated += 1
     return tables
 

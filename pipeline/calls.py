@@ -84,16 +84,17 @@ class _Node:
             return _pack(error)
 
     async def call(self, address: str, method: str, *arguments: Any) -> Any:
-        if address == self.worker.address:
-            return await getattr(self, method)(*arguments)
-        try:
-            send = getattr(self.worker.rpc(address), HANDLER)
-            value = pickle.loads(await send(method=method, packed=_pack(arguments)))
-        except CommClosedError as error:
-            raise LostError(f"the worker at {address} was lost") from error
+        value = pickle.loads(await self._send(address, method, arguments, reply=True))
         if isinstance(value, LostError):
             raise value
         return value
+
+    async def _send(self, address: str, method: str, arguments: tuple, reply: bool) -> Any:
+        try:
+            send = getattr(self.worker.rpc(address), HANDLER)
+            return await send(method=method, packed=_pack(arguments), reply=reply)
+        except CommClosedError as error:
+            raise LostError(f"the worker at {address} was lost") from error
 
     async def sweep(self, requests: list[_Request]) -> RoundOutput:
         """The first requests are this process's. The others go on, in a few branches."""
@@ -120,7 +121,10 @@ class _Node:
             done = await asyncio.wrap_future(self.threads.submit(work.step, parcel))
             if isinstance(done, RoundOutput):
                 return done
-            await self.call(before.address, "deliver", before.key, done)
+            if before.address == self.worker.address:
+                await self.deliver(before.key, done)
+            else:  # a reply would double the messages, and the root notices any loss
+                await self._send(before.address, "deliver", (before.key, done), reply=False)
             parcel = await self.inboxes[key].get()
 
     def _group(self, key: Any) -> Any:

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from franchise.models.draws import TINY, log_gamma
+from franchise.models.draws import TINY, gamma_draw, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
 from franchise.models.jit import inline, kernel
 from franchise.models.ramachandran.weights import Counts, Weights, move_factors, move_weights
@@ -224,18 +224,19 @@ def _fill_gamma(
 ) -> None:
     for i in range(len(out)):
         if exposure[i] >= least:
-            out[i] = max(rng.standard_gamma(s + counts[i]) / (s + exposure[i]), LEAST_FACTOR)
+            out[i] = max(gamma_draw(rng, s + counts[i]) / (s + exposure[i]), LEAST_FACTOR)
 
 
-@inline
+@kernel
 def _log_posterior(
     s: float, counts: np.ndarray, exposure: np.ndarray, prior: tuple[float, float]
 ) -> float:
     """Of log s: negative binomial counts under a normal prior."""
     value = len(counts) * s * math.log(s) - 0.5 * (math.log(s / prior[0]) / prior[1]) ** 2
-    base = math.lgamma(s)
-    for i in range(len(counts)):
-        value -= (s + counts[i]) * math.log(s + exposure[i])
-        if counts[i]:
-            value += math.lgamma(s + counts[i]) - base
+    rising, base = np.zeros(min(len(counts) // 8 + 1, 512)), math.lgamma(s)
+    for n in range(1, len(rising)):  # most counts are small, and `lgamma` is slow
+        rising[n] = rising[n - 1] + math.log(s + n - 1)
+    for i, n in enumerate(counts):
+        value += rising[n] if n < len(rising) else math.lgamma(s + n) - base
+        value -= (s + n) * math.log(s + exposure[i])
     return value

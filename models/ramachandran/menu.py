@@ -41,16 +41,11 @@ class Menus(NamedTuple):
 
 @kernel
 def write_menus(images: Images, weights: Weights) -> Menus:
-    """`weights` holds the rows of one residue type."""
-    left, right = _largest(weights.left), _largest(weights.right)
+    """`weights` holds the rows of one residue type, `scaled`."""
     shape = images.shape.copy()
     for image, k in enumerate(images.dish):
-        shape[PEAK, image] += math.log2(weights.residue[k] * left[k] * right[k])
-    full = Menu(
-        shape,
-        _by_image(weights.left, 1 / left, images.dish),
-        _by_image(weights.right, 1 / right, images.dish),
-    )
+        shape[PEAK, image] += math.log2(weights.residue[k])
+    full = Menu(shape, _by_image(weights.left, images.dish), _by_image(weights.right, images.dish))
     for image, peak in enumerate(images.shape[PEAK]):
         if peak == NO_MASS:  # padding, to which the floor of `exp2` would give a chance
             full.left[:, image] = 0.0
@@ -59,22 +54,12 @@ def write_menus(images: Images, weights: Weights) -> Menus:
 
 
 @kernel
-def _largest(factors: np.ndarray) -> np.ndarray:
-    most = factors[0].copy()
-    for row in range(len(factors)):
-        for k in range(len(most)):
-            most[k] = max(most[k], factors[row, k])
-    return most
-
-
-@kernel
-def _by_image(factors: np.ndarray, scale: np.ndarray, dish: np.ndarray) -> np.ndarray:
-    scaled = np.empty((len(factors), len(dish)), np.float32)
+def _by_image(factors: np.ndarray, dish: np.ndarray) -> np.ndarray:
+    columns = np.empty((len(factors), len(dish)), np.float32)
     for row in range(len(factors)):
         for image in range(len(dish)):
-            k = np.uint64(dish[image])
-            scaled[row, image] = factors[row, k] * scale[k]
-    return scaled
+            columns[row, image] = factors[row, np.uint64(dish[image])]
+    return columns
 
 
 @inline

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.random import Generator
 
 from franchise.models.draws import TINY, new_key
+from franchise.models.jit import kernel
 from franchise.models.ramachandran import regrouping, seating, torus
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.nested import Nested
 from franchise.models.ramachandran.tiles import Residues, Tiles
 from franchise.models.ramachandran.torus import Dishes, Images
-from franchise.models.ramachandran.weights import Counts, Weights
+from franchise.models.ramachandran.weights import Counts, Weights, scaled
 from franchise.models.tags import stored
 
 Shard = dict[int, Tiles]  # by residue type
@@ -53,16 +54,19 @@ class State(NamedTuple):
     tuned: float = 0.0  # the progress of tuning at the last update
 
 
-@stored("ramachandran/view", 1)
+@stored("ramachandran/view", 2)
 class View(NamedTuple):
+    """Of the live slots alone, so that the others cost the shards nothing."""
+
+    live: np.ndarray
     images: Images
-    weights: dict[int, Weights]  # one residue type's rows of each
+    weights: dict[int, Weights]  # one residue type's rows of each, `scaled`
 
     @classmethod
     def of(cls, dishes: Dishes, weights: Weights) -> "View":
-        """Only live slots get images, so the others cost the shards next to nothing."""
-        images = torus.unwrap(dishes.take(live := weights.live()))
-        return cls(images._replace(dish=live[images.dish]), dict(enumerate(map(Weights, *weights))))
+        live = weights.live()
+        by_type = map(Weights, *scaled(weights, live))
+        return cls(live, torus.unwrap(dishes.take(live)), dict(enumerate(by_type)))
 
 
 def ample_dishes(rows: int) -> int:
@@ -86,6 +90,14 @@ def widen(draw: Mapping[str, np.ndarray], slots: int) -> dict[str, np.ndarray]:
 
 def _rounded_log(weights: np.ndarray) -> np.ndarray:
     return (np.round(np.log(weights) / LOG_STEP) * LOG_STEP).astype(np.float32)
+
+
+@kernel
+def _spread(counts: np.ndarray, live: np.ndarray, out: np.ndarray) -> None:
+    """`out[:, live] = counts`, at which NumPy is slow."""
+    for row in range(len(counts)):
+        for place, slot in enumerate(live):
+            out[row, np.uint64(slot)] = counts[row, place]
 
 
 class Ramachandran:
@@ -125,23 +137,25 @@ class Ramachandran:
 
     def sweep(
         self, rng: Generator, shard: Shard, local: None, view: View
-    ) -> tuple[None, dict[int, seating.Seated]]:
-        return None, {
+    ) -> tuple[None, tuple[dict[int, tuple], np.ndarray, float]]:
+        seated = {
             c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], seating.CUTOFF)
             for c, tiles in shard.items()
         }
-
-    def update(
-        self, rng: Generator, state: State, seated: dict[int, seating.Seated], tuned: float
-    ) -> State:
-        weights = state.hierarchy.weights
-        left, right = np.zeros((2, *weights.left.shape), np.int32)
-        for c, part in seated.items():
-            left[c], right[c] = part.left, part.right
-        counts = Counts(left, right, self.triplets, weights.totals())
-        log_mass = sum(part.log_mass[0] for part in seated.values())
-        log_likelihood = log_mass - (self.triplets * np.log(counts.totals)).sum()
         moments = np.sum([part.moments for part in seated.values()], 0)
+        log_mass = sum(part.log_mass[0] for part in seated.values())
+        return None, ({c: (part.left, part.right) for c, part in seated.items()}, moments, log_mass)
+
+    def update(self, rng: Generator, state: State, statistics: tuple, tuned: float) -> State:
+        (by_type, live_moments, log_mass), weights = statistics, state.hierarchy.weights
+        left, right = np.zeros((2, *weights.left.shape), np.int32)
+        moments, live = np.zeros((self.capacity, torus.MOMENTS)), state.view.live
+        moments[live] = live_moments
+        for c, sides in by_type.items():
+            _spread(sides[0], live, left[c])
+            _spread(sides[1], live, right[c])
+        counts = Counts(left, right, self.triplets, weights.totals())
+        log_likelihood = log_mass - (self.triplets * np.log(counts.totals)).sum()
         dishes = torus.draw_dishes(rng, state.dishes, moments, self.scale)
         hierarchy: Any = self.hierarchy.update(rng, state.hierarchy, counts)
         if stage := regrouping.stage_begun(state.tuned, tuned):

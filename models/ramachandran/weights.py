@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from franchise.models.draws import TINY
+from franchise.models.jit import kernel
 from franchise.models.tags import stored
 
 NEGLIGIBLE = 1e-14  # a weight that no row of any data would be seated by
@@ -32,6 +33,29 @@ class Weights(NamedTuple):
 
     def take(self, slots: np.ndarray) -> "Weights":
         return Weights(*(np.take(part, slots, -1) for part in self))
+
+
+def scaled(weights: Weights, slots: np.ndarray) -> Weights:
+    """The same products for some slots, with factors of at most 1, which fit in float32."""
+    (left, most_left), (right, most_right) = (_scaled(side, slots) for side in weights[1:])
+    return Weights(np.take(weights.residue, slots, 1) * most_left * most_right, left, right)
+
+
+@kernel
+def _scaled(factors: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    residues, neighbors, _ = factors.shape
+    out = np.empty((residues, neighbors, len(slots)), np.float32)
+    most, taken = np.zeros((residues, len(slots))), np.empty((neighbors, len(slots)))
+    for c in range(residues):
+        for n in range(neighbors):
+            for k in range(len(slots)):
+                taken[n, k] = factors[c, n, np.uint64(slots[k])]
+                most[c, k] = max(most[c, k], taken[n, k])
+        scale = 1 / most[c]
+        for n in range(neighbors):
+            for k in range(len(slots)):
+                out[c, n, k] = taken[n, k] * scale[k]
+    return out, most
 
 
 def move_weights(weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

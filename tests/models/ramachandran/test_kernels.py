@@ -6,7 +6,7 @@ from franchise.models.ramachandran import seating, torus
 from franchise.models.ramachandran.density import Contexts, Draw, Predictive
 from franchise.models.ramachandran.percentiles import percentiles
 from franchise.models.ramachandran.tiles import Residues, cut_tiles
-from franchise.models.ramachandran.weights import Weights
+from franchise.models.ramachandran.weights import Weights, scaled
 from tests.exactness import LIMIT, worst_error
 from tests.models.ramachandran import reference
 
@@ -38,7 +38,8 @@ def test_seating_matches_numpy_however_short_the_menu(scene, cutoff, tile):
     chance = joint / joint.sum(1, keepdims=True)
     expected = [np.eye(NEIGHBORS)[side].T @ chance for side in (rows.left, rows.right)]
 
-    arguments = cut_tiles(rows, tile), torus.unwrap(dishes), Weights(*(w[0] for w in weights))
+    own = Weights(*(part[0] for part in scaled(weights, np.arange(DISHES))))
+    arguments = cut_tiles(rows, tile), torus.unwrap(dishes), own
     draws = [seating.seat(new_key(rng), *arguments, float(cutoff)) for _ in range(1500)]
     mean = np.mean([seated[:2] for seated in draws], 0)
     assert (np.abs(mean - expected) < LIMIT * np.sqrt((np.array(expected) + 1e-3) / 1500)).all()
