@@ -1,6 +1,6 @@
 """Adding variables to a result's draft a chunk at a time, as xarray would have written them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from franchise.pipeline.files import writing
 from franchise.pipeline.hdf5 import UnfailingFile
 from franchise.pipeline.pieces import Pieces, rows_in_piece
-from franchise.pipeline.results import Apart
+from franchise.pipeline.results import Apart, along
 from franchise.pipeline.staging import Readers
 
 TEXT_WIDTH = 32  # numbers that take as much memory as a short text
@@ -34,15 +34,14 @@ def add_to_zarr(store: Path, variables: Sequence[Apart], readers: Readers) -> No
             attributes=one.sample.attrs,
         )
         [array] = readers.spell([store / one.group / one.name])
-        runs = enumerate(one.pieces.in_runs(chunk[0]))
-        list(readers.apply(_write_chunk, ((array, i * chunk[0], run) for i, run in runs)))
+        list(readers.apply(_write_chunk, ((array, *run) for run in _chunks(one))))
 
 
-def _write_chunk(array: Path, first: int, run: Pieces) -> None:
+def _write_chunk(array: Path, place: tuple[slice, ...], run: Pieces) -> None:
     import zarr
 
     with writing(array):
-        zarr.open_array(array, mode="r+")[first : first + len(run)] = np.asarray(run.get())
+        zarr.open_array(array, mode="r+")[place] = along(run, len(place) - 1)
 
 
 def add_to_netcdf(file: UnfailingFile, variables: Sequence[Apart]) -> None:
@@ -64,15 +63,25 @@ def add_to_netcdf(file: UnfailingFile, variables: Sequence[Apart]) -> None:
                 how |= {"compression_opts": 1, "shuffle": True, "fletcher32": True}
             variable = group.create_variable(one.name, one.sample.dims, **how)
             variable.attrs.update(one.sample.attrs)
-            for i, run in enumerate(one.pieces.in_runs(chunk[0])):
+            for place, run in _chunks(one):
                 if file.error:  # the rest would pile up in memory
                     return
-                rows = slice(i * chunk[0], i * chunk[0] + len(run))
-                variable[rows] = np.asarray(run.get(), one.sample.dtype)
+                variable[place] = np.asarray(along(run, one.axis), one.sample.dtype)
+
+
+def _chunks(one: Apart) -> Iterator[tuple[tuple[slice, ...], Pieces]]:
+    """Where each goes, and its rows."""
+    size = _shapes(one)[1][one.axis]
+    for i, run in enumerate(one.pieces.in_runs(size)):
+        yield (*[slice(None)] * one.axis, slice(i * size, i * size + len(run))), run
 
 
 def _shapes(one: Apart) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Of the variable, and of a chunk."""
     width = one.sample.size * (TEXT_WIDTH if one.sample.dtype == object else 1)
-    rows, rest = len(one.pieces), one.sample.shape[1:]
-    return (rows, *rest), (min(rows_in_piece(width), rows), *rest)
+    rows, before, after = (
+        len(one.pieces),
+        one.sample.shape[: one.axis],
+        one.sample.shape[one.axis + 1 :],
+    )
+    return (*before, rows, *after), (*before, min(rows_in_piece(width), rows), *after)

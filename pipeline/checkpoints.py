@@ -4,6 +4,7 @@
     PART-CHAIN/SWEEPS/chain     the shared state and the record
     PART-CHAIN/SWEEPS/tune.N    an empty file that says where the chain's tuning ends
     PART-CHAIN/SWEEPS/FIRST-END the states of a run of shards
+    stage-NAME/                 the same again, for chains that run before the fit's own
     unreadable/                 what could not be read, which is never deleted
 
 A *snapshot* is one SWEEPS folder. It is written under another name, and renamed once whole. Each
@@ -99,8 +100,23 @@ class Checkpoint:
     def chains(self) -> list[Path]:
         return [path for path, _ in _numbered(self.folder)]
 
+    def stage(self, name: str) -> "Checkpoint":
+        inner = Checkpoint(self.folder / f"stage-{name}", self._seconds, self._migrate)
+        with writing(self.folder):
+            inner.folder.mkdir(exist_ok=True)
+        inner.mark({"stage": name})
+        return inner
+
+    def stages(self) -> list[Path]:
+        return sorted(self.folder.glob("stage-*"))
+
+    def holds_work(self) -> bool:
+        return any(Checkpoint(folder).furthest() for folder in [self.folder, *self.stages()])
+
     def clear(self, drafts_only: bool = False) -> None:
         with writing(self.folder):
+            for stage in self.stages():
+                Checkpoint(stage).clear(True) if drafts_only else shutil.rmtree(stage)
             for chain in self.chains():
                 for stale in chain.glob("draft-*") if drafts_only else [chain]:
                     shutil.rmtree(stale)

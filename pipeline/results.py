@@ -18,6 +18,7 @@ class Variable(NamedTuple):
     long_name: str
     units: str | None = None
     step: float | None = None  # values are multiples of this, and are stored in 16 bits
+    axis: int = 0  # along which its pieces lie, if it comes in pieces. They have that axis first
 
 
 Schema = Mapping[str, Variable]
@@ -71,6 +72,7 @@ class Apart(NamedTuple):
     name: str
     sample: xr.Variable  # of its first row
     pieces: Pieces
+    axis: int
 
 
 def label(
@@ -82,20 +84,26 @@ def label(
     given = contents.components, contents.data, contents.summary
     for (group, schema), values in zip(by_group(schemas).items(), map(dict, given), strict=True):
         for name, pieces in [(k, v) for k, v in values.items() if isinstance(v, Pieces)]:
-            sample = dataset(schema, {name: pieces.only(slice(1)).get()}).variables[name]
+            axis = schema[name].axis
+            sample = dataset(schema, {name: along(pieces.only(slice(1)), axis)}).variables[name]
             if sample.size * len(pieces) > most_cells:
-                apart.append(Apart(group, name, sample, values.pop(name)))
+                apart.append(Apart(group, name, sample, values.pop(name), axis))
             else:
-                values[name] = pieces.get()
+                values[name] = along(pieces, axis)
         groups[group] = dataset(schema, values)
     return groups, apart
+
+
+def along(pieces: Pieces, axis: int) -> np.ndarray:
+    """Their rows, laid along an axis."""
+    return np.moveaxis(np.asarray(pieces.get()), 0, axis)
 
 
 def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:
     """Label values as declared."""
     variables = {}
     for name, value in values.items():
-        dims, long_name, units, step = {**_COMMON, **schema}[name]
+        dims, long_name, units, step, _ = {**_COMMON, **schema}[name]
         array = np.asarray(value)
         variables[name] = xr.Variable(
             dims.split(),

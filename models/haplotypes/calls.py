@@ -101,13 +101,6 @@ def decide(tally: np.ndarray, alleles: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return haplotypes, np.where(dosage == 1, confidence, np.nan).astype(np.float32)
 
 
-def draw_haplotypes(chance: np.ndarray, tally: np.ndarray, alleles: np.ndarray) -> np.ndarray:
-    """Draw each call's entry of the tally, by a (sample, marker) array of uniform numbers."""
-    ends = np.cumsum(tally, 2)
-    entry = (ends[..., :3] <= (chance * ends[..., 3])[..., None]).sum(2)
-    return _join((entry + 1) // 2, entry == 2, alleles)
-
-
 def _join(dosage: np.ndarray, across: np.ndarray, alleles: np.ndarray) -> np.ndarray:
     switched = (dosage == 1) & across
     at_anchors = switched & heterozygous(alleles)

@@ -1,263 +1,341 @@
 """One sample's chromosomes as imperfect copies of a panel's (Li and Stephens 2003).
 
-A *link* is the phase of a heterozygote against the one before it. Three chains of messages run
-along the markers: one for each chromosome, and one that sees only homozygous calls. At a link
-still *open*, the first two start again from the third, so that no doubtful link is taken as
-evidence for another (Browning et al. 2021).
+A pass sends messages back along the markers, and then draws each unknown call on the way forward.
+At an anchor it draws the call's phase together with whether the chromosomes swap after it.
 
-The messages move a *stride* of a few markers at a time, whose alleles are compared as bits. An open
-link begins a stride, and a missing call is one alone.
+There are three chains of messages: one for each chromosome, and one that sees only homozygous
+calls. At an anchor that is still in doubt, the first two start again from the third, so that no
+doubtful phase is taken as evidence for another (Browning et al. 2021).
+
+The messages move a *stride* of a few markers at a time, whose alleles are compared as bits. Each
+unknown call begins a stride.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from franchise.models.haplotypes.calls import ABSENT
-from franchise.models.haplotypes.panel import WORD
-from franchise.models.jit import float32, inline, int64, kernel, uint32
+from franchise.models.draws import uniform
+from franchise.models.haplotypes.bits import WORD, fit
+from franchise.models.haplotypes.panel import Choice, Donors, Panel, fill_panel, new_panel
+from franchise.models.haplotypes.unknowns import (
+    ACROSS,
+    ACROSS_LAST,
+    ALLOWED,
+    ALONG,
+    ANCHOR,
+    RARE,
+    Unknowns,
+)
+from franchise.models.jit import float32, inline, int64, kernel, uint32, uint64
+from franchise.models.tags import stored
+
+RARE_MISMATCH = 1e-3
+HOMOZYGOUS = 2  # the third chain
+_PANEL_KEY, _OTHER_DRAWS = np.uint64(0x9FB21C651E98DF25), 1 << 32
 
 
+@stored("haplotypes/rates", 1)
 class Rates(NamedTuple):
-    jump: np.ndarray  # (marker,), float32: the chance of changing haplotype just before it
-    mismatch: np.ndarray  # (marker,), float32
+    jump: np.ndarray  # (marker,): the expected jumps just before it
+    mismatch: float
 
 
+@stored("haplotypes/phase", 1)
 class Phase(NamedTuple):
     """Changed in place."""
 
-    haplotypes: np.ndarray  # (sample, marker, 2), int8
-    open: np.ndarray  # (sample, marker), bool
-    odds: np.ndarray  # (sample, marker), float32: log odds that a link is right
-    chance: np.ndarray  # (sample, marker, 2), float32: of allele 1, where it was not called
+    words: np.ndarray  # (haplotype, word)
+    doubt: np.ndarray  # (call,), float32: the chance that an anchor's phase is wrong
+    votes: np.ndarray  # (call, VOTES), float32
+
+
+class Pass(NamedTuple):
+    choice: Choice
+    longest: int  # markers in a stride: a power of two, up to WORD
+    most_doubt: float  # of an anchor that is taken as evidence; 1 for all, and 0 for none
+    hidden: np.ndarray  # (word,): the markers that are not taken as evidence
+    voting: bool
+    measured: float  # the share of samples whose jumps and mismatches are counted
+
+
+class Events(NamedTuple):
+    jumps: np.ndarray  # (marker,): expected, summed over the measured chromosomes
+    mismatches: np.ndarray  # (marker,)
+    chromosomes: np.ndarray  # (1,)
+    copied: np.ndarray  # (population, population): pieces that the first copies from the second
 
 
 class _Strides(NamedTuple):
     first: np.ndarray  # (stride + 1,): its first marker
-    jump: np.ndarray  # (stride + 1,): the chance of a jump since the middle of the one before
-    alleles: np.ndarray  # (stride, 3), uint32: that each chain sees, at their places in the word
-    seen: np.ndarray  # (stride, 3), uint32: the places that it sees
+    call: np.ndarray  # (stride,): the unknown call that begins it, or -1
+    jump: np.ndarray  # (stride + 1,): the chance of a jump since the one before
+    seen: np.ndarray  # (stride,), uint32: its known calls, at their places in the word
 
 
-class _Messages(NamedTuple):
-    panel: np.ndarray  # (word, slot), uint32
-    now: np.ndarray  # (3, slot)
-    mass: np.ndarray  # (3,): the sum of each
-    later: np.ndarray  # (stride, 2, slot): the backward messages, with the stride's own calls
+class _Work(NamedTuple):
+    """Everything about one sample's pass."""
+
+    unknowns: Unknowns
+    phase: Phase
+    how: Pass
+    mismatch: float
+    panel: Panel
     strides: _Strides
+    fits: np.ndarray  # (slot,): of the present stride's known calls
+    now: np.ndarray  # (chain, slot)
+    mass: np.ndarray  # (chain,): by which each is still to be divided
+    later: np.ndarray  # (stride, 2, slot): the backward messages, without the unknown call
 
 
 @kernel
-def _messages(markers: int, slots: int) -> _Messages:
-    real, bits = np.float32, np.empty((markers, 3), np.uint32)
-    first, jump = np.empty(markers + 1, np.int64), np.zeros(markers + 1, real)
-    strides = _Strides(first, jump, bits, bits.copy())
-    panel = np.empty((-(-markers // WORD), slots), np.uint32)
-    later = np.empty((markers, 2, slots), real)
-    return _Messages(panel, np.empty((3, slots), real), np.empty(3, real), later, strides)
-
-
-@kernel
-def settle_links(
-    alleles: np.ndarray,
-    unsettled: np.ndarray,
+def redraw(
+    keys: np.ndarray,
+    unknowns: Unknowns,
+    first: int,
     phase: Phase,
-    words: np.ndarray,
-    panels: np.ndarray,
+    donors: Donors,
     rates: Rates,
-    threshold: float,
-    longest: int,
-) -> None:
-    """Turn each open link its likelier way, and close it if the log odds reach the threshold.
-
-    `longest` is the most markers in a stride: a power of two, up to WORD.
-    """
-    m = _messages(alleles.shape[1], panels.shape[2])
-    for s in range(len(alleles)):
-        calls, pair, open = alleles[s], phase.haplotypes[s], phase.open[s]
-        if unsettled[s]:
-            count = _cut_strides(calls, pair, open, rates.jump, longest, m.strides)
-            _fill_panel(words, panels[s], m.panel)
-            _backward(m, count, calls, open, rates, False)
-            _forward(m, count, calls, phase, s, rates, threshold)
-
-
-@kernel
-def count_events(
-    alleles: np.ndarray, haplotypes: np.ndarray, words: np.ndarray, panels: np.ndarray, rates: Rates
-) -> np.ndarray:
-    """(2, marker): the mean numbers of jumps and of mismatches on a chromosome, phase given."""
-    markers = alleles.shape[1]
-    m, events = _messages(markers, panels.shape[2]), np.zeros((2, markers))
-    closed = np.zeros(markers, np.bool_)
-    for s in range(len(alleles)):
-        calls, pair = alleles[s], haplotypes[s]
-        _cut_strides(calls, pair, closed, rates.jump, int64(1), m.strides)
-        _fill_panel(words, panels[s], m.panel)
-        _backward(m, markers, calls, closed, rates, True)
-        _begin(m)
-        for marker in range(markers):
-            jump = rates.jump[marker]
-            for side in range(2):
-                mass, ones = _meet(m, marker, side, side, jump)
-                events[0, marker] += jump * _meet(m, marker, side, side, float32(1))[0] / mass
-                if not _is_uncalled(calls, marker):
-                    events[1, marker] += abs(ones / mass - pair[marker, side])
-            _step(m, marker, 0, jump, rates.mismatch[marker])
-    return events / (2 * len(alleles))
-
-
-@kernel
-def _cut_strides(
-    calls: np.ndarray,
-    pair: np.ndarray,
-    open: np.ndarray,
-    jump: np.ndarray,
-    longest: int,
-    strides: _Strides,
-) -> int:
-    """Return their number. The jumps within a stride are divided between its two ends."""
-    at, alone, within = -1, False, float32(0)
-    for marker in range(len(calls)):
-        after, alone = alone, _is_uncalled(calls, marker)
-        if marker & (longest - 1) == 0 or open[marker] or alone or after:
-            at += 1
-            strides.first[at], strides.jump[at], within = marker, _either(within, jump[marker]), 0
-            for chain in range(3):
-                strides.alleles[at, chain] = strides.seen[at, chain] = 0
-        else:
-            strides.jump[at] = _either(strides.jump[at], jump[marker] / 2)
-            within = _either(within, jump[marker] / 2)
-        bit = uint32(not alone) << marker % WORD
-        for chain in range(3):
-            strides.alleles[at, chain] |= bit * pair[marker, chain & 1]
-            strides.seen[at, chain] |= bit * (chain < 2 or pair[marker, 0] == pair[marker, 1])
-    strides.first[at + 1], strides.jump[at + 1] = len(calls), 0
-    return at + 1
+    how: Pass,
+) -> Events:
+    """One pass over some samples, which are numbered from `first` on among the donors."""
+    markers, slots, real = len(rates.jump), how.choice.slots, np.float32
+    numbers, groups = np.empty((2, markers + 1), np.int64), len(donors.weights)
+    strides = _Strides(
+        numbers[0], numbers[1], np.empty(markers + 1, real), np.empty(markers, np.uint32)
+    )
+    messages = np.zeros((3, slots), real), np.ones(3), np.empty((markers, 2, slots), real)
+    panel, fits, place = new_panel(donors, slots), np.empty(slots, real), np.cumsum(rates.jump)
+    w = _Work(unknowns, phase, how, rates.mismatch, panel, strides, fits, *messages)
+    events = Events(np.zeros(markers), np.zeros(markers), np.zeros(1), np.zeros((groups, groups)))
+    for s, key in enumerate(keys):
+        calls = unknowns.edges[s + 1] - unknowns.edges[s]
+        measured = uniform(key, _OTHER_DRAWS) < how.measured
+        if calls or measured:
+            fill_panel(key ^ _PANEL_KEY, panel, donors, first + s, s, how.choice)
+        if calls:
+            count = _cut_strides(w, s, place, how.longest)
+            _backward(w, s, count, how.most_doubt, False)
+            pieces = (1 + place[-1]) / calls if groups > 1 else 0.0
+            _forward(key, w, s, count, donors, pieces, events.copied[donors.population[first + s]])
+        if measured:
+            _backward(w, s, _cut_strides(w, s, place, 1), 1.0, True)
+            _count_events(w, s, markers, events)
+    return events
 
 
 @inline
-def _either(one: float, other: float) -> float:
-    return float32(one + other - one * other)
+def _cut_strides(w: _Work, s: int, place: np.ndarray, longest: int) -> int:
+    """Return their number. A stride lies at its unknown call, or else at its middle."""
+    strides, marker = w.strides, w.unknowns.marker
+    count, start, call, end, before = 0, 0, w.unknowns.edges[s], w.unknowns.edges[s + 1], 0.0
+    while start < len(place):
+        begun = call < end and marker[call] == start
+        strides.first[count], strides.call[count] = start, call if begun else -1
+        call += begun
+        stop = min((start | longest - 1) + 1, marker[call] if call < end else len(place))
+        known = (1 << stop - start) - 1 - begun << start % WORD
+        strides.seen[count] = known & ~int64(w.how.hidden[start // WORD])
+        here = place[start] if begun else (place[start] + place[stop - 1]) / 2
+        strides.jump[count] = min(max((here - before) / (1 + 0.7 * (here - before)), 1e-7), 0.6)
+        count, start, before = count + 1, stop, here
+    strides.first[count], strides.jump[count], strides.jump[0] = len(place), 1, 1
+    return count
 
 
 @inline
-def _is_uncalled(calls: np.ndarray, marker: int) -> bool:
-    return calls[marker, 0] < 0 or ABSENT < calls[marker, 1] < 0
+def _where(w: _Work, at: int) -> tuple[int, int]:
+    """The word of a stride, and the bit of its first marker."""
+    return uint64(w.strides.first[at] // WORD), uint32(1 << w.strides.first[at] % WORD)
 
 
 @inline
-def _fill_panel(words: np.ndarray, chosen: np.ndarray, panel: np.ndarray) -> None:
-    for word in range(len(panel)):
-        for slot in range(panel.shape[1]):
-            panel[word, slot] = words[word, np.uint64(chosen[word, slot])]
+def _fit_known(w: _Work, s: int, at: int) -> None:
+    word, seen = _where(w, at)[0], w.strides.seen[at]
+    own, mismatch = w.phase.words[2 * s, word], float32(w.mismatch)
+    for k in range(len(w.fits)):
+        w.fits[k] = fit(w.panel.bits[word, k], own, seen, mismatch)
 
 
 @inline
-def _backward(
-    m: _Messages, count: int, calls: np.ndarray, open: np.ndarray, rates: Rates, every: bool
-) -> None:
-    _begin(m)
+def _fit_of_one(w: _Work, s: int, at: int, chain: int) -> float:
+    """The chance of a chain's allele at the unknown call, under a haplotype that has 1 there."""
+    call, (word, bit) = w.strides.call[at], _where(w, at)
+    if call < 0 or chain == HOMOZYGOUS or w.unknowns.kind[call] > RARE:
+        return float32(0.5)
+    rare = w.unknowns.kind[call] == RARE
+    wrong = (0.5 if w.how.hidden[word] & bit else RARE_MISMATCH) if rare else w.mismatch
+    return float32(1 - wrong if w.phase.words[2 * s + chain, word] & bit else wrong)
+
+
+@inline
+def _backward(w: _Work, s: int, count: int, most_doubt: float, every: bool) -> None:
+    """Keep the messages at each unknown call, or at `every` stride."""
     for at in range(count - 1, -1, -1):
-        marker = m.strides.first[at]
-        _step(m, at, 0, m.strides.jump[at + 1], rates.mismatch[marker])
-        if every or open[marker] or _is_uncalled(calls, marker):
-            for side in range(2):
-                for k in range(m.now.shape[1]):
-                    m.later[at, side, k] = m.now[side, k]
-        if open[marker]:
-            _forget(m)
+        (word, bit), call, jump = _where(w, at), w.strides.call[at], w.strides.jump[at + 1]
+        _fit_known(w, s, at)
+        for chain in range(uint64(3 if most_doubt < 1 else 2)):
+            stay, mass = float32((1 - jump) / w.mass[chain]), float32(0)
+            if chain < HOMOZYGOUS and (call >= 0 or every):
+                one = _fit_of_one(w, s, at, int64(chain))
+                for k in range(len(w.fits)):
+                    w.later[uint64(at), chain, k] = value = (
+                        stay * w.now[chain, k] + jump
+                    ) * w.fits[k]
+                    value *= one if uint32(w.panel.bits[word, k] & bit) else float32(1) - one
+                    w.now[chain, k], mass = value, mass + value * w.panel.weight[word, k]
+            else:
+                for k in range(len(w.fits)):
+                    value = (stay * w.now[chain, k] + jump) * w.fits[k]
+                    w.now[chain, k], mass = value, mass + value * w.panel.weight[word, k]
+            w.mass[chain] = mass
+        if call >= 0 and w.unknowns.kind[call] == ANCHOR and w.phase.doubt[call] > most_doubt:
+            _forget(w)
+
+
+@inline
+def _forget(w: _Work) -> None:
+    w.mass[0] = w.mass[1] = w.mass[HOMOZYGOUS]
+    for k in range(len(w.fits)):
+        w.now[0, k] = w.now[1, k] = w.now[HOMOZYGOUS, k]
 
 
 @inline
 def _forward(
-    m: _Messages,
-    count: int,
-    calls: np.ndarray,
-    phase: Phase,
-    s: int,
-    rates: Rates,
-    threshold: float,
+    key: np.uint64, w: _Work, s: int, count: int, donors: Donors, pieces: float, copied: np.ndarray
 ) -> None:
-    """`turned` says whether the chromosomes have swapped since the backward messages were made."""
-    _begin(m)
-    pair, turned = phase.haplotypes[s], 0
+    """`turned` says whether the chromosomes have swapped since the backward messages were made.
+
+    `anchor` and `last` are the first chromosome's alleles at the last anchor and heterozygote.
+    """
+    turned, anchor, last = 0, -1, 0
     for at in range(count):
-        first, jump = m.strides.first[at], m.strides.jump[at]
-        if phase.open[s, first]:
-            odds = _swap_odds(m, at, turned, jump)
-            turned ^= odds > 0
-            phase.odds[s, first], phase.open[s, first] = abs(odds), abs(odds) < threshold
-            _forget(m)
-        for marker in range(first, m.strides.first[at + 1]):
-            pair[marker, 0], pair[marker, 1] = pair[marker, turned], pair[marker, 1 - turned]
-        if _is_uncalled(calls, first):
-            for side in range(2):
-                mass, ones = _meet(m, at, side, side ^ turned, jump)
-                phase.chance[s, first, side], pair[first, side] = ones / mass, 2 * ones > mass
-        _step(m, at, turned, jump, rates.mismatch[first])
+        call = w.strides.call[at]
+        if call >= 0:
+            marker, kind = w.strides.first[at], w.unknowns.kind[call]
+            if uniform(key, _OTHER_DRAWS + 1 + 3 * marker) < pieces:
+                _count_donors(key, w, at, turned, donors, copied)
+            if kind > RARE:
+                _fill(uniform(key, marker), w, s, at, turned, max(anchor, 0))
+            else:
+                last, swap = _order(uniform(key, marker), w, s, at, turned, anchor, last)
+                turned, anchor = turned ^ swap, last if kind == ANCHOR else anchor
+        _fit_known(w, s, at)
+        for chain in range(3 if w.how.most_doubt < 1 else 2):
+            _step(w, s, at, chain)
 
 
 @inline
-def _begin(m: _Messages) -> None:
-    m.mass[2] = m.now.shape[1]
-    for k in range(m.now.shape[1]):
-        m.now[2, k] = 1
-    _forget(m)
+def _step(w: _Work, s: int, at: int, chain: int) -> None:
+    (word, bit), jump, one = _where(w, at), w.strides.jump[at], _fit_of_one(w, s, at, chain)
+    row, stay, mass = uint64(chain), float32((1 - jump) / w.mass[chain]), float32(0)
+    for k in range(len(w.fits)):
+        value = (stay * w.now[row, k] + jump * w.panel.weight[word, k]) * w.fits[k]
+        value *= one if uint32(w.panel.bits[word, k] & bit) else float32(1) - one
+        w.now[row, k], mass = value, mass + value
+    w.mass[chain] = mass
 
 
 @inline
-def _forget(m: _Messages) -> None:
-    m.mass[0] = m.mass[1] = m.mass[2]
-    for k in range(m.now.shape[1]):
-        m.now[0, k] = m.now[1, k] = m.now[2, k]
+def _meet(w: _Work, at: int, chain: int, side: int, wrong: float) -> tuple[float, float]:
+    """A forward message times a backward one, if the unknown call reads 0, and if it reads 1."""
+    (word, bit), jump = _where(w, at), w.strides.jump[at]
+    stay, zeros, ones = float32((1 - jump) / w.mass[chain]), float32(0), float32(0)
+    for k in range(len(w.fits)):
+        value = stay * w.now[uint64(chain), k] + jump * w.panel.weight[word, k]
+        value *= w.later[uint64(at), uint64(side), k]
+        has = uint32(w.panel.bits[word, k] & bit) != 0
+        zeros, ones = zeros + (float32(0) if has else value), ones + (value if has else float32(0))
+    return zeros + wrong * ones, ones + wrong * zeros
 
 
 @inline
-def _moves(m: _Messages, chain: int, jump: float) -> tuple[float, float]:
-    """What multiplies a slot's message, and what lands on every slot."""
-    return float32((1 - jump) / m.mass[chain]), float32(jump / m.now.shape[1])
+def _order(
+    chance: float, w: _Work, s: int, at: int, turned: int, anchor: int, last: int
+) -> tuple[int, int]:
+    """Draw a heterozygote's first allele, and whether the chromosomes swap after it."""
+    call = w.strides.call[at]
+    rare = w.unknowns.kind[call] == RARE
+    wrong = RARE_MISMATCH if rare else w.mismatch
+    (a0, a1), (b0, b1) = _meet(w, at, 0, turned, wrong), _meet(w, at, 1, 1 - turned, wrong)
+    c0 = c1 = d0 = d1 = 0.0
+    if not rare:
+        (c0, c1), (d0, d1) = _meet(w, at, 0, 1 - turned, wrong), _meet(w, at, 1, turned, wrong)
+    zero, one = a0 * b1 + c0 * d1, (a1 * b0 + c1 * d0) * (anchor >= 0)  # the first is always 0|1
+    target, of_one = chance * (zero + one), one / (zero + one)
+    first = int64(target < one)
+    swap = int64(target >= a1 * b0 if first else target - one >= a0 * b1) * (not rare)
+    _set(w, s, at, first, 1 - first)
+    if w.how.voting:
+        across = 1 - of_one if anchor == 1 else of_one
+        w.phase.votes[call, ALONG] += 1 - across
+        w.phase.votes[call, ACROSS] += across
+        w.phase.votes[call, ACROSS_LAST] += 1 - of_one if last else of_one
+    doubts = 1 - of_one if first else of_one, np.float64(w.phase.doubt[call])
+    w.phase.doubt[call] = min(doubts) if w.how.most_doubt else max(doubts[0], 1e-30)
+    if not rare and max(doubts) > w.how.most_doubt:
+        _forget(w)
+    return first, swap
 
 
 @inline
-def _step(m: _Messages, at: int, turned: int, jump: float, mismatch: float) -> None:
-    """Allow a jump, and weigh by the stride's calls. More than two mismatches count as two."""
-    word, one, two = np.uint64(m.strides.first[at] // WORD), mismatch, float32(mismatch * mismatch)
-    for chain in range(3):
-        own = m.strides.alleles[at, chain ^ turned if chain < 2 else chain]
-        (stay, land), seen, mass = _moves(m, chain, jump), m.strides.seen[at, chain], float32(0)
-        for k in range(m.now.shape[1]):
-            wrong = uint32((m.panel[word, k] ^ own) & seen)
-            fit = two if uint32(wrong & uint32(wrong - 1)) else one if wrong else float32(1)
-            m.now[chain, k] = value = (stay * m.now[chain, k] + land) * fit
-            mass += value
-        m.mass[chain] = mass
+def _fill(chance: float, w: _Work, s: int, at: int, turned: int, anchor: int) -> None:
+    """Draw the alleles of a call that lacks one or both."""
+    call = w.strides.call[at]
+    a, b = _meet(w, at, 0, turned, w.mismatch), _meet(w, at, 1, 1 - turned, w.mismatch)
+    (a, b), kind, mass = (b, a) if anchor else (a, b), w.unknowns.kind[call], 0.0
+    for entry in range(4):
+        mass += ALLOWED[kind, entry] * a[entry >> 1] * b[entry & 1]
+    drawn = 0
+    for entry in range(4):
+        share = ALLOWED[kind, entry] * a[entry >> 1] * b[entry & 1] / mass
+        w.phase.votes[call, entry] += share * w.how.voting
+        drawn, chance = entry if chance >= 0 and share else drawn, chance - share
+    _set(w, s, at, drawn >> 1 - anchor & 1, drawn >> anchor & 1)
 
 
 @inline
-def _swap_odds(m: _Messages, at: int, turned: int, jump: float) -> float:
-    """The log odds that the chromosomes swap here."""
-    (stay_0, land), (stay_1, _) = _moves(m, 0, jump), _moves(m, 1, jump)
-    kept_0 = kept_1 = swapped_0 = swapped_1 = float32(0)
-    here, own, other = np.uint64(at), np.uint64(turned), np.uint64(1 - turned)
-    for k in range(m.now.shape[1]):
-        first, second = stay_0 * m.now[0, k] + land, stay_1 * m.now[1, k] + land
-        kept_0 += first * m.later[here, own, k]
-        kept_1 += second * m.later[here, other, k]
-        swapped_0 += first * m.later[here, other, k]
-        swapped_1 += second * m.later[here, own, k]
-    return math.log(np.float64(swapped_0) * swapped_1 / (np.float64(kept_0) * kept_1))
+def _set(w: _Work, s: int, at: int, first: int, second: int) -> None:
+    (word, bit), words = _where(w, at), w.phase.words
+    words[2 * s, word] = words[2 * s, word] & ~bit | bit * first
+    words[2 * s + 1, word] = words[2 * s + 1, word] & ~bit | bit * second
 
 
 @inline
-def _meet(m: _Messages, at: int, chain: int, side: int, jump: float) -> tuple[float, float]:
-    """A forward message times a backward one: its sum, and the part on slots with allele 1."""
-    (stay, land), marker = _moves(m, chain, jump), m.strides.first[at]
-    word, bit = np.uint64(marker // WORD), uint32(1 << marker % WORD)
-    mass = ones = float32(0)
-    for k in range(m.now.shape[1]):
-        value = (stay * m.now[chain, k] + land) * m.later[at, side, k]
-        mass += value
-        ones += value if uint32(m.panel[word, k] & bit) else float32(0)
-    return np.float64(mass), np.float64(ones)
+def _count_donors(
+    key: np.uint64, w: _Work, at: int, turned: int, donors: Donors, copied: np.ndarray
+) -> None:
+    """Draw whom each chromosome copies here."""
+    word, jump = _where(w, at)[0], w.strides.jump[at]
+    for chain in range(2):
+        stay, side = (1 - jump) / w.mass[chain], chain ^ turned
+        chance = uniform(key, _OTHER_DRAWS + 2 + 3 * w.strides.first[at] + chain)
+        target, slot = chance * _meet(w, at, chain, side, 1.0)[0], -1
+        while target >= 0 and slot + 1 < len(w.fits):
+            slot += 1
+            before = stay * w.now[chain, slot] + jump * w.panel.weight[word, slot]
+            target -= before * w.later[at, side, slot]
+        copied[donors.population[w.panel.haplotype[word, slot] >> 1]] += 1
+
+
+@inline
+def _count_events(w: _Work, s: int, markers: int, events: Events) -> None:
+    """Given the phase, with a stride for each marker."""
+    for at in range(markers):
+        (word, bit), jump = _where(w, at), w.strides.jump[at]
+        _fit_known(w, s, at)
+        for chain in range(2):
+            one, own = _fit_of_one(w, s, at, chain), w.phase.words[2 * s + chain, word]
+            stay = float32((1 - jump) / w.mass[chain])
+            mass = jumped = wrong = float32(0)
+            for k in range(len(w.fits)):
+                bits, lands = w.panel.bits[word, k], jump * w.panel.weight[word, k]
+                later = w.later[uint64(at), uint64(chain), k]
+                later *= one if uint32(bits & bit) else float32(1) - one
+                value = (stay * w.now[uint64(chain), k] + lands) * later
+                mass, jumped = mass + value, jumped + lands * later
+                wrong += value if uint32((bits ^ own) & bit) else float32(0)
+            events.jumps[at] += jumped / mass
+            events.mismatches[at] += wrong / mass * (one != 0.5 or w.strides.seen[at] != 0)
+            _step(w, s, at, chain)
+    events.chromosomes[0] += 2

@@ -13,6 +13,7 @@ with chance 1 - exp(-λ[b] · distance[b]). It carries its founder's allele, fli
 and that is read flipped with chance ε. A genotype is the two readings, without their order.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Haplotypes:
-    seeds: np.ndarray  # (sample, marker, 2): some samples' calls, from which founders start
+    seeds: np.ndarray | Callable[[], np.ndarray]  # (sample, marker, 2): where founders start
     edges: np.ndarray  # (block + 1,)
     distance: np.ndarray | None  # (block - 1,), in centimorgans; None for no recombination
     populations: int
@@ -95,11 +96,14 @@ class Haplotypes:
     def hierarchy(self) -> Hierarchy:
         return Hierarchy(self.alpha if self.populations > 1 else None, self.gamma)
 
+    def some_calls(self) -> np.ndarray:
+        return self.seeds() if callable(self.seeds) else self.seeds
+
     def start(self, rng: Generator) -> State:
         """Each founder starts as one chromosome of a sample, phased at random and loosely held."""
-        chosen = np.resize(rng.permutation(len(self.seeds)), self.capacity)
-        frequency = ((self.seeds == 1).sum((0, 2)) + 0.5) / ((self.seeds >= 0).sum((0, 2)) + 1)
-        calls = self.seeds[chosen]
+        seeds = self.some_calls()
+        frequency = ((seeds == 1).sum((0, 2)) + 0.5) / ((seeds >= 0).sum((0, 2)) + 1)
+        calls = seeds[np.resize(rng.permutation(len(seeds)), self.capacity)]
         chance = np.where(calls >= 0, calls, frequency[:, None]).mean(2).T
         alleles = rng.random(chance.shape) < chance
         even = np.full((self.populations, self.capacity), 1 / self.capacity)

@@ -79,9 +79,9 @@ class Earlier:
         check_output(self.path, result=True)
         check_only_result(self.path)
         fresh, origin = True, self.origin
-        if origin is None and checkpoint.furthest():
+        if origin is None and checkpoint.holds_work():
             _set_aside_unlabeled(checkpoint, self.overwrite)
-        elif origin and checkpoint.furthest():
+        elif origin and checkpoint.holds_work():
             change = difference(origin, attrs, but="draws") or _passed(checkpoint, attrs)
             if change and not (self.overwrite or origin["finished"]):
                 raise InputError(
@@ -122,7 +122,9 @@ def _set_aside_unlabeled(checkpoint: Checkpoint, overwrite: bool) -> None:
             f"{cause}, so nothing tells which fit the snapshots beside it belong to; restore it, "
             "or use --overwrite to set them aside and start again"
         )
-    kept = checkpoint.set_aside([*checkpoint.chains(), *filter(Path.exists, [label])])
+    kept = checkpoint.set_aside(
+        [*checkpoint.chains(), *checkpoint.stages(), *filter(Path.exists, [label])]
+    )
     warn(f"{cause}, so the fit starts again; the snapshots are kept in {kept}")
 
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,7 +15,7 @@ from franchise._core.earlier import Earlier
 from franchise._core.job import Job
 from franchise._core.options import Placement, with_defaults
 from franchise._core.placement import open_pool
-from franchise._core.problem import Problem
+from franchise._core.problem import Problem, Staged
 from franchise._core.progress import watching
 from franchise._core.provenance import describe_fit, describe_input, file_checksums
 from franchise._core.result import Fit
@@ -81,8 +82,11 @@ def make_result(
         if (tree := earlier.same_result(attrs)) is None:
             plan, parts = plan_fit(problem, options)
             earlier.claim(attrs)
+            if isinstance(problem, Staged):
+                parts = problem.prepare(partial(_run_stage, pool, checkpoint, options["quiet"]))
             tunings: list[list[Tuning]] = []
-            with _progress(problem, plan, parts, checkpoint, options["quiet"]) as watch:
+            doing = f"Fitting {problem.description}"
+            with _progress(doing, plan, parts, checkpoint, options["quiet"]) as watch:
                 outcomes = _noting(sample(parts, plan, pool, watch, checkpoint), tunings)
                 contents = problem.assemble(outcomes, pool)
             groups, apart = label(code.schema, contents, MOST_HELD if path else math.inf)
@@ -90,6 +94,20 @@ def make_result(
             tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
             earlier.replace(tree, apart, readers)
     return path if path and apart else tree, earlier.inputs
+
+
+def _run_stage(
+    pool: Pool,
+    checkpoint: Checkpoint | None,
+    quiet: bool,
+    name: str,
+    doing: str,
+    parts: list[Part],
+    plan: Plan,
+) -> Iterator[list[Outcome]]:
+    inner = checkpoint.stage(name) if checkpoint else None
+    with _progress(doing, plan, parts, inner, quiet) as watch:
+        yield from sample(parts, plan, pool, watch, inner)
 
 
 def _noting(outcomes: Iterator[list[Outcome]], tunings: list[Any]) -> Iterator[list[Outcome]]:
@@ -132,10 +150,10 @@ def open_resources(
 
 
 def _progress(
-    problem: Problem, plan: Plan, parts: list[Part], checkpoint: Checkpoint | None, quiet: bool
+    doing: str, plan: Plan, parts: list[Part], checkpoint: Checkpoint | None, quiet: bool
 ) -> AbstractContextManager[Watcher | None]:
     if not quiet:
         saved = checkpoint.furthest() if checkpoint else 0
         resumed = f", from a checkpoint at sweep {saved:,}" if saved else ""
-        tell(f"Fitting {problem.description}{resumed}.")
+        tell(f"{doing}{resumed}.")
     return watching(plan, len(parts), quiet)

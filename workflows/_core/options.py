@@ -54,6 +54,7 @@ class ExportOptions(TypedDict, total=False):
     step: Annotated[
         float | None, option("Degrees between the cells of a grid. Default: 10.", ge=1, le=90)
     ]
+    sources: Annotated[str | None, option("The populations that ancestry is traced to, as A,B.")]
 
 
 class Sampling(TypedDict, total=False):

@@ -1,12 +1,12 @@
 """What a fit asks of a job."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from franchise.pipeline.comparison import Comparison
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
-from franchise.pipeline.protocol import Part
+from franchise.pipeline.protocol import Part, Plan
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import Contents
 from franchise.pipeline.runs import Outcome
@@ -17,10 +17,12 @@ __all__ = [
     "Contents",
     "Outcome",
     "Part",
+    "Plan",
     "Pool",
     "Problem",
     "Readers",
     "Setup",
+    "Stage",
     "records_of",
 ]
 
@@ -46,6 +48,18 @@ class Problem(Protocol):
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         """What the result holds, from each part's chains."""
+
+
+# Runs other chains, with checkpoints: it takes a name for them, a line for the user, and the work.
+Stage = Callable[[str, str, list[Part], Plan], Iterator[list[Outcome]]]
+
+
+@runtime_checkable
+class Staged(Protocol):
+    """A problem whose own parts need the outcome of other chains."""
+
+    def prepare(self, stage: Stage) -> list[Part]:
+        """The parts, in place of those of `set_up`. They must not depend on `draws`."""
 
 
 def records_of(chains: Sequence[Outcome]) -> list[Record]:

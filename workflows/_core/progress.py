@@ -71,7 +71,7 @@ class _Display:
         began, before = self.first.setdefault(chain, (now, done))
         stage = "tuning" if status.sweeps < status.tune else "drawing"
         text = f"{'done' if done == total else stage}, sweep {done:,} of {total:,}"
-        text += f", {status.components:,} components"
+        text += f", {status.components:,} components" if status.components else ""
         if before < done < total:
             left = (now - began) * (total - done) / (done - before)
             text += f", {timedelta(seconds=round(left))} left"

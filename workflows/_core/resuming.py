@@ -42,7 +42,7 @@ def hold(output: Path, seconds: float | None) -> Iterator[Checkpoint]:
         try:
             yield checkpoint
         except (KeyboardInterrupt, SystemExit, ClusterError):
-            if checkpoint.furthest():
+            if checkpoint.holds_work():
                 tell(f"Stopped. The same command goes on from {folder}.")
             raise
         finally:

@@ -6,7 +6,7 @@ Example: franchise fit haplotypes cohort.vcf.gz --populations populations.tsv -o
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
@@ -28,8 +28,18 @@ class Options(FitOptions, total=False):
     region: Annotated[str | None, option("Use only this part, such as chr12:20800000-21000000.")]
     map: Annotated[Source, option("A genetic map. Default: 1 cM a megabase.")]
     reference: Annotated[Source, option("A phased VCF or BCF of other samples to learn from.")]
+    impute: Annotated[bool, option("Also impute the markers that only the reference has.", False)]
+    multiallelic: Annotated[
+        bool | None, option("Phase records with several ALT alleles too. Default: yes.")
+    ]
     recombination: Annotated[bool, option("Let a chromosome be a mosaic of founders.", True)]
-    refine: Annotated[bool, option("End by letting samples copy from each other.", True)]
+    refine: Annotated[bool, option("Phase by letting samples copy from each other.", True)]
+    founders_on: Annotated[
+        Literal["haplotypes", "genotypes"] | None,
+        option(
+            "Fit founders to the phase that copying gives, or to the calls. Default: the first."
+        ),
+    ]
     window_markers: Annotated[
         int | None,
         option(
@@ -45,7 +55,11 @@ class Options(FitOptions, total=False):
 def _code() -> "Code[Fit]":
     from franchise.haplotypes import _problem, _result, _schema, _sections
 
-    exports: dict[str, Callable[..., None]] = {"vcf": _result.write_vcf, "csv": _result.write_csv}
+    exports: dict[str, Callable[..., None]] = {
+        "vcf": _result.write_vcf,
+        "csv": _result.write_csv,
+        "ancestry": _sections.write_ancestry,
+    }
     return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
 
 

@@ -1,171 +1,200 @@
-"""From records to the biallelic markers that the model takes."""
+"""The genotypes of an input: its markers here, and their calls in pieces that workers hold."""
 
+import gzip
+import itertools
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
-from franchise.haplotypes._vcf import Copy, open_vcf, records
-from franchise.models.haplotypes.calls import ABSENT, MISSING
+from franchise.haplotypes._parsing import Batch, Region, read_part
+from franchise.haplotypes._vcf import divide, open_lines, read_header
 from franchise.pipeline.errors import InputError, first_true, warn
+from franchise.pipeline.pieces import Piece, Pieces, put, rows_in_piece
+from franchise.pipeline.staging import Readers, Scratch
 
-MOST_CALLS = 2 * 10**9
-IDENTITY = ["chrom", "position", "ref", "alt"]
+MOST_CALLS = 2 * 10**9  # in one process's memory
+MOST_SAMPLES = 100_000
 
 
 class Genotypes(NamedTuple):
     name: str
     samples: list[str]
-    markers: pd.DataFrame  # IDENTITY, and the `record` number; each chromosome by position
-    alleles: np.ndarray  # (sample, marker, 2)
-    unphased: np.ndarray  # (marker,): whether a heterozygote there is written without phase
-    copy: np.ndarray  # the bytes of a gzipped VCF, which has every record of the region
+    markers: pd.DataFrame  # as a `Batch` has them, and each one's `row` of the calls
+    calls: Pieces  # (marker, sample, 2), in the input's order
+    copy: Pieces  # the bytes of a gzipped VCF, which has every record of the region
+    checksum: str
+    in_blocks: str | None  # a sample whose phase is given in several sets on one chromosome
+
+    def without_split(self) -> "Genotypes":
+        """Records that have several ALT alleles are then no markers."""
+        if len(split := self.markers.query("split").drop_duplicates("record")):
+            first = f"{split['chrom'].iloc[0]}:{split['position'].iloc[0]}"
+            cause = f"{count(len(split), 'record')} with several ALT alleles (first: {first})"
+            if self.markers["split"].all():
+                raise InputError(f"{self.name}: has no genotypes to phase, only {cause}")
+            warn(f"{self.name}: left unphased: {cause}")
+        return self._replace(markers=self.markers.query("not split").reset_index(drop=True))
 
 
-class Region(NamedTuple):
-    text: str | None
-
-    def holds(self, chrom: str, position: int) -> bool:
-        """A contig's own name may have colons, so it is tried whole first."""
-        if self.text is None or self.text == chrom:
-            return True
-        name, _, span = self.text.rpartition(":")
-        if name != chrom:
-            return False
-        ends = re.fullmatch(r"(\d+)(?:-(\d*))?", re.sub(r"[,_ ]", "", span))
-        if not ends:
-            raise InputError(f"option 'region' is {self.text!r}: it should be like chr1:100-900")
-        last = ends[1] if ends[2] is None else ends[2] or position
-        return int(ends[1]) <= position <= int(last)
+def readers_for(readers: Readers, *sources: Any) -> Readers:
+    """Those that can see all of these inputs."""
+    paths = [_paths(source) for source in sources if source is not None]
+    return readers.for_files(None if None in paths else list(itertools.chain(*paths)))  # type: ignore[arg-type]
 
 
-def read_genotypes(data: Any, region: str | None = None, remark: bool = True) -> Genotypes:
-    reader = _Reader(Region(region))
+def read_genotypes(
+    data: Any, region: str | None, readers: Readers, remark: bool = True
+) -> Genotypes:
+    """Each chromosome's markers are in order of position."""
     with _as_files(data) as (name, paths):
-        for path in paths:
-            reader.read(path)
-    if not reader.markers:
-        raise InputError(f"{name}: {reader.why_empty()}")
-    markers = pd.DataFrame(reader.markers, columns=[*IDENTITY, "record"])
-    order = np.lexsort((markers["position"], markers["chrom"].factorize()[0]))
-    calls = np.stack([reader.calls[m] for m in order], 1)
-    alleles = _settle_ploidy(np.ascontiguousarray(calls[..., :2]))
-    if not (alleles >= 0).any():
-        raise InputError(f"{name}: has no genotypes: every call is missing")
-    if remark and reader.passed:
-        warn(f"{name}: left unphased: {reader.passed_over()}")
-    if remark and (np.diff(order) < 0).any():
-        message = "is not sorted; it is phased by position, and written in its own order"
-        warn(f"{name}: {message}")
-    mixed = (alleles[..., 0] != alleles[..., 1]) & (alleles[..., 1] != ABSENT)
-    unphased = (mixed & (calls[..., 2] == 0)).any(0)
-    markers = markers.iloc[order].reset_index(drop=True)
-    return Genotypes(name, reader.samples, markers, alleles, unphased, reader.copy.close())
-
-
-def match_markers(known: pd.DataFrame, given: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of each that are the same marker. Repeats of a marker pair off in order."""
-
-    def keyed(frame: pd.DataFrame) -> pd.DataFrame:
-        keys = frame[IDENTITY].assign(chrom=frame["chrom"].map(bare_chromosome))
-        keys = keys.assign(ref=keys["ref"].str.upper(), alt=keys["alt"].str.upper())
-        return keys.assign(repeat=keys.groupby(IDENTITY).cumcount(), row=range(len(keys)))
-
-    both = keyed(known).merge(keyed(given), on=[*IDENTITY, "repeat"])
-    return both["row_x"].to_numpy(), both["row_y"].to_numpy()
-
-
-def bare_chromosome(name: str) -> str:
-    return name.lower().removeprefix("chr")
-
-
-class _Reader:
-    def __init__(self, region: Region) -> None:
-        self.region, self.copy = region, Copy()
-        self.samples: list[str] = []
-        self.markers: list[tuple] = []
-        self.calls: list[np.ndarray] = []  # (sample, 3): two alleles, and whether in phase
-        self.passed: dict[str, list[str]] = {}  # places, by cause
-        self.outside: dict[str, None] = {}  # chromosomes
-
-    def read(self, path: Path) -> None:
-        with open_vcf(path) as vcf:
-            try:
-                self._check_samples(vcf.samples, path)
-                for record in records(vcf, path):
-                    if self.region.holds(record.CHROM, record.POS):
-                        self._add(record, path)
-                    else:
-                        self.outside[record.CHROM] = None
-                self.copy.add_header(vcf)
-            except UnicodeDecodeError as error:
-                raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8") from error
-
-    def _check_samples(self, samples: list[str], path: Path) -> None:
-        if not samples:
-            raise InputError(f"{path}: has no genotypes: its header names no sample")
-        if self.samples and samples != self.samples:
-            raise InputError(f"{path}: its samples, or their order, differ from the first file's")
-        self.samples = samples
-
-    def _add(self, record: Any, path: Path) -> None:
-        calls = record.genotype.array() if "GT" in record.FORMAT else None
-        if calls is None or len(record.ALT) != 1 or calls.shape[1] > 3:
-            cause = "no GT" if calls is None else "over two alleles in a call"
-            cause = {0: "no ALT", 1: cause}.get(len(record.ALT), "several ALT alleles")
-            self.passed.setdefault(cause, []).append(f"{record.CHROM}:{record.POS}")
-        else:
-            if (sample := first_true(calls[:, :-1].max(1) > 1)) is not None:
+        samples = _read_samples(paths)
+        parts = [part for path in readers.spell(paths) for part in divide(path)]
+        batches, outside, size = list[Batch](), list[str](), 0
+        for found, others in readers.map(read_part, ((part, Region(region)) for part in parts)):
+            batches, outside = batches + found, outside + others
+            size += len(samples) * sum(len(batch.markers) for batch in found)
+            if size > MOST_CALLS and not readers.scratch.folder:
                 raise InputError(
-                    f"{path}: at {record.CHROM}:{record.POS}, sample {self.samples[sample]} has "
-                    "an allele that the record does not list"
+                    f"{name}: over {MOST_CALLS:,} calls; take a --region at a time, or use "
+                    "--cluster local, which keeps them on disk"
                 )
-            calls = calls if calls.shape[1] == 3 else np.insert(calls, 1, ABSENT, 1)
-            self.calls.append(calls.astype(np.int8))
-            self.markers.append((record.CHROM, record.POS, record.REF, *record.ALT, self.copy.size))
-        self.copy.add(record)
-        if len(self.markers) * len(self.samples) > MOST_CALLS:
-            raise InputError(f"{path}: over {MOST_CALLS:,} calls; take a --region at a time")
+    passed = _passed_over(batches)
+    if not size:
+        raise InputError(f"{name}: {_why_empty(passed, region, outside)}")
+    markers = _sorted_markers(batches)
+    if not markers["called"].any():
+        raise InputError(f"{name}: has no genotypes: every call is missing")
+    if remark and passed:
+        warn(f"{name}: left unphased: {passed}")
+    if remark and not markers["row"].is_monotonic_increasing:
+        warn(f"{name}: is not sorted; it is phased by position, and written in its own order")
+    header = _join_headers(batches)
+    start = put(Scratch(), np.frombuffer(gzip.compress(header, mtime=0), np.uint8))
+    return Genotypes(
+        name,
+        samples,
+        markers,
+        Pieces.of(piece for batch in batches for piece in batch.calls),
+        Pieces.of([start, *(batch.text for batch in batches)]),
+        checksum((samples, np.concatenate([batch.digests for batch in batches]))),
+        _in_blocks(batches, samples),
+    )
 
-    def passed_over(self) -> str:
-        return ", ".join(
-            f"{count(len(places), 'record')} with {cause} (first: {places[0]})"
-            for cause, places in self.passed.items()
-        )
 
-    def why_empty(self) -> str:
-        if self.passed:
-            return f"has no genotypes to phase, only {self.passed_over()}"
-        if self.outside:
-            found = ", ".join(list(self.outside)[:30])
-            return f"has no records in the region {self.region.text}; its chromosomes: {found}"
-        return "has no genotypes: there are no records"
+def gather_rows(
+    readers: Readers, sources: Sequence[tuple[Pieces, np.ndarray, np.ndarray]]
+) -> Pieces:
+    """Some inputs' samples side by side, at the same markers.
+
+    Each is its calls; the row there of each marker, or -1; and whether its alleles are swapped.
+    """
+    (calls, rows, swapped), *others = sources
+    if not others and not swapped.any() and np.array_equal(rows, np.arange(len(calls))):
+        return calls
+    widths = list(readers.apply(_width, [(calls.only(slice(1)),) for calls, *_ in sources]))
+    size = rows_in_piece(2 * sum(widths))
+    runs = (slice(first, first + size) for first in range(0, len(rows), size))
+    wanted = (([(*near(c, r[run]), s[run]) for c, r, s in sources],) for run in runs)
+    return Pieces.of(readers.map(partial(_gather, widths), wanted))
 
 
-def _settle_ploidy(alleles: np.ndarray) -> np.ndarray:
-    """A lone dot says nothing of ploidy. It is haploid only between a sample's haploid calls."""
-    dot = (alleles[..., 0] < 0) & (alleles[..., 1] == ABSENT)
-    for sample in np.flatnonzero(dot.any(1)):
-        told, dots = np.flatnonzero(~dot[sample]), np.flatnonzero(dot[sample])
-        haploid = np.interp(dots, told, alleles[sample, told, 1] == ABSENT) if len(told) else 0
-        alleles[sample, dots, 0] = MISSING
-        alleles[sample, dots, 1] = np.where(haploid == 1, ABSENT, MISSING)
-    return alleles
+def near(calls: Pieces, rows: np.ndarray) -> tuple[Pieces, np.ndarray]:
+    """Only the run of the calls that has these rows, and the rows there. -1 stays negative."""
+    first = rows[rows >= 0].min(initial=len(calls) - 1)
+    return calls.only(slice(first, rows.max(initial=first) + 1)), np.where(
+        rows < 0, -1, rows - first
+    )
+
+
+def _width(calls: Pieces) -> int:
+    return calls.get().shape[1]
+
+
+def _gather(widths: list[int], scratch: Scratch, sources: list[tuple]) -> Piece:
+    joined = []
+    for width, (calls, rows, swapped) in zip(widths, sources, strict=True):
+        joined.append(own := np.full((len(rows), width, 2), -1, np.int8))
+        if (rows >= 0).any():
+            own[rows >= 0] = calls.take(rows[rows >= 0])
+        own[swapped] = np.where(own[swapped] < 0, own[swapped], 1 - own[swapped])
+    return put(scratch, np.concatenate(joined, 1))
+
+
+def _read_samples(paths: Sequence[Path]) -> list[str]:
+    samples: list[str] = []
+    for path in paths:
+        with open_lines(read_header(path), [], path) as vcf:
+            if not vcf.samples:
+                raise InputError(f"{path}: has no genotypes: its header names no sample")
+            if samples and vcf.samples != samples:
+                raise InputError(
+                    f"{path}: its samples, or their order, differ from the first file's"
+                )
+            if len(samples := vcf.samples) > MOST_SAMPLES:
+                raise InputError(f"{path}: has over {MOST_SAMPLES:,} samples")
+    return samples
+
+
+def _sorted_markers(batches: Sequence[Batch]) -> pd.DataFrame:
+    firsts = itertools.accumulate((len(batch.digests) for batch in batches), initial=0)
+    frames = (b.markers.assign(record=b.markers["record"] + n) for b, n in zip(batches, firsts))  # noqa: B905
+    markers = pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
+    order = np.lexsort((markers["position"], markers["chrom"].factorize()[0]))
+    return markers.iloc[order].reset_index(names="row")
+
+
+def _join_headers(batches: Sequence[Batch]) -> bytes:
+    version, *_, columns = batches[0].header
+    lines = dict.fromkeys(line for batch in batches for line in batch.header[1:-1])
+    return "\n".join([version, *lines, columns, ""]).encode()
+
+
+def _passed_over(batches: Sequence[Batch]) -> str:
+    passed: dict[str, list[str]] = {}
+    for cause, places in itertools.chain(*(batch.passed.items() for batch in batches)):
+        passed.setdefault(cause, []).extend(places)
+    return ", ".join(
+        f"{count(len(places), 'record')} with {cause} (first: {places[0]})"
+        for cause, places in passed.items()
+    )
+
+
+def _why_empty(passed: str, region: str | None, outside: list[str]) -> str:
+    if passed:
+        return f"has no genotypes to phase, only {passed}"
+    if outside:
+        found = ", ".join(list(dict.fromkeys(outside))[:30])
+        return f"has no records in the region {region}; its chromosomes: {found}"
+    return "has no genotypes: there are no records"
+
+
+def _in_blocks(batches: Sequence[Batch], samples: list[str]) -> str | None:
+    for chrom in {chrom: None for batch in batches for chrom in batch.phase_sets}:
+        ends = np.vstack([b.phase_sets[chrom] for b in batches if chrom in b.phase_sets])
+        if (sample := first_true(np.fmin.reduce(ends) < np.fmax.reduce(ends))) is not None:
+            return samples[sample]
+    return None
+
+
+def _paths(data: Any) -> list[Path] | None:
+    items = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    named = items and all(isinstance(item, str | os.PathLike) for item in items)
+    return list(map(Path, items)) if named else None
 
 
 @contextmanager
 def _as_files(data: Any) -> Iterator[tuple[str, list[Path]]]:
-    items = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
-        more = f" and {len(items) - 1} more" if len(items) > 1 else ""
-        yield f"{items[0]}{more}", [Path(item) for item in items]
+    if paths := _paths(data):
+        yield f"{paths[0]}" + f" and {len(paths) - 1} more" * (len(paths) > 1), paths
         return
     with tempfile.TemporaryDirectory() as scratch:
         with (path := Path(scratch, "array.vcf")).open("w") as file:

@@ -12,10 +12,11 @@ from franchise._formats.tables import Table, read_table
 from franchise._formats.tables.cells import is_number
 from franchise._formats.tables.table import Part
 from franchise._formats.text import open_text
-from franchise.haplotypes._genotypes import bare_chromosome
-from franchise.pipeline.errors import InputError
+from franchise.haplotypes._matching import bare_chromosome
+from franchise.pipeline.errors import InputError, warn
 
 USUAL_RATE = 1e-6  # centimorgans a base, without a map and beyond its ends
+LONG, SLOW = 5e6, 0.05  # over so many bases, no real map has under this share of that rate
 PLINK_COLUMNS = "chromosome", "id", "cM", "position"
 
 
@@ -53,21 +54,22 @@ def _read_plink(source: Any) -> Table | None:
 
 def _chromosome_map(table: Table, chromosome: str, alone: bool) -> tuple[np.ndarray, np.ndarray]:
     names = [str(name) for name in table.frame.columns]
-    chrom, base = _column(names, r"^#?chr"), _column(names, r"pos|^bp$")
+    chrom = _column(names, r"^#?chr")
     mapped = _column(names, r"(?<![a-z])cm(?![a-z/.]|_mb)|centimorgan")
+    morgans = None if mapped else _column(names, r"morgan|\(m\)")
+    mapped = mapped or morgans or _column(names, r"^g_?pos|^gen(etic)?[ _.]?(pos|dist|map)")
+    base = _column([name for name in names if name != mapped], r"pos|^bp$")
     if not base or not mapped or not (chrom or alone):
         raise InputError(
             f"{table.name}: a map is PLINK's four columns, or has columns named for the "
             f"chromosome, position and cM; found {', '.join(names[:10])}"
         )
-    bases, places = table.numbers(base), table.numbers(mapped)
+    bases, places = table.numbers(base), table.numbers(mapped) * (100 if morgans else 1)
     rows = np.arange(len(table))
     if chrom:
         labels, wanted = table.labels(chrom), bare_chromosome(chromosome)
-        spellings = {wanted, "23"} if wanted == "x" else {wanted}
-        rows = rows[
-            np.array([bare_chromosome(c) in spellings for c in labels.categories])[labels.codes]
-        ]
+        same = np.array([bare_chromosome(c) == wanted for c in labels.categories])
+        rows = rows[same[labels.codes]]
     if not len(rows):
         raise InputError(f"{table.name}: has no chromosome {chromosome}")
     rows = rows[np.lexsort((places[rows], bases[rows]))]
@@ -77,6 +79,10 @@ def _chromosome_map(table: Table, chromosome: str, alone: bool) -> tuple[np.ndar
         raise InputError(f"{table.place(falling[0])}: cM falls as the position rises")
     if len(rows) > 1 and not np.ptp(places[rows]):
         raise InputError(f"{table.name}: cM is the same throughout chromosome {chromosome}")
+    span = np.ptp(bases[rows])
+    if not morgans and span > LONG and np.ptp(places[rows]) < SLOW * USUAL_RATE * span:
+        warn(f"{table.name}: chromosome {chromosome} is too short for cM, so it is read as morgans")
+        places = 100 * places
     return bases[rows], places[rows]
 
 

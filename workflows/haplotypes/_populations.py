@@ -13,7 +13,8 @@ SAMPLE_HEADERS = "sample", "sample name", "sample_id", "sampleid", "iid", "id"
 POPULATION_HEADERS = "population", "pop", "population code", "group"
 
 
-def read_populations(source: Any, samples: Sequence[str]) -> list[str]:
+def read_populations(source: Any, samples: Sequence[str], panel: Sequence[str] = ()) -> list[str]:
+    """Those of the samples, and then of the panel's, which are "reference" unless listed."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["sample", "population"])
     table = read_table(source)
@@ -22,7 +23,7 @@ def read_populations(source: Any, samples: Sequence[str]) -> list[str]:
     rows = [row[0].split() if len(row) == 1 else [cell.strip() for cell in row] for row in rows]
     first = _column(rows[0], SAMPLE_HEADERS, 0)
     second = _column(rows[0], POPULATION_HEADERS, int(first == 0))
-    wanted, found = set(samples), dict[str, str]()
+    wanted, found = {*samples, *panel}, dict[str, str]()
     for row in rows:  # the header too, since many such files have none
         if len(row) > max(first, second) and row[first] in wanted and row[second]:
             sample, population = row[first], row[second]
@@ -36,7 +37,7 @@ def read_populations(source: Any, samples: Sequence[str]) -> list[str]:
             f"{table.name}: gives no population for {count(len(lacking), 'sample')}: {listed}; "
             "it needs the columns sample and population"
         )
-    return [found[sample] for sample in samples]
+    return [found.get(sample, "reference") for sample in [*samples, *panel]]
 
 
 def _column(headers: list[str], names: Sequence[str], otherwise: int) -> int:

@@ -1,72 +1,107 @@
-"""Setting up one sampler for each window of markers, and joining what they return."""
+"""Phasing a cohort, setting up one founder sampler for each window, and joining what they give."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+import gzip
+import io
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, records_of
+from franchise._core.problem import Contents, Outcome, Part, Pool, Readers, Setup, Stage, records_of
 from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.haplotypes import _phasing
-from franchise.haplotypes._founders import WindowChains, pool_traces, pool_windows, summarize
-from franchise.haplotypes._genotypes import IDENTITY, Genotypes, match_markers, read_genotypes
-from franchise.haplotypes._map import centimorgans
-from franchise.haplotypes._populations import read_populations
-from franchise.haplotypes._windows import Window, cut_blocks, cut_windows, runs
-from franchise.models.haplotypes.calls import (
-    MISSING,
-    Calls,
-    add_to_tally,
-    add_window,
-    empty_tally,
-    heterozygous,
+from franchise.haplotypes._cohort import Cohort, gather
+from franchise.haplotypes._founders import (
+    WindowChains,
+    chromosomes_of,
+    pool_traces,
+    pool_windows,
+    summarize,
 )
+from franchise.haplotypes._genotypes import read_genotypes, readers_for
+from franchise.haplotypes._imputing import impute_markers
+from franchise.haplotypes._map import centimorgans
+from franchise.haplotypes._matching import IDENTITY
+from franchise.haplotypes._populations import read_populations
+from franchise.haplotypes._stitching import confidence_of, haplotypes_of
+from franchise.haplotypes._windows import cut_blocks, cut_stretches, cut_windows, runs
 from franchise.models.haplotypes.copying import Rates
 from franchise.models.haplotypes.model import Haplotypes
-from franchise.models.haplotypes.refining import Stretch
-from franchise.pipeline.errors import InputError, warn
+from franchise.models.haplotypes.mosaics import PhasedHaplotypes
+from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.staging import Deferred
 
 MOST_FOUNDERS = 512
 SEEDS = 512  # samples from which founders may start
+PHASED_SHARE = 16  # times as many samples in a shard, when the founders are given their phase
 
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        if options["alpha"] is not None and options["populations"] is None:
-            raise InputError("--alpha ties populations, so it needs --populations")
-        self.genotypes = genotypes = read_genotypes(data, options["region"])
-        self.places = centimorgans(genotypes.markers, options["map"])
-        self.calls, self.populations = _gather(genotypes, options)
-        options["refine"] &= len(self.calls.phased) > 1
-        self.defaults = _defaults(self.calls, options["recombination"])
-        records = genotypes.copy[-8:]  # gzip ends with the text's checksum, however it was packed
-        labels = genotypes.samples, self.populations
-        self.checksum = checksum((self.calls, self.places.round(7), labels, records))
+        _check(options)
+        self.readers = readers = readers_for(readers, data, reference := options["reference"])
+        self.genotypes, self.panel = read_genotypes(data, options["region"], readers), None
+        if reference is not None:
+            self.panel = read_genotypes(reference, options["region"], readers, remark=False)
+        self.places = centimorgans(self.genotypes.markers, options["map"])
+        own, others = self.genotypes.samples, self.panel.samples if self.panel else []
+        self.names = ["all"] * (len(own) + len(others))
+        if options["populations"] is not None:
+            self.names = read_populations(options["populations"], own, others)
+        options["refine"] &= len(self.names) > 1
+        self.defaults = _defaults(len(self.names), len(self.places), options)
+        files = [one.checksum for one in (self.genotypes, self.panel) if one]
+        self.checksum, self.options = checksum((files, self.places.round(7), self.names)), options
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         if options["capacity"] > MOST_FOUNDERS:
             raise InputError(f"option 'capacity' can be at most {MOST_FOUNDERS} for this job")
-        self.options, genotypes = options, self.genotypes
-        self.chromosomes = {
-            run.start: cut_windows(run, options["window_markers"])
-            for run in runs(genotypes.markers["chrom"])
-        }
-        self.windows = list(itertools.chain(*self.chromosomes.values()))
+        self.options = options
+        self.own, self.populations, self.cohort, self.untyped = self._gather(options)
+        chromosomes = runs(self.own.markers["chrom"])
+        self.windows = [
+            w for run in chromosomes for w in cut_windows(run, options["window_markers"])
+        ]
+        self.stretches = cut_stretches(self.windows, chromosomes)
         self.description = (
-            f"{count(len(genotypes.samples), 'sample')} at {count(len(self.places), 'marker')}, "
+            f"{count(len(self.own.samples), 'sample')} at {count(len(self.own.markers), 'marker')}, "
             f"in {count(len(self.windows), 'window')}"
         )
-        return Setup(list(map(self._part, self.windows)), kept=16, thin=2)
+        return Setup([], kept=16, thin=2)
 
-    def _part(self, window: Window) -> Part:
-        options, size = self.options, len(self.calls.phased)
-        edges, distance = cut_blocks(self.places[window.span])
-        model = Haplotypes(
-            self.calls.alleles[:: -(-size // SEEDS), window.span],
+    def _gather(self, options: dict[str, Any]) -> tuple[Any, list[str], Cohort, pd.DataFrame]:
+        own, places, names = self.genotypes, self.places, self.names
+        if not options["multiallelic"]:
+            own, places = own.without_split(), places[~own.markers["split"]]
+        if options["founders_on"] == "genotypes" and options["populations"] is not None:
+            names = [n if i < len(own.samples) else "reference" for i, n in enumerate(names)]
+        codes, populations = pd.factorize(np.array(names, object))
+        return (
+            own,
+            populations.tolist(),
+            *gather(own, self.panel, codes, places, options, self.readers),
+        )
+
+    def prepare(self, stage: Stage) -> list[Part]:
+        cohort, options = self.cohort, self.options
+        founders, self.copied = partial(self._part, Haplotypes), None
+        if options["refine"]:
+            layout = self.windows, self.stretches
+            self.copied = _phasing.copy(cohort, *layout, founders, options, self.readers, stage)
+            if options["founders_on"] == "haplotypes":
+                cohort = cohort._replace(calls=haplotypes_of(self.copied.phase))
+                founders = partial(self._part, PhasedHaplotypes)
+        return [founders(cohort.only(window.span)) for window in self.windows]
+
+    def _part(self, kind: type[Haplotypes], window: Cohort) -> Part:
+        options, size = self.options, len(window.phased)
+        edges, distance = cut_blocks(window.centimorgans)
+        model = kind(
+            partial(_seeds, window),
             edges,
             distance if options["recombination"] else None,
             len(self.populations),
@@ -74,73 +109,97 @@ class Problem:
             Haplotypes.alpha._replace(fixed=options["alpha"]),
             Haplotypes.gamma._replace(fixed=options["gamma"]),
         )
+        if kind is PhasedHaplotypes:
+            cuts = balance(np.ones(size), -(-options["shards"] // PHASED_SHARE))
+            return Part(model, [Deferred(chromosomes_of, window, cut, edges) for cut in cuts])
         cuts = balance(np.ones(size), options["shards"])
-        return Part(model, [self.calls.take(cut, window.span) for cut in cuts])
+        return Part(model, [Deferred(window.get, cut) for cut in cuts], self.readers.scratch.put)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
-        sampled: list[WindowChains] = []
-        chromosomes, rates = [], []
-        for first, windows in self.chromosomes.items():
-            markers = slice(first, windows[-1].span.stop)
-            alleles = np.array(self.calls.alleles[:, markers])
-            tally = empty_tally(alleles)
-            for window, chains in zip(windows, outcomes, strict=False):
-                span = slice(window.span.start - first, window.span.stop - first)
-                add_window(tally, alleles, span, np.sum([np.vstack(c.rows) for c in chains], 0))
-                edges = cut_blocks(self.places[window.span])[0]
-                sampled.append(WindowChains(window, edges, records_of(chains)))
-            phased, rate = self._phase(alleles, tally, self.places[markers], pool)
-            chromosomes.append(phased)
-            rates.append(rate)
-        return self._label(sampled, _phasing.join(chromosomes), Rates(*np.hstack(rates)))
-
-    def _phase(
-        self, alleles: np.ndarray, tally: np.ndarray, places: np.ndarray, pool: Pool
-    ) -> tuple[_phasing.Phased, Rates]:
-        """One chromosome of the samples, and then of the reference."""
-        own = len(self.genotypes.samples)
-        known, mixed = empty_tally(alleles[own:]), heterozygous(alleles[own:])
-        add_to_tally(known, alleles[own:], np.maximum(alleles[own:], 0))
-        tally[own:][mixed] = known[mixed]  # even where no window holds both ends of a link
-        rates = Rates(*np.zeros((2, len(places)), np.float32))
-        if self.options["refine"]:
-            given = _phasing.as_given(_phasing.settle(tally[own:], alleles[own:]).haplotypes)
-            whole = Stretch(alleles[:own], tally[:own], given, mutual=True)
-            rates = _phasing.learn_rates(whole, places, pool)
-            tally[:own] = _phasing.refine(whole, rates, self.options["seed"], pool)
-        return _phasing.settle(tally, alleles), rates
-
-    def _label(
-        self, sampled: Sequence[WindowChains], phased: _phasing.Phased, rates: Rates
-    ) -> Contents:
-        markers, own = self.genotypes.markers, len(self.genotypes.samples)
-        labels = {"sample": self.genotypes.samples, "population": self.populations}
-        calls = Calls(phased.haplotypes[:own], self.calls.population[:own], np.ones(own, bool))
-        summary = summarize(sampled, calls) | {
-            "haplotype": phased.haplotypes[:own],
-            "confidence": phased.confidence[:own],
+        sampled, tallies, cohort = list[WindowChains](), [], self.cohort
+        for window, chains in zip(self.windows, outcomes, strict=True):
+            edges = cut_blocks(cohort.centimorgans[window.span])[0]
+            sampled.append(WindowChains(window, edges, records_of(chains)))
+            tallies.append([] if self.copied else _phasing.rows_of(chains))
+        phase, rates, weights = self.copied or (
+            _phasing.vote(cohort, self.windows, self.stretches, tallies, self.readers),
+            Rates(np.zeros(len(cohort.position)), 0.0),
+            np.ones((len(self.populations),) * 2, np.float32),
+        )
+        own, markers = slice(len(self.own.samples)), self.own.markers
+        labels = {"sample": self.own.samples, "population": self.populations}
+        haplotype = haplotypes_of(phase, own)
+        samples = cohort._replace(
+            calls=haplotype, population=cohort.population[own], phased=cohort.phased[own]
+        )
+        summary = summarize(sampled, samples, self.readers) | {
+            "haplotype": haplotype,
+            "confidence": confidence_of(phase, own),
+            "copy_weight": weights,
+            "donor": self.populations,
         }
-        data = {name: markers[name].to_numpy() for name in [*IDENTITY, "record"]} | {
-            "centimorgans": self.places,
-            "sample_population": np.array(self.populations)[calls.population],
-            "population_size": np.bincount(self.calls.population),
-            "reference_haplotype": phased.haplotypes[own:],
+        if self.panel and len(self.untyped):
+            phased = cohort._replace(calls=haplotypes_of(phase))
+            known = markers["chrom"], self.panel.calls, self.untyped, rates, weights
+            summary |= impute_markers(phased, *known, self.readers)
+        data = self._data() | {"reference_haplotype": haplotypes_of(phase, slice(own.stop, None))}
+        copying = {
+            "copy_jump": rates.jump.astype(np.float32),
+            "copy_mismatch": np.full(len(markers), rates.mismatch, np.float32),
+        }
+        components = pool_windows(sampled) | copying
+        return Contents(pool_traces(sampled), components, labels | data, labels | summary)
+
+    def _data(self) -> dict[str, Any]:
+        names, own = np.array(self.populations)[self.cohort.population], len(self.own.samples)
+        return {name: self.own.markers[name].to_numpy() for name in [*IDENTITY, "record"]} | {
+            "centimorgans": self.cohort.centimorgans,
+            "sample_population": names[:own],
+            "reference_population": self.cohort.population[own:],
+            "population_size": np.bincount(self.cohort.population),
             "window_start": [window.span.start for window in self.windows],
             "window_stop": [window.span.stop for window in self.windows],
             "marker_window": np.repeat(
                 range(len(self.windows)), [w.core.stop - w.core.start for w in self.windows]
             ),
-            "vcf": self.genotypes.copy,
+            "vcf": self.own.copy,
         }
-        copying = {"copy_jump": rates.jump, "copy_mismatch": rates.mismatch}
-        components = pool_windows(sampled) | copying
-        return Contents(pool_traces(sampled), components, labels | data, labels | summary)
+
+    def format_1_content(self) -> tuple:
+        """What its `data_checksum` covered."""
+        then = self.options | {"multiallelic": False, "founders_on": "genotypes"}
+        with collected_warnings():
+            own, populations, cohort, _ = self._gather(then)
+        header, *records = (part.get().tobytes() for part in own.copy.parts)
+        with gzip.GzipFile(
+            fileobj=(body := io.BytesIO()), mode="wb", compresslevel=3, mtime=0
+        ) as file:
+            file.writelines(map(gzip.decompress, records))
+        copy = np.frombuffer(header + body.getvalue(), np.uint8)
+        return cohort.get(), cohort.centimorgans, populations, copy
 
 
-def _defaults(calls: Calls, mosaic: bool) -> dict[str, Any]:
+def _seeds(window: Cohort) -> np.ndarray:
+    return window.get(slice(None, None, -(-len(window.phased) // SEEDS))).alleles
+
+
+def _check(options: dict[str, Any]) -> None:
+    if options["alpha"] is not None and options["populations"] is None:
+        raise InputError("--alpha ties populations, so it needs --populations")
+    if options["impute"] and options["reference"] is None:
+        raise InputError("--impute needs a --reference that has the other markers")
+    if not options["refine"] and (options["impute"] or options["founders_on"] == "haplotypes"):
+        asked = "--impute" if options["impute"] else "--founders-on haplotypes"
+        raise InputError(f"{asked} needs the copying that --no-refine leaves out")
+
+
+def _defaults(samples: int, markers: int, options: dict[str, Any]) -> dict[str, Any]:
     """Many short chains phase better than a few long ones. Small data gets more of both."""
-    samples, markers, _ = calls.alleles.shape
-    small, tiny = samples * markers < 200_000, samples * markers < 50_000
+    small, tiny, mosaic = (
+        samples * markers < 200_000,
+        samples * markers < 50_000,
+        options["recombination"],
+    )
     return {
         "chains": 16 if tiny else 8 if small else 4,
         "tune": 60 if small else 30,
@@ -148,35 +207,6 @@ def _defaults(calls: Calls, mosaic: bool) -> dict[str, Any]:
         "shards": default_shards(samples, least=256),
         "capacity": 32 if mosaic else 64,
         "window_markers": 192 if mosaic else 48,
+        "founders_on": "haplotypes" if options["refine"] else "genotypes",
+        "multiallelic": True,
     }
-
-
-def _gather(genotypes: Genotypes, options: dict[str, Any]) -> tuple[Calls, list[str]]:
-    """The samples and then the reference, which is a population of its own if there are any."""
-    alleles, own = genotypes.alleles, len(genotypes.samples)
-    names, other = ["all"] * own, "all"
-    if options["populations"] is not None:
-        names, other = read_populations(options["populations"], genotypes.samples), "reference"
-    if options["reference"] is not None:
-        alleles = np.concatenate([alleles, _read_reference(genotypes, options)])
-    codes, populations = pd.factorize(np.array(names + [other] * (len(alleles) - own), object))
-    return Calls(alleles, codes, np.arange(len(alleles)) >= own), populations.tolist()
-
-
-def _read_reference(genotypes: Genotypes, options: dict[str, Any]) -> np.ndarray:
-    panel = read_genotypes(options["reference"], options["region"], remark=False)
-    ours, theirs = match_markers(genotypes.markers, panel.markers)
-    if not len(ours):
-        raise InputError(f"{panel.name}: has none of the markers of {genotypes.name}")
-    if len(unphased := theirs[panel.unphased[theirs]]):
-        marker = panel.markers.iloc[unphased[0]]
-        raise InputError(
-            f"{panel.name}: a reference must be phased, and is not at {marker.chrom}:"
-            f"{marker.position}"
-        )
-    if lacking := len(genotypes.markers) - len(ours):
-        message = f"lacks {count(lacking, 'marker')}, whose phase comes from the samples alone"
-        warn(f"{panel.name}: {message}")
-    alleles = np.full((len(panel.samples), len(genotypes.markers), 2), MISSING, np.int8)
-    alleles[:, ours] = panel.alleles[:, theirs]
-    return alleles

@@ -2,7 +2,8 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,21 @@ from franchise._core.placement import open_pool
 from franchise._core.verdict import Terms
 from franchise._formats.prose import align, count
 from franchise.haplotypes import _evaluate, _schema
-from franchise.haplotypes._genotypes import IDENTITY
-from franchise.haplotypes._vcf import check_vcf_output, write_phased
+from franchise.haplotypes._ancestry import ancestry
+from franchise.haplotypes._evaluate import New
+from franchise.haplotypes._matching import IDENTITY
 from franchise.haplotypes._windows import runs
+from franchise.haplotypes._writing import Phase, check_vcf_output, write_phased
+from franchise.pipeline.pieces import Pieces
 from franchise.pipeline.pools import Pool
-from franchise.pipeline.results import dataset
+from franchise.pipeline.results import by_group, dataset
+from franchise.pipeline.staging import Readers, Scratch
 
 if TYPE_CHECKING:
     from distributed import Client
 
 SHOWN = 8
+COMMON, GOOD_QUALITY = 0.05, 0.8
 
 
 class Fit(result.Fit[xr.Dataset]):
@@ -34,6 +40,10 @@ class Fit(result.Fit[xr.Dataset]):
     """
 
     _terms = Terms("sample", "founder")
+    _needs: ClassVar = {
+        group: tuple(name for name in schema if not name.startswith(_schema.OPTIONAL))
+        for group, schema in by_group(_schema).items()
+    }
 
     def predict(
         self,
@@ -51,28 +61,61 @@ class Fit(result.Fit[xr.Dataset]):
             return self._predict(data, pool, None if output is None else Path(output))
 
     def _predict(self, data: Any, pool: Pool, output: Path | None = None) -> xr.Dataset:
-        if output:
-            check_vcf_output(output)
-        new = _evaluate.read_new(self.tree, data, self.settings["region"])
-        phased = _evaluate.phase(self.tree, new.alleles, self.settings["refine"], pool)
-        haplotype, confidence = (array[:, new.fitted] for array in phased)
-        markers = new.genotypes.markers.iloc[new.given]
-        if output:
-            records = markers["record"].to_numpy()
-            write_phased(new.genotypes.copy, records, haplotype, confidence, output)
+        new, phase = self._phase(data, Readers(pool), output)
+        used = np.flatnonzero(new.row >= 0)
+        haplotype, confidence = (rows.swapaxes(0, 1) for rows in _take(phase, new.swapped, used))
+        markers = new.genotypes.markers.iloc[new.row[used]]
         found = {"sample": new.genotypes.samples, "haplotype": haplotype, "confidence": confidence}
         found |= {name: markers[name].to_numpy() for name in IDENTITY}
         return dataset(_schema.DATA | _schema.PHASE, found).set_coords(IDENTITY)
 
+    def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
+        """On a cluster, the pieces wait in a folder beside the output."""
+        client = options.pop("client", None)
+        check_vcf_output(output)
+        beside = TemporaryDirectory(prefix=".franchise-", dir=output.parent.absolute())
+        with beside as folder, open_pool(options, client) as pool:
+            self._phase(
+                inputs, Readers(pool, Scratch(Path(folder) if pool.pinned else None)), output
+            )
+
+    def _phase(self, data: Any, readers: Readers, output: Path | None) -> tuple[New, Pieces]:
+        if output:
+            check_vcf_output(output)
+        new = _evaluate.read_new(self.tree, data, self.settings["region"], readers)
+        phase = _evaluate.phase(self.tree, new, self.settings["refine"])
+        if output:
+            order = np.argsort(new.row, kind="stable")[(new.row < 0).sum() :]  # as ALTs are listed
+            record = new.genotypes.markers["record"].to_numpy()[new.row[order]]
+            found = Phase(
+                new.genotypes.copy.get(), record, lambda m: _take(phase, new.swapped, order[m])
+            )
+            write_phased(found, None, output)
+        return new, phase
+
     def _score(self, data: Any, pool: Pool) -> float:
-        new = _evaluate.read_new(self.tree, data, self.settings["region"])
-        return float(_evaluate.log_likelihood(self.tree, new.alleles, pool).mean())
+        new = _evaluate.read_new(self.tree, data, self.settings["region"], Readers(pool))
+        return float(_evaluate.log_likelihood(self.tree, new).mean())
+
+    def ancestry(self, sources: str | None = None) -> pd.DataFrame:
+        """A row for each haplotype and stretch, with a column of chances for each source.
+
+        `sources` names populations, as "A,B". By default they are those of the reference if it has
+        several, and otherwise all but those called admixed, mixed, unknown or "?".
+        """
+        with open_pool({}) as pool:
+            return ancestry(self.tree, sources, pool)
 
     def founders(self) -> pd.DataFrame:
         """A row for each window, founder and population: its frequency, and who else has it."""
         summary = self.tree["summary"].to_dataset()
         names = ["frequency", "frequency_low", "frequency_high", "present", "shared", "mutation"]
-        frame = summary[names].to_dataframe(["window", "founder", "population"]).dropna()
+        names += [name for name in ["support"] if name in summary]
+        frame = (
+            summary[names]
+            .to_dataframe(["window", "founder", "population"])
+            .dropna(subset="mutation")
+        )
         frame, alleles = frame.reset_index(), summary["founder_allele"].to_numpy()
         cores = runs(self.tree["constant_data"]["marker_window"].to_numpy())
         spelled = [
@@ -105,10 +148,12 @@ class Fit(result.Fit[xr.Dataset]):
             f"Of {count(len(confidence), 'heterozygote')}, {(confidence < 0.9).sum():,} have a "
             f"phase less than 90% sure, and about {(1 - confidence).sum():,.0f} should be wrong. "
             + (
-                "The phase was refined by copying between samples, which is no posterior draw."
+                "The phase comes from copying between samples, which is no posterior draw."
                 if self.settings["refine"]
                 else "The phase is the posterior's own, unrefined."
             ),
+            *self._on_imputing(),
+            *self._on_support(),
             f"Founders are per window. In {count(len(windows), 'window')}, with 95% intervals:",
         ]
         rows = [["window", "place", "founders", *(["shared", "private"] if several else [])]]
@@ -123,8 +168,30 @@ class Fit(result.Fit[xr.Dataset]):
             rows.append(["", f"and {len(windows) - SHOWN:,} more", *[""] * (len(rows[0]) - 2)])
         return [*findings, align(rows, "><>>>"[: len(rows[0])])]
 
-    def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
-        self.predict(inputs, output=output, **options)
+    def _on_support(self) -> list[str]:
+        summary = self.tree["summary"]
+        if "support" not in summary or summary["support"].isnull().all():
+            return []
+        sizes = self.tree["constant_data"]["population_size"].to_numpy()
+        common = summary["frequency"].to_numpy() @ sizes > COMMON * sizes.sum()
+        firm = np.count_nonzero(summary["support"].to_numpy()[common] > 0.5)
+        return [
+            f"Of {count(common.sum(), 'founder')} above {COMMON:.0%}, {firm:,} are in most other "
+            "chains too, allele for allele. Report only those."
+        ]
+
+    def _on_imputing(self) -> list[str]:
+        if (quality := self.tree["summary"].get("imputed_quality")) is None:
+            return []
+        good = int((quality >= GOOD_QUALITY).sum())
+        imputed = count(quality.size, "more marker")
+        return [f"Imputed {imputed}, of which {good:,} have a DR2 of {GOOD_QUALITY} or more."]
+
+
+def _take(phase: Pieces, swapped: np.ndarray, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With the new samples' own REF and ALT."""
+    haplotypes, confidence = phase.take(markers)
+    return haplotypes ^ (swapped[markers, None, None] & (haplotypes >= 0)), confidence
 
 
 def write_csv(fit: Fit, path: Path) -> None:
@@ -133,6 +200,10 @@ def write_csv(fit: Fit, path: Path) -> None:
 
 def write_vcf(fit: Fit, path: Path) -> None:
     data, summary = fit.tree["constant_data"], fit.tree["summary"]
-    arrays = data["vcf"], data["record"], summary["haplotype"], summary["confidence"]
-    copy, record, haplotype, confidence = (array.to_numpy() for array in arrays)
-    write_phased(copy, record, haplotype, confidence, path)
+
+    def take(markers: np.ndarray) -> tuple:
+        run, own = slice(markers.min(), markers.max() + 1), markers - markers.min()
+        return tuple(summary[name][:, run].to_numpy().swapaxes(0, 1)[own] for name in _schema.PHASE)
+
+    imputed = summary.to_dataset() if "imputed_percent" in summary else None
+    write_phased(Phase(data["vcf"].to_numpy(), data["record"].to_numpy(), take), imputed, path)

@@ -21,8 +21,8 @@ FOUNDERS = {
 
 COMPONENTS = by_draw(FOUNDERS) | {
     "block_size": Variable("block", "markers in a block"),
-    "copy_jump": Variable("marker", "the refinement's chance of changing haplotype"),
-    "copy_mismatch": Variable("marker", "the refinement's chance of a mismatch"),
+    "copy_jump": Variable("marker", "expected changes of the haplotype that is copied"),
+    "copy_mismatch": Variable("marker", "chance of a mismatch with the haplotype that is copied"),
 }
 
 _LABELS = {
@@ -39,7 +39,8 @@ DATA = _LABELS | {
     "centimorgans": Variable("marker", "place on the genetic map", "cM"),
     "sample_population": Variable("sample", "the sample's population"),
     "population_size": Variable("population", "number of samples"),
-    "reference_haplotype": Variable("reference marker copy", "alleles of the reference panel"),
+    "reference_haplotype": Variable("reference marker copy", "alleles of the panel", axis=1),
+    "reference_population": Variable("reference", "number of a panel sample's population"),
     "window_start": Variable("window", "number of the window's first marker"),
     "window_stop": Variable("window", "number of the first marker past the window"),
     "marker_window": Variable("marker", "the window whose founders describe the marker"),
@@ -47,8 +48,10 @@ DATA = _LABELS | {
 }
 
 PHASE = {
-    "haplotype": Variable("sample marker copy", "0 for REF, 1 for ALT, -2 for none if haploid"),
-    "confidence": Variable("sample marker", "chance that a heterozygote's phase is right"),
+    "haplotype": Variable(
+        "sample marker copy", "0 for REF, 1 for ALT, -2 for none if haploid", axis=1
+    ),
+    "confidence": Variable("sample marker", "chance that a heterozygote's phase is right", axis=1),
 }
 
 _BY_POPULATION = "window founder population"
@@ -59,7 +62,7 @@ SUMMARY = {
     "founder": Variable("founder", "founder within its window, commonest first"),
     "founder_allele": Variable("founder marker", "chance that the founder has the ALT allele"),
     "mosaic": Variable(
-        "sample marker copy", "the founder that a chromosome copies, or -2 for none"
+        "sample marker copy", "the founder that a chromosome copies, or -2 for none", axis=1
     ),
     "mutation": Variable("window founder", "chance that a copy differs at a marker"),
     "frequency": Variable(_BY_POPULATION, "the founder's frequency in the population"),
@@ -67,4 +70,19 @@ SUMMARY = {
     "frequency_high": Variable(_BY_POPULATION, "upper end of its 95% credible interval"),
     "present": Variable(_BY_POPULATION, "chance that a sample of the population copies it"),
     "shared": Variable("window founder", "chance that two or more populations copy it"),
+    "support": Variable("window founder", "share of the other chains that have the same founder"),
+    "donor": Variable("donor", "population that is copied"),
+    "copy_weight": Variable("population donor", "weight of each donor haplotype; 1 is the mean"),
+    "imputed_chrom": Variable("imputed", "chromosome of a marker that only the panel has"),
+    "imputed_position": Variable("imputed", "its position", "base"),
+    "imputed_id": Variable("imputed", "its ID"),
+    "imputed_ref": Variable("imputed", "its REF allele"),
+    "imputed_alt": Variable("imputed", "its ALT allele"),
+    "imputed_quality": Variable("imputed", "expected squared correlation of dosage and truth"),
+    "imputed_percent": Variable(
+        "sample imputed copy", "chance of ALT, or -2 for none", "%", axis=1
+    ),
 }
+
+# Format 1 has none of these, and only a fit that imputes has those of imputation.
+OPTIONAL = "support", "donor", "copy_weight", "reference_population", "imputed_"

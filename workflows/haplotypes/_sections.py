@@ -1,10 +1,26 @@
 """What haplotypes add to a report."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from franchise._core.report.figures import Figure, literal, new_figure, shorten
+from franchise._core.placement import open_pool
+from franchise._core.report.figures import (
+    PICTURE_SUFFIXES,
+    Figure,
+    colors,
+    literal,
+    new_figure,
+    save_figure,
+    shorten,
+)
 from franchise._core.report.sections import Picture, Section
+from franchise._formats.tables import write_table
+from franchise._formats.tables.writing import check_table_name
+from franchise.haplotypes._ancestry import ancestry, source_names
 from franchise.haplotypes._result import Fit
 from franchise.haplotypes._windows import runs
 
@@ -24,10 +40,63 @@ def sections(fit: Fit) -> list[Section]:
         "Two rows for each sample, colored by the founder copied. Lines part the windows, each of "
         "which has its own founders; those past the twentieth are white."
     )
-    return [*found, Picture("Mosaics", _mosaics(summary, data), caption)]
+    found.append(Picture("Mosaics", _mosaics(summary, data), caption))
+    if len(source_names(fit.tree, None)) > 1:
+        caption = (
+            "Two rows for each sample. A color is the likeliest source, and pale where unsure."
+        )
+        found.append(Picture("Local ancestry", _ancestry(fit, None), caption))
+    if "imputed_quality" in summary:
+        found.append(Picture("Imputation", _quality(summary), "Each imputed marker's DR2."))
+    return found
 
 
-def _names(labels: np.ndarray) -> list[str]:
+def write_ancestry(fit: Fit, path: Path, sources: str | None = None) -> None:
+    """A table, or a picture if the name is one's."""
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return save_figure(_ancestry(fit, sources), path)
+    check_table_name(path)
+    write_table(fit.ancestry(sources), path)
+
+
+def _ancestry(fit: Fit, sources: str | None) -> Figure:
+    """Of the first chromosome: the samples that are no source if there are any, or some of each."""
+    names, data = source_names(fit.tree, sources), fit.tree["constant_data"]
+    population = pd.Series(data["sample_population"].to_numpy())
+    shown = population[~population.isin(names)] if (~population.isin(names)).any() else population
+    shown = (
+        shown.groupby(shown)
+        .head(max(SAMPLES // 2 // shown.nunique(), 1))
+        .sort_values(kind="stable")
+    )
+    with open_pool({}) as pool:
+        table = ancestry(fit.tree, sources, pool, shown.index.to_numpy()[: SAMPLES // 2])
+    table = table[table["chrom"] == table["chrom"].iloc[0]]
+    rows = table[["sample", "haplotype"]].drop_duplicates().reset_index(drop=True)
+    chance = table.iloc[:, 5:].to_numpy().reshape(len(rows), -1, len(names))
+    paint = colors(chance.argmax(2))
+    paint[..., 3] = chance.max(2)
+    figure = new_figure(10, 1.6 + 0.09 * len(rows))
+    axes, first = figure.subplots(), rows.drop_duplicates("sample")
+    edges = np.r_[table["start"].iloc[: chance.shape[1]], table["end"].max() + 1] / 1e6
+    axes.pcolormesh(edges, np.arange(len(rows) + 1), paint, rasterized=True)
+    axes.hlines(first.index, edges[0], edges[-1], color="white", linewidth=1.5)
+    own = dict(zip(data["sample"].to_numpy(), population, strict=True))
+    axes.set_yticks(first.index + 1, _names([f"{s} {own[s]}" for s in first["sample"]]), size=7)
+    axes.set(xlabel=f"{literal(str(table['chrom'].iloc[0]))}, megabases", ylim=(len(rows), 0))
+    keys = [axes.fill([], [], color=colors(k))[0] for k in range(len(names))]
+    figure.legend(keys, _names(names), loc="outside upper center", ncols=9, frameon=False)
+    return figure
+
+
+def _quality(summary: xr.Dataset) -> Figure:
+    figure = new_figure(10, 3)
+    axes = figure.add_subplot(xlabel="DR2", ylabel="markers")
+    axes.hist(summary["imputed_quality"], 20, (0, 1))
+    return figure
+
+
+def _names(labels: Iterable[str]) -> list[str]:
     return [literal(shorten(label, 20)) for label in labels]
 
 
@@ -69,7 +138,7 @@ def _mosaics(summary: xr.Dataset, data: xr.Dataset) -> Figure:
     )
     cores = runs(data["marker_window"].to_numpy())[:WINDOWS]
     shown = np.s_[chosen, : cores[-1].stop]
-    mosaic = np.where(summary["haplotype"].values[shown] < 0, 20, summary["mosaic"].values[shown])
+    mosaic = np.where(summary["haplotype"][shown] < 0, 20, summary["mosaic"][shown])
     figure = new_figure(10, 1.5 + 0.08 * len(chosen))
     axes = figure.subplots()
     rows = mosaic.transpose(0, 2, 1).reshape(2 * len(chosen), -1)

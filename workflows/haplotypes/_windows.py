@@ -1,12 +1,16 @@
-"""Cutting chromosomes into overlapping windows, and windows into blocks."""
+"""Overlapping windows of markers, the blocks in them, and the stretches that they make."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from franchise.pipeline.shards import even_cuts
+
 SHORTEST_BLOCK, LONGEST_BLOCK = 4, 8
+LONGEST_STRETCH, STRETCH_MARGIN = 8192, 512  # markers
 
 
 class Window(NamedTuple):
@@ -18,7 +22,7 @@ class Window(NamedTuple):
     @property
     def inner(self) -> slice:
         """The core, counted from the span's start."""
-        return slice(self.core.start - self.span.start, self.core.stop - self.span.start)
+        return within(self.core, self.span)
 
 
 def runs(labels: pd.Series | np.ndarray) -> list[slice]:
@@ -47,3 +51,30 @@ def cut_blocks(centimorgans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         edges.append(edges[-1] + LONGEST_BLOCK - int(options[::-1].argmax()))
     cuts = np.array([*edges, len(gaps)])
     return cuts, np.diff(centimorgans[cuts[:-1]] + centimorgans[cuts[1:] - 1]) / 2
+
+
+class Stretch(NamedTuple):
+    """A run of windows that is phased as one. Neighbors on a chromosome overlap."""
+
+    window: Window
+    numbers: range  # of the windows in its span
+    first: bool  # of its chromosome
+
+
+def cut_stretches(windows: Sequence[Window], chromosomes: Sequence[slice]) -> list[Stretch]:
+    starts, stretches = np.array([window.core.start for window in windows]), []
+    for markers in chromosomes:
+        first, end = np.searchsorted(starts, [markers.start, markers.stop]).tolist()
+        size = markers.stop - markers.start
+        margin = -(-STRETCH_MARGIN * (end - first) // size)
+        for cut in even_cuts(end - first, -(-size // LONGEST_STRETCH)):
+            a, b = first + cut.start, first + cut.stop
+            numbers = range(max(a - margin, first), min(b + margin, end))
+            span = slice(windows[numbers[0]].span.start, windows[numbers[-1]].span.stop)
+            core = slice(windows[a].core.start, windows[b - 1].core.stop)
+            stretches.append(Stretch(Window(span, core), numbers, a == first))
+    return stretches
+
+
+def within(inner: slice, outer: slice) -> slice:
+    return slice(inner.start - outer.start, inner.stop - outer.start)

@@ -10,6 +10,9 @@ from franchise._core.provenance import SHORT, Attributes, all_files, named_input
 from franchise._formats.checksums import checksum, file_checksum
 from franchise.pipeline.stores import FORMAT_VERSION
 
+# What format 1 did, in the settings that it did not have.
+_THEN = {"haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False}}
+
 
 def migrate_attributes(
     old: Attributes, new: Attributes, data: Any, options: Mapping[str, Any], problem: Problem
@@ -22,7 +25,7 @@ def migrate_attributes(
     if old["format_version"] == FORMAT_VERSION or old["job"] != new["job"]:
         return old
     settings = json.loads(old["settings"])
-    settings = {"most_tune": settings["tune"], **settings}
+    settings = {"most_tune": settings["tune"], **_THEN.get(old["job"], {}), **settings}
     short, old = (
         settings["draws"] < problem.defaults["draws"],
         {**old, "settings": json.dumps(settings)},
@@ -73,7 +76,7 @@ def _format_1_content(job: str, p: Any) -> Any:
         case "features":
             return p.values, p.names, p.units, p.groups, p.labels
         case "haplotypes":
-            return p.calls, p.places, p.populations, p.genotypes.copy
+            return p.format_1_content()
         case "images":
             images = p.images.values()
             return list(p.images), [one.colors for one in images], [one.size for one in images]

@@ -3,13 +3,16 @@
 import base64
 import io
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from franchise._formats.outputs import check_output, open_output
 from franchise.pipeline.diagnostics import traces
+from franchise.pipeline.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,6 +20,7 @@ else:
     Figure = Any  # Matplotlib is slow to import, so that waits for the first picture
 
 COLORS = 20
+PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -35,11 +39,26 @@ def shorten(text: str, width: int) -> str:
 
 
 def data_address(figure: Figure) -> str:
-    picture = io.BytesIO()
+    _save(figure, picture := io.BytesIO(), format="png", dpi=110)
+    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def check_picture(path: Path) -> None:
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
+    check_output(path)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    check_picture(path)
+    with open_output(path) as draft:
+        _save(figure, draft, format=path.suffix[1:].lower(), dpi=150)
+
+
+def _save(figure: Figure, target: Any, **how: Any) -> None:
     with warnings.catch_warnings():  # the page's own text shows the words that the font lacks
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(picture, format="png", dpi=110)
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        figure.savefig(target, **how)
 
 
 def trace_plots(tree: xr.DataTree) -> Figure:
