@@ -48,7 +48,7 @@ class Chromosome(NamedTuple):
         )
         change = -np.expm1(-GENERATIONS * distance / 100 - MISPHASED * between)
         jump, change[0] = -np.expm1(-between), 1
-        return cls(*(x.clip(1e-7).astype(np.float32) for x in (jump, change)), markers // STEP)
+        return cls(jump.clip(1e-7).astype("f4"), change.clip(1e-7).astype("f4"), markers // STEP)
 
 
 def local_ancestry(

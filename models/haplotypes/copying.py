@@ -28,6 +28,7 @@ from franchise.models.haplotypes.unknowns import (
     Unknowns,
 )
 from franchise.models.jit import float32, inline, int64, kernel, uint32, uint64
+from franchise.models.lanes import WIDTH, Lanes, load, spread, store, total
 from franchise.models.tags import stored
 
 RARE_MISMATCH = 1e-3
@@ -83,6 +84,7 @@ class _Work(NamedTuple):
     panel: Panel
     strides: _Strides
     fits: np.ndarray  # (slot,): of the present stride's known calls
+    ones: np.ndarray  # (slot,): the alleles at its first marker
     now: np.ndarray  # (chain, slot)
     mass: np.ndarray  # (chain,): by which each is still to be divided
     later: np.ndarray  # (stride, 2, slot): the backward messages, without the unknown call
@@ -104,9 +106,9 @@ def redraw(
     strides = _Strides(
         numbers[0], numbers[1], np.empty(markers + 1, real), np.empty(markers, np.uint32)
     )
-    messages = np.zeros((3, slots), real), np.ones(3), np.empty((markers, 2, slots), real)
-    panel, fits, place = new_panel(donors, slots), np.empty(slots, real), np.cumsum(rates.jump)
-    w = _Work(unknowns, phase, how, rates.mismatch, panel, strides, fits, *messages)
+    messages = np.zeros((3, slots), real), np.ones(3, real), np.empty((markers, 2, slots), real)
+    panel, fits, place = new_panel(donors, slots), np.zeros((2, slots), real), np.cumsum(rates.jump)
+    w = _Work(unknowns, phase, how, rates.mismatch, panel, strides, fits[0], fits[1], *messages)
     events = Events(np.zeros(markers), np.zeros(markers), np.zeros(1), np.zeros((groups, groups)))
     for s, key in enumerate(keys):
         calls = unknowns.edges[s + 1] - unknowns.edges[s]
@@ -151,10 +153,30 @@ def _where(w: _Work, at: int) -> tuple[int, int]:
 
 @inline
 def _fit_known(w: _Work, s: int, at: int) -> None:
-    word, seen = _where(w, at)[0], w.strides.seen[at]
+    (word, bit), seen = _where(w, at), w.strides.seen[at]
     own, mismatch = w.phase.words[2 * s, word], float32(w.mismatch)
     for k in range(len(w.fits)):
-        w.fits[k] = fit(w.panel.bits[word, k], own, seen, mismatch)
+        bits = w.panel.bits[word, k]
+        w.fits[k], w.ones[k] = fit(bits, own, seen, mismatch), uint32(bits & bit) != 0
+
+
+@inline
+def _fit_unknown(w: _Work, k: int, one: float) -> Lanes:
+    """Of some slots, given `_fit_of_one`."""
+    ones = load(w.ones, (k,))
+    return ones * one + (1 - ones) * float32(1 - one)
+
+
+@inline
+def _before(w: _Work, at: int, chain: int, k: int, stay: float) -> Lanes:
+    """The forward message of some slots, as it enters a stride."""
+    lands = w.strides.jump[at] * load(w.panel.weight, (_where(w, at)[0], k))
+    return stay * load(w.now, (chain, k)) + lands
+
+
+@inline
+def _stay(w: _Work, at: int, chain: int) -> float:
+    return (float32(1) - w.strides.jump[at]) / w.mass[chain]
 
 
 @inline
@@ -172,23 +194,19 @@ def _fit_of_one(w: _Work, s: int, at: int, chain: int) -> float:
 def _backward(w: _Work, s: int, count: int, most_doubt: float, every: bool) -> None:
     """Keep the messages at each unknown call, or at `every` stride."""
     for at in range(count - 1, -1, -1):
-        (word, bit), call, jump = _where(w, at), w.strides.call[at], w.strides.jump[at + 1]
+        word, call, jump = _where(w, at)[0], w.strides.call[at], w.strides.jump[at + 1]
         _fit_known(w, s, at)
-        for chain in range(uint64(3 if most_doubt < 1 else 2)):
-            stay, mass = float32((1 - jump) / w.mass[chain]), float32(0)
-            if chain < HOMOZYGOUS and (call >= 0 or every):
-                one = _fit_of_one(w, s, at, int64(chain))
-                for k in range(len(w.fits)):
-                    w.later[uint64(at), chain, k] = value = (
-                        stay * w.now[chain, k] + jump
-                    ) * w.fits[k]
-                    value *= one if uint32(w.panel.bits[word, k] & bit) else float32(1) - one
-                    w.now[chain, k], mass = value, mass + value * w.panel.weight[word, k]
-            else:
-                for k in range(len(w.fits)):
-                    value = (stay * w.now[chain, k] + jump) * w.fits[k]
-                    w.now[chain, k], mass = value, mass + value * w.panel.weight[word, k]
-            w.mass[chain] = mass
+        for chain in range(3 if most_doubt < 1 else 2):
+            stay, one, mass = _stay(w, at + 1, chain), _fit_of_one(w, s, at, chain), spread(0.0)
+            kept = chain < HOMOZYGOUS and (call >= 0 or every)
+            for k in range(0, len(w.fits), WIDTH):
+                value = (stay * load(w.now, (chain, k)) + jump) * load(w.fits, (k,))
+                if kept:
+                    store(w.later, (at, chain, k), value)
+                    value = value * _fit_unknown(w, k, one)
+                store(w.now, (chain, k), value)
+                mass = mass + value * load(w.panel.weight, (word, k))
+            w.mass[chain] = total(mass)
         if call >= 0 and w.unknowns.kind[call] == ANCHOR and w.phase.doubt[call] > most_doubt:
             _forget(w)
 
@@ -210,6 +228,7 @@ def _forward(
     """
     turned, anchor, last = 0, -1, 0
     for at in range(count):
+        _fit_known(w, s, at)
         call = w.strides.call[at]
         if call >= 0:
             marker, kind = w.strides.first[at], w.unknowns.kind[call]
@@ -220,33 +239,33 @@ def _forward(
             else:
                 last, swap = _order(uniform(key, marker), w, s, at, turned, anchor, last)
                 turned, anchor = turned ^ swap, last if kind == ANCHOR else anchor
-        _fit_known(w, s, at)
         for chain in range(3 if w.how.most_doubt < 1 else 2):
             _step(w, s, at, chain)
 
 
 @inline
 def _step(w: _Work, s: int, at: int, chain: int) -> None:
-    (word, bit), jump, one = _where(w, at), w.strides.jump[at], _fit_of_one(w, s, at, chain)
-    row, stay, mass = uint64(chain), float32((1 - jump) / w.mass[chain]), float32(0)
-    for k in range(len(w.fits)):
-        value = (stay * w.now[row, k] + jump * w.panel.weight[word, k]) * w.fits[k]
-        value *= one if uint32(w.panel.bits[word, k] & bit) else float32(1) - one
-        w.now[row, k], mass = value, mass + value
-    w.mass[chain] = mass
+    stay, one, mass = _stay(w, at, chain), _fit_of_one(w, s, at, chain), spread(0.0)
+    for k in range(0, len(w.fits), WIDTH):
+        value = _before(w, at, chain, k, stay) * load(w.fits, (k,))
+        if one != 0.5:
+            value = value * _fit_unknown(w, k, one)
+        store(w.now, (chain, k), value)
+        mass = mass + value
+    w.mass[chain] = total(mass)
 
 
 @inline
 def _meet(w: _Work, at: int, chain: int, side: int, wrong: float) -> tuple[float, float]:
     """A forward message times a backward one, if the unknown call reads 0, and if it reads 1."""
-    (word, bit), jump = _where(w, at), w.strides.jump[at]
-    stay, zeros, ones = float32((1 - jump) / w.mass[chain]), float32(0), float32(0)
-    for k in range(len(w.fits)):
-        value = stay * w.now[uint64(chain), k] + jump * w.panel.weight[word, k]
-        value *= w.later[uint64(at), uint64(side), k]
-        has = uint32(w.panel.bits[word, k] & bit) != 0
-        zeros, ones = zeros + (float32(0) if has else value), ones + (value if has else float32(0))
-    return zeros + wrong * ones, ones + wrong * zeros
+    stay, zeros, ones = _stay(w, at, chain), spread(0.0), spread(0.0)
+    for k in range(0, len(w.fits), WIDTH):
+        value, has = (
+            _before(w, at, chain, k, stay) * load(w.later, (at, side, k)),
+            load(w.ones, (k,)),
+        )
+        zeros, ones = zeros + value * (1 - has), ones + value * has
+    return total(zeros) + wrong * total(ones), total(ones) + wrong * total(zeros)
 
 
 @inline
@@ -325,17 +344,16 @@ def _count_events(w: _Work, s: int, markers: int, events: Events) -> None:
         (word, bit), jump = _where(w, at), w.strides.jump[at]
         _fit_known(w, s, at)
         for chain in range(2):
-            one, own = _fit_of_one(w, s, at, chain), w.phase.words[2 * s + chain, word]
-            stay = float32((1 - jump) / w.mass[chain])
-            mass = jumped = wrong = float32(0)
-            for k in range(len(w.fits)):
-                bits, lands = w.panel.bits[word, k], jump * w.panel.weight[word, k]
-                later = w.later[uint64(at), uint64(chain), k]
-                later *= one if uint32(bits & bit) else float32(1) - one
-                value = (stay * w.now[uint64(chain), k] + lands) * later
-                mass, jumped = mass + value, jumped + lands * later
-                wrong += value if uint32((bits ^ own) & bit) else float32(0)
-            events.jumps[at] += jumped / mass
-            events.mismatches[at] += wrong / mass * (one != 0.5 or w.strides.seen[at] != 0)
+            one, lands = _fit_of_one(w, s, at, chain), spread(0.0)
+            for k in range(0, len(w.fits), WIDTH):
+                later = load(w.later, (at, chain, k)) * _fit_unknown(w, k, one)
+                lands = lands + later * load(w.panel.weight, (word, k))
+            zeros, ones = _meet(w, at, chain, chain, 0.0)
+            zeros, ones = zeros * (1 - one), ones * one
+            wrong = zeros if w.phase.words[2 * s + chain, word] & bit else ones
+            events.jumps[at] += jump * total(lands) / (zeros + ones)
+            events.mismatches[at] += (
+                wrong / (zeros + ones) * (one != 0.5 or w.strides.seen[at] != 0)
+            )
             _step(w, s, at, chain)
     events.chromosomes[0] += 2

@@ -24,6 +24,7 @@ FLOOR = 1e-18  # of a chance against the best founder's, so that float32 holds a
 class Chromosomes(NamedTuple):
     pattern: np.ndarray  # (chromosome, block), int32
     population: np.ndarray  # (chromosome,)
+    order: np.ndarray  # (chromosome,): puts together those that begin alike
     block: np.ndarray  # (pattern,)
     alleles: np.ndarray  # (pattern, marker of the block), int8, padded with ABSENT
 
@@ -37,7 +38,8 @@ class Chromosomes(NamedTuple):
         digits = distinct[:, None] % kinds // 3 ** np.arange(sizes.max()) % 3
         spelled = np.where(digits, digits - 1, ABSENT).astype(np.int8)
         pattern = pattern.reshape(codes.shape).astype(np.int32)
-        return cls(pattern, population.astype(np.int64), distinct // kinds, spelled)
+        order = np.lexsort((*pattern.T[::-1], population))
+        return cls(pattern, population.astype(np.int64), order, distinct // kinds, spelled)
 
 
 class Mosaics(NamedTuple):
@@ -54,23 +56,23 @@ def draw_mosaics(key: np.uint64, data: Chromosomes, copying: Copying) -> Mosaics
     forward, mass = np.zeros((blocks + 1, founders), np.float32), np.ones(blocks + 1, np.float32)
     founder, copied = np.empty((size, blocks), np.int16), np.zeros(fits.shape, np.int32)
     landings, jumps = np.zeros(weights.shape, np.int64), np.zeros(blocks, np.int64)
-    log_likelihood, jump = 0.0, copying.jump.astype(np.float32)
-    for c in range(size):
-        pattern, p = data.pattern[c], data.population[c]
-        log_likelihood += _filter(pattern, fits, weights[p], jump, forward, mass)
-        k, jumped = 0, True
-        for block in range(blocks - 1, -1, -1):
+    logs, jump = np.zeros(blocks + 1), copying.jump.astype(np.float32)
+    log_likelihood, before = 0.0, -1
+    for c in data.order:
+        pattern, p, alike = data.pattern[c], data.population[c], 0
+        if before >= 0 and data.population[before] == p:  # its messages serve as far as they agree
+            while alike < blocks and pattern[alike] == data.pattern[before, alike]:
+                alike += 1
+        _filter(pattern, alike, fits, weights[p], jump, forward, mass, logs)
+        log_likelihood, before, block = log_likelihood + logs[-1], c, blocks
+        while block:
             draw = 2 * (c * blocks + block)
-            if jumped:
-                k = _choose(forward[block + 1], mass[block + 1] * uniform(key, draw))
-            lands = jump[block] * weights[p, k] * mass[block]
-            jumped = (
-                uniform(key, draw + 1) * (lands + (1 - jump[block]) * forward[block, k]) < lands
-            )
-            founder[c, block] = k
-            copied[uint64(pattern[block]), k] += 1
-            if jumped:
-                landings[p, k], jumps[block] = landings[p, k] + 1, jumps[block] + 1
+            k = _choose(forward[block], float(mass[block] * uniform(key, draw)))
+            first = _run_back(uniform(key, draw + 1), forward, mass, jump, weights[p, k], block, k)
+            for one in range(first, block):
+                founder[c, one] = k
+                copied[uint64(pattern[one]), k] += 1
+            landings[p, k], jumps[first], block = landings[p, k] + 1, jumps[first] + 1, first
     log_likelihood += (copied.sum(1) * log_scale).sum()
     return Mosaics(founder, Counts(_reads(data, copying, copied), landings, jumps, log_likelihood))
 
@@ -95,14 +97,15 @@ def _fit_patterns(data: Chromosomes, copying: Copying) -> tuple[np.ndarray, np.n
 @inline
 def _filter(
     pattern: np.ndarray,
+    first: int,
     fits: np.ndarray,
     weights: np.ndarray,
     jump: np.ndarray,
     forward: np.ndarray,
     mass: np.ndarray,
-) -> float:
-    product, logs = 1.0, 0.0
-    for block in range(len(pattern)):
+    logs: np.ndarray,
+) -> None:
+    for block in range(first, len(pattern)):
         stay, sums = float32((float32(1) - jump[block]) / mass[block]), spread(0.0)
         for k in range(0, len(weights), WIDTH):
             value = stay * load(forward, (block, k)) + jump[block] * load(weights, (k,)) + FLOOR
@@ -110,10 +113,27 @@ def _filter(
             store(forward, (block + 1, k), value)
             sums = sums + value
         mass[block + 1] = total(sums)
-        product *= mass[block + 1]
-        if product < 1e-200:
-            product, logs = 1.0, logs + math.log(product)
-    return logs + math.log(product)
+        logs[block + 1] = logs[block] + math.log(mass[block + 1])
+
+
+@inline
+def _run_back(
+    chance: float,
+    forward: np.ndarray,
+    mass: np.ndarray,
+    jump: np.ndarray,
+    weight: float,
+    end: int,
+    k: int,
+) -> int:
+    """Draw the block at which a chromosome landed on the founder that it copies up to `end`."""
+    lasted = 1.0
+    for block in range(end - 1, 0, -1):
+        stays = (1.0 - jump[block]) * forward[block, k]
+        lasted *= stays / (stays + jump[block] * weight * mass[block] + 1e-300)
+        if lasted <= chance and jump[block]:
+            return block
+    return 0
 
 
 @inline

@@ -162,7 +162,7 @@ def plan_pass(number: int, rare: np.ndarray, donors: int, guessed: bool) -> Pass
     slots, early = min(SLOTS, donors + -donors % 8), number < OPEN + CLOSING
     random = slots if number < OPEN and not guessed else min(RANDOM_SLOTS, slots - 1)
     doubt = 0.5 * (2 * FIRST_DOUBT) ** (1 - (number - OPEN) / CLOSING) if early else 1.0
-    choice, longest = Choice(slots, random, DEPTH), 8 if guessed else 16
+    choice, longest = Choice(slots, random, DEPTH), 8 if guessed else WORD
     voting = number >= PASSES - VOTING
     return Pass(choice, longest, doubt * (number >= OPEN), pack(rare & early), voting, 0.0)
 

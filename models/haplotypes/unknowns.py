@@ -33,7 +33,7 @@ class Unknowns(NamedTuple):
     def of(cls, calls: Calls, rare: np.ndarray) -> "Unknowns":
         mixed = heterozygous(calls.alleles) & ~calls.phased[:, None]
         first, second = calls.alleles[..., 0], calls.alleles[..., 1]
-        sample, marker = np.nonzero(mixed | (first == MISSING) | (second == MISSING))
+        sample, marker = np.argwhere(mixed | (first == MISSING) | (second == MISSING)).T
         a, b = first[sample, marker], second[sample, marker]
         kind = np.where(b == ABSENT, HAPLOID, UNCALLED + 1 + np.maximum(a, b))
         later = rare[marker] & (marker > mixed.argmax(1)[sample])

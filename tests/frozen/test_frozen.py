@@ -109,7 +109,9 @@ def test_no_checkpoint_names_a_class(case, tune, cli):
     flags = "--chains=1", "--shards=2", f"--tune={tune}", "--draws=1", "-o", "a.nc"
     assert cli("fit", *COMMANDS[case].split(), *flags).status == 0
     seen = []
-    for file in Path("a.nc.checkpoint").glob("*/*/[!t]*"):
+    for file in Path("a.nc.checkpoint").glob("**/*-*/*/[!t]*"):
+        if file.is_dir():
+            continue
         packing.unpack(file.read_bytes(), "", lambda stored: seen.append(stored) or stored)
     assert seen
     assert not {tag for tag, version, _ in seen if not version}

@@ -4,10 +4,11 @@ import difflib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 
-def count(number: float, noun: str) -> str:
+def count(number: "float | np.integer", noun: str) -> str:
     return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
 
 

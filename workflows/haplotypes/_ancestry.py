@@ -42,7 +42,7 @@ def source_names(tree: xr.DataTree, sources: str | None) -> list[str]:
 
 def _populations(tree: xr.DataTree) -> np.ndarray:
     """The samples' numbers, and then the reference's. In format 1 that was the last population."""
-    data, names = tree["constant_data"], pd.Index(tree["summary"]["population"].to_numpy())
+    data, names = tree["constant_data"].ds, pd.Index(tree["summary"]["population"].to_numpy())
     panel = data.get(
         "reference_population", np.full(len(data["reference_haplotype"]), len(names) - 1)
     )
@@ -66,11 +66,11 @@ def ancestry(
 def _chromosomes(
     tree: xr.DataTree, names: list[str], source: np.ndarray, samples: np.ndarray, pool: Pool
 ) -> Iterator[pd.DataFrame]:
-    data, labels = tree["constant_data"], tree["summary"]["sample"].to_numpy()
+    data, labels = tree["constant_data"].ds, tree["summary"]["sample"].to_numpy()
     for markers in runs(chrom := data["chrom"].to_numpy()):
         words, absent = _read_words(tree, markers)
         places, position = (data[name][markers].to_numpy() for name in ("centimorgans", "position"))
-        jumps = tree["components"]["copy_jump"][markers].to_numpy().astype(float)
+        jumps = tree["components"].ds["copy_jump"][markers].to_numpy().astype(float)
         jumps = jumps if jumps.any() else USUAL_JUMPS * np.diff(places, prepend=places[0])
         donors, stretches = Sources.of(words, source), runs((places - places[0]) // STRETCH)
         first, last = np.array([(run.start, run.stop - 1) for run in stretches]).T

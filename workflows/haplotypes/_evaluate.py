@@ -55,7 +55,7 @@ def read_new(tree: xr.DataTree, data: Any, region: str | None, readers: Readers)
         gather_rows(readers, [(new.calls, rows, swapped)]),
         np.zeros(len(new.samples), int),
     )
-    places = (known[name].to_numpy() for name in ("centimorgans", "position"))
+    places = known["centimorgans"].to_numpy(), known["position"].to_numpy()
     return New(new, Cohort(calls, none, none > 0, *places, 0 * row, 0 * row), row, swapped, readers)
 
 
@@ -74,12 +74,12 @@ def phase(tree: xr.DataTree, new: New, refine: bool) -> Pieces:
 
 def known_haplotypes(tree: xr.DataTree, markers: slice) -> np.ndarray:
     """The samples', and then the reference's."""
-    known = tree["summary"]["haplotype"], tree["constant_data"]["reference_haplotype"]
+    known = tree["summary"].ds["haplotype"], tree["constant_data"].ds["reference_haplotype"]
     return np.concatenate([one[:, markers].to_numpy() for one in known])
 
 
 def _given(tree: xr.DataTree, markers: slice) -> tuple[np.ndarray, Rates]:
-    jump, mismatch = (tree["components"][f"copy_{n}"][markers].to_numpy() for n in Rates._fields)
+    jump, mismatch = (tree["components"].ds[f"copy_{n}"][markers].to_numpy() for n in Rates._fields)
     rates = Rates(jump.astype(float), max(float(mismatch.mean()), LEAST_MISMATCH))
     return known_haplotypes(tree, markers), rates
 

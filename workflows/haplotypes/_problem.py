@@ -67,8 +67,9 @@ class Problem:
             w for run in chromosomes for w in cut_windows(run, options["window_markers"])
         ]
         self.stretches = cut_stretches(self.windows, chromosomes)
+        markers = count(len(self.own.markers), "marker")
         self.description = (
-            f"{count(len(self.own.samples), 'sample')} at {count(len(self.own.markers), 'marker')}, "
+            f"{count(len(self.own.samples), 'sample')} at {markers}, "
             f"in {count(len(self.windows), 'window')}"
         )
         return Setup([], kept=16, thin=2)
@@ -195,15 +196,12 @@ def _check(options: dict[str, Any]) -> None:
 
 def _defaults(samples: int, markers: int, options: dict[str, Any]) -> dict[str, Any]:
     """Many short chains phase better than a few long ones. Small data gets more of both."""
-    small, tiny, mosaic = (
-        samples * markers < 200_000,
-        samples * markers < 50_000,
-        options["recombination"],
-    )
+    calls, mosaic = samples * markers, options["recombination"]
+    small, guessed = calls < 200_000, samples <= _phasing.FEW or not options["refine"]
     return {
-        "chains": 16 if tiny else 8 if small else 4,
-        "tune": 60 if small else 30,
-        "draws": 40 if small else 20,
+        "chains": 16 if calls < 50_000 else 8 if calls < (200_000 if guessed else 2e6) else 4,
+        "tune": 60 if small and guessed else 30 if guessed else 16,
+        "draws": 40 if small else 20 if guessed else 14,
         "shards": default_shards(samples, least=256),
         "capacity": 32 if mosaic else 64,
         "window_markers": 192 if mosaic else 48,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -101,13 +102,13 @@ def _cells(old: np.ndarray, kept: np.ndarray, pairs: np.ndarray, added: list[np.
 def _recount(info: bytes, pairs: np.ndarray, alts: int, before: float, changes: Changes) -> bytes:
     """AF may be another population's, so it changes only if it was that of the calls `before`."""
     counts = np.bincount(pairs[pairs >= 0], minlength=alts + 1)
-    new = {b"AC": counts[1:], b"AN": [counts.sum()], b"NS": [len(pairs)]}
+    new: dict[bytes, Any] = {b"AC": counts[1:], b"AN": [counts.sum()], b"NS": [len(pairs)]}
     items = []
     for item in info.split(b";"):
         key, _, value = item.partition(b"=")
-        if key == b"AF" and re.fullmatch(rb"(,?\d*\.?\d+([eE]-\d+)?)+", value):
-            if np.isclose(sum(map(float, value.split(b","))), before, rtol=0.01, atol=5e-4):
-                new[key] = (counts[1:] / counts.sum()).round(6)
+        numbers = value.split(b",") if re.fullmatch(rb"(\d*\.?\d+([eE]-\d+)?(,|$))+", value) else []
+        if key == b"AF" and np.isclose(sum(map(float, filter(None, numbers))), before, 0.01, 5e-4):
+            new[key] = (counts[1:] / counts.sum()).round(6)
         now = b"%s=%s" % (key, ",".join(map(str, new[key])).encode()) if key in new else item
         if key in STALE or now != item:
             changes[f"{'dropped' if key in STALE else 'counted again'} {key.decode()}"] += 1

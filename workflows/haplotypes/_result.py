@@ -199,11 +199,11 @@ def write_csv(fit: Fit, path: Path) -> None:
 
 
 def write_vcf(fit: Fit, path: Path) -> None:
-    data, summary = fit.tree["constant_data"], fit.tree["summary"]
+    data, summary = fit.tree["constant_data"], fit.tree["summary"].to_dataset()
 
     def take(markers: np.ndarray) -> tuple:
         run, own = slice(markers.min(), markers.max() + 1), markers - markers.min()
         return tuple(summary[name][:, run].to_numpy().swapaxes(0, 1)[own] for name in _schema.PHASE)
 
-    imputed = summary.to_dataset() if "imputed_percent" in summary else None
+    imputed = summary if "imputed_percent" in summary else None
     write_phased(Phase(data["vcf"].to_numpy(), data["record"].to_numpy(), take), imputed, path)

@@ -92,7 +92,7 @@ def _ancestry(fit: Fit, sources: str | None) -> Figure:
 def _quality(summary: xr.Dataset) -> Figure:
     figure = new_figure(10, 3)
     axes = figure.add_subplot(xlabel="DR2", ylabel="markers")
-    axes.hist(summary["imputed_quality"], 20, (0, 1))
+    axes.hist(summary["imputed_quality"], 20, range=(0, 1))
     return figure
 
 

@@ -139,7 +139,7 @@ def _write_bcf(lines: Iterable[bytes], draft: Path, path: Path) -> None:
     try:
         with open_vcf(draft, path) as vcf:
             whole = sum(1 for _ in vcf) == size
-    except Exception:  # noqa: BLE001
+    except Exception:
         whole = False
     if not whole:
         raise InputError(f"{path}: cannot be written whole; the disk may be full")

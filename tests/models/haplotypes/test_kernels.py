@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from franchise.models.haplotypes import calls as c
-from franchise.models.haplotypes import panel
-from franchise.models.haplotypes.copying import Rates, count_events
 from franchise.models.haplotypes.model import Founders
+from franchise.models.haplotypes.mosaics import Chromosomes, draw_mosaics
 from franchise.models.haplotypes.paths import draw_paths
 from tests.exactness import LIMIT, frequency_error
 
@@ -56,39 +55,26 @@ def test_a_tally_of_one_phase_gives_that_phase_back():
     assert np.nanmin(confidence) == 1
 
 
-def test_the_panel_holds_each_chromosomes_nearest_haplotypes():
+def test_the_paths_of_phased_chromosomes_match_an_enumeration():
     rng = np.random.default_rng(2)
-    haplotypes = rng.integers(0, 2, (400, 9 * panel.WORD, 2), np.int8)
-    words, rows = panel.pack(haplotypes), haplotypes.transpose(0, 2, 1).reshape(800, -1)
-    chosen = panel.choose_panel(words[:, :2].copy(), words, np.arange(2, 800))
-    for word, slots in enumerate(chosen):
-        near = slice(
-            max(word - panel.CONTEXT, 0) * panel.WORD, (word + panel.CONTEXT + 1) * panel.WORD
-        )
-        assert len(set(slots)) == panel.SLOTS
-        for own in rows[:2]:
-            distance = (rows[2:, near] != own[near]).sum(1)
-            nearest = np.flatnonzero(distance < np.sort(distance)[panel.SLOTS // 2 - 1]) + 2
-            assert set(nearest) <= set(slots)
+    weights, mismatch, jump = rng.dirichlet([3] * 3, 2), np.array([0.1, 0.2, 0.3]), [1, 0.4, 0.2]
+    founders = Founders(rng.random((5, 3)) < 0.5, mismatch, weights, np.array(jump))
+    rows, population = np.array([[0, 1, 1, 0, 1], [0, 1, 1, 1, -2], [0, 1, 1, 0, 1]]), [0, 0, 1]
+    edges, size = np.array([0, 2, 3, 5]), 20_000
+    data = Chromosomes.of(np.tile(rows, (size, 1)), np.tile(population, size), edges)
+    founder, counts = draw_mosaics(np.uint64(1), data, founders.copying(edges))
 
-
-def test_copying_counts_the_jumps_and_mismatches_of_plain_forward_backward():
-    rng = np.random.default_rng(3)
-    markers, slots, jump, mismatch = 20, 6, 0.1, 0.05
-    own, others = rng.integers(0, 2, (1, markers, 2), np.int8), rng.integers(0, 2, (3, markers, 2))
-    rates = Rates(*(np.full(markers, rate, np.float32) for rate in (jump, mismatch)))
-    panels = np.arange(slots, dtype=np.int32).reshape(1, 1, slots)
-    found = count_events(np.sort(own, 2), own, panel.pack(others), panels, rates)
-
-    expected, move = np.zeros((2, markers)), (1 - jump) * np.eye(slots) + jump / slots
-    for side in own[0].T:
-        wrong = others.transpose(1, 0, 2).reshape(markers, slots) != side[:, None]
-        emit, forward, later = np.where(wrong, mismatch, 1.0), np.full(slots, 1 / slots), [1.0]
-        for row in emit[::-1]:
-            later.insert(0, row * (move @ later[0] if len(later) > 1 else 1.0))
-        for marker in range(markers):
-            belief = forward @ move * later[marker]
-            events = jump * forward.sum() * later[marker].mean(), belief @ wrong[marker]
-            expected[:, marker] += np.array(events) / belief.sum() / 2
-            forward = forward @ move * emit[marker]
-    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    log_likelihood = jumps = 0
+    for i, (row, own) in enumerate(zip(rows, weights[population], strict=True)):
+        fits = np.where(row[:, None] < 0, 1, abs((founders.alleles == row[:, None]) - mismatch))
+        a, b, c = np.multiply.reduceat(fits, edges[:-1])
+        moves = [(1 - chance) * np.eye(3) + chance * own for chance in jump[1:]]
+        exact = np.einsum("i,ij,j,jk,k->ijk", own * a, moves[0], b, moves[1], c)
+        assert frequency_error(founder[i::3] @ [9, 3, 1], exact.ravel()) < LIMIT
+        log_likelihood += size * np.log(exact.sum())
+        jumps += size * (exact.sum(2) * jump[1] * own / moves[0]).sum() / exact.sum()
+    assert counts.log_likelihood == pytest.approx(log_likelihood, rel=1e-5)
+    assert abs(counts.jumps[1] - jumps) < LIMIT * np.sqrt(jumps)
+    copied = founder.repeat(np.diff(edges), 1)[..., None, None] == np.arange(3)[:, None]
+    read = np.tile(rows, (size, 1))[..., None, None] == np.arange(2)
+    np.testing.assert_array_equal(counts.reads[:, :3], (copied & read).sum(0))

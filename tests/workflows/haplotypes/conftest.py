@@ -51,4 +51,4 @@ def unphased(planted):
 @pytest.fixture(scope="session")
 def fit(unphased):
     populations = {str(sample): "AB"[sample // 40] for sample in range(80)}
-    return franchise.haplotypes.fit(unphased, populations=populations, quiet=True)
+    return franchise.haplotypes.fit(unphased, populations=populations, chains=4, quiet=True)

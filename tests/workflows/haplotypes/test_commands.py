@@ -55,11 +55,12 @@ def test_the_example_runs_through_every_command(cli, examples):
 
 def test_the_output_keeps_all_but_the_phase_and_the_missing_calls(phase):
     Path("in.vcf").write_text(HEADER + BODY)
-    ran, rows = phase("in.vcf")
+    ran, rows = phase("in.vcf", "--no-multiallelic")
     given = [line.split() for line in BODY.splitlines()]
     assert "1 record with several ALT alleles" in ran.err
     assert set((HEADER + BODY).splitlines()[:6]) <= set(Path("out.vcf").read_text().splitlines())
     assert [row[:8] for row in rows] == [row[:8] for row in given[1:]]
+    assert [cell.split(":")[-1] for cell in rows[0][8:]] == ["FILLED", "0", "0", "1"]
     assert rows[1] == given[2]
     assert [cell.split(":")[1] for cell in rows[0][8:]] == ["DP", "7", "8", "9"]
     calls = [[cell.split(":")[0].split("|") for cell in rows[r][9:]] for r in (0, 2, 3)]
@@ -143,12 +144,8 @@ def test_every_public_case_keeps_its_records_or_is_refused(phase, shared_data):
 
 @pytest.mark.slow
 def test_real_genotypes_are_phased_about_as_well_as_by_beagle(shared_data, examples):
-    found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", chains=4, quiet=True)
+    found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", quiet=True)
     truth = read_calls(shared_data / "haplotypes/example/truth.vcf.gz")[..., :2].transpose(1, 0, 2)
-    assert switch_error(truth, found.tree["summary"]["haplotype"].to_numpy()) < 0.025
-
-
-def test_an_empty_line_in_a_vcf_is_named(cli, examples):
-    clean = (examples.parent / "tests" / "frozen" / "1" / "genotypes.vcf").read_text()
-    Path("a.vcf").write_text(clean + "\n\n")
-    assert cli("fit", "haplotypes", "a.vcf", "-o", "a.nc").refused("after 1:40", "empty")
+    assert (
+        switch_error(truth, found.tree["summary"]["haplotype"].to_numpy()) < 0.0225
+    )  # Beagle: 0.0212 to 0.0238

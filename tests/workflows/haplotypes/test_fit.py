@@ -24,10 +24,12 @@ def test_planted_founders_are_found_with_their_frequencies_and_sharing(fit, plan
         share = (members == founders[k][:, None]).all(1).mean()
         assert row.frequency_low < share < row.frequency_high
         assert (row.shared > 0.5) == (k < 2)
+        assert row.support > 0.9
 
 
 @pytest.mark.parametrize(
-    "options", [{"recombination": False}, {"window_markers": 16, "refine": False}]
+    "options",
+    [{"recombination": False, "founders_on": "genotypes"}, {"window_markers": 16, "refine": False}],
 )
 def test_each_model_phases_alone_and_across_windows(planted, unphased, options):
     found = franchise.haplotypes.fit(unphased, **options, **QUICK)

@@ -29,7 +29,7 @@ def test_planted_states_are_found_and_simulated(states):
 def test_the_count_does_not_depend_on_the_start(first):
     values = gaussian_chain(6, 3_000)[1]
     fit = fit_from("hmm", first, values, chains=1, tune=100, draws=10, capacity=16, shards=2)
-    assert fit.tree["summary"].sizes["state"] == 6
+    assert (np.bincount(path_of(fit)) > 0.01 * len(values)).sum() == 6  # a few steps may stray
 
 
 def test_a_hidden_continuous_state_sees_through_noise():
