@@ -7,16 +7,19 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from benchmarks import measure as m
+from benchmarks.cohorts import write_calls
 from benchmarks.measure import Row
 from benchmarks.ramachandran import split_pdb30
 from tests import trials
 from tests.planted import gaussian_chain, gaussian_clusters
 
 NIPS = m.SHARED / "data" / "topics" / "nips"
+SHORT = "--chains=1", "--tune=2", "--draws=2"
 WORDS = f"--vocabulary={NIPS / 'vocab.txt'}"
 
 
@@ -47,6 +50,16 @@ def measure(scratch: Path) -> Iterator[Row]:
     steps = pd.DataFrame(gaussian_chain(5, 500_000)[1]).add_prefix("x")
     steps.to_parquet(scratch / "steps.parquet")
     yield growth("5 million steps", "hmm", scratch / "steps.parquet", 1, "--capacity=16")
+    yield more_samples(scratch)
+
+
+def more_samples(scratch: Path) -> Row:
+    founders, peaks = np.random.default_rng(0).integers(0, 2, (50, 1_000), np.int8), []
+    for size in (20_000, 2_000):
+        calls = founders[np.random.default_rng(1).integers(50, size=(size, 2))].transpose(0, 2, 1)
+        source = write_calls(scratch / f"{size}.vcf", 1000 * np.arange(1, 1_001), calls)
+        peaks.append(driver_peak("haplotypes", source, source.with_suffix(".zarr"), *SHORT))
+    return m.memory_row("The driver's peak, `haplotypes` on 20,000 samples", *peaks, "a tenth")
 
 
 def load(workers: int, sweeps: int, *fit: object) -> dict[str, float]:
@@ -65,8 +78,7 @@ def growth(name: str, job: str, part: Path, copies: int, *flags: str) -> Row:
         (folder := part.with_name(f"{job}-{count}")).mkdir()
         for number in range(count):
             (folder / f"{number}{part.suffix}").hardlink_to(part)
-        short = "--chains=1", "--tune=2", "--draws=2"
-        peaks.append(driver_peak(job, folder, folder.with_suffix(".zarr"), *short, *flags))
+        peaks.append(driver_peak(job, folder, folder.with_suffix(".zarr"), *SHORT, *flags))
     return m.memory_row(f"The driver's peak, `{job}` on {name}", *peaks, "a tenth")
 
 

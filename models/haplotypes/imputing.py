@@ -48,7 +48,7 @@ def impute(
     words, count = pack_pairs(typed), len(minor)
     ties = np.r_[np.random.default_rng(0).permutation(count), count : len(words)].astype(np.int32)
     seen = pack(np.ones((2, typed.shape[1])))
-    order = sort_haplotypes(words, ties, count, seen, population)
+    order = sort_haplotypes(words, ties, count, seen)
     donors = Donors(words, population, weights, order._replace(place=order.place[count:]))
     slots = min(SLOTS, count + -count % 8)
     chance = _impute(donors, Choice(slots, 0, slots // 32), rates, untyped).T

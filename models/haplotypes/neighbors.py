@@ -11,7 +11,7 @@ import numpy as np
 from franchise.models.jit import inline, kernel, uint64
 from franchise.models.tags import stored
 
-FORWARD, BACKWARD, BY_POPULATION = range(3)  # the ways of sorting
+FORWARD, BACKWARD = range(2)  # the ways of sorting
 
 
 @stored("haplotypes/order", 1)
@@ -21,19 +21,15 @@ class Order(NamedTuple):
 
 
 @kernel
-def sort_haplotypes(
-    words: np.ndarray, ties: np.ndarray, donors: int, seen: np.ndarray, population: np.ndarray
-) -> Order:
+def sort_haplotypes(words: np.ndarray, ties: np.ndarray, donors: int, seen: np.ndarray) -> Order:
     """The first `donors` haplotypes are the donors, and equal ones keep their order in `ties`.
 
     `seen` is (2, word): the markers that count on the way forward, and on the way back.
     """
-    (count, length), ways = words.shape, 3 if population.max() else 2
-    order = Order(
-        np.empty((length, ways, donors), np.int32), np.empty((count, length, ways), np.int32)
-    )
+    count, length = words.shape
+    order = Order(np.empty((length, 2, donors), np.int32), np.empty((count, length, 2), np.int32))
     column, keys = np.empty(count, np.uint32), np.empty(count, np.int32)
-    starts = np.empty(max(257, population.max() + 2), np.int64)
+    starts = np.empty(257, np.int64)
     for way in (FORWARD, BACKWARD):
         now, other = ties.copy(), ties.copy()
         for step in range(length):
@@ -47,11 +43,6 @@ def sort_haplotypes(
                 _sort(now, keys, starts, other)
                 now, other = other, now
             _note(now, order, word, way)
-            if way == FORWARD and ways > BY_POPULATION:
-                for i in range(count):
-                    keys[i] = population[now[i] >> 1]
-                _sort(now, keys, starts, other)
-                _note(other, order, word, BY_POPULATION)
     return order
 
 

@@ -30,7 +30,7 @@ FIRST_DOUBT = 5e-6
 SLOTS, RANDOM_SLOTS, DEPTH = 128, 16, 2
 MEASURED = 48  # samples in a pass from which the rates are learned
 FIRST_JUMP, LEAST_MISMATCH, MOST_MISMATCH = 0.003, 3e-4, 0.02
-EVEN = 0.1  # of a population's weights, so that it can copy a rare allele from anyone
+EVEN = 0.5  # of a population's weights, so that it can copy a rare allele from anyone
 
 
 class Shard(NamedTuple):
@@ -108,7 +108,7 @@ class Phasing:
         if (done := state.done + 1) == PASSES:
             return state._replace(done=done, words=None, order=None)
         words, ties = np.concatenate(sent["words"]), rng.permutation(2 * len(self.population))
-        words, order = sort_for_pass(done, words, self.rare, ties, len(words), self.population)
+        words, order = sort_for_pass(done, words, self.rare, ties, len(words))
         return state._replace(done=done, words=words, order=order)
 
     def _learn_rates(self, events: Events) -> Rates:
@@ -168,19 +168,14 @@ def plan_pass(number: int, rare: np.ndarray, donors: int, guessed: bool) -> Pass
 
 
 def sort_for_pass(
-    number: int,
-    words: np.ndarray,
-    rare: np.ndarray,
-    ties: np.ndarray,
-    donors: int,
-    population: np.ndarray,
+    number: int, words: np.ndarray, rare: np.ndarray, ties: np.ndarray, donors: int
 ) -> tuple[np.ndarray, Order]:
     """The haplotypes as a pass copies them, and their order. One way of sorting skips rare ones."""
     rare = pack(rare)
     if number < OPEN + CLOSING:
         words = words | words[np.arange(len(words)) ^ 1] & rare
     seen = np.roll([~rare, rare | ~rare], number, 0)
-    return words, sort_haplotypes(words, ties.astype(np.int32), donors, seen, population)
+    return words, sort_haplotypes(words, ties.astype(np.int32), donors, seen)
 
 
 def vote_against(
@@ -198,7 +193,7 @@ def vote_against(
     for number in range(PASSES):
         ties = np.r_[np.random.default_rng(number).permutation(count), count : 2 * len(population)]
         words = np.concatenate([given, phase.words])
-        words, order = sort_for_pass(number, words, model.rare, ties, count, population)
+        words, order = sort_for_pass(number, words, model.rare, ties, count)
         donors = Donors(words, population, even, order._replace(place=order.place[count:]))
         keys = np.array([rng.bit_generator.random_raw() for rng in rngs], np.uint64)
         how = plan_pass(number, model.rare, count, guessed=False)

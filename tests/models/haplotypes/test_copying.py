@@ -38,7 +38,7 @@ def one_pass(donors, alleles, copies, passes, measured=0.0):
     phase = first_phase(rng.random(len(unknowns.kind)), Shard(unknowns, 0), np.full(MARKERS, 0.5))
     words, population = np.vstack([pack(donors), phase.words]), np.zeros(4 + copies, np.int32)
     ties, seen = np.arange(len(words), dtype=np.int32), pack(np.ones((2, MARKERS)))
-    order = sort_haplotypes(words, ties, 8, seen, population)
+    order = sort_haplotypes(words, ties, 8, seen)
     given = Donors(words, population, np.ones((1, 1), "f4"), order._replace(place=order.place[8:]))
     for number in range(passes):
         how = Pass(Choice(8, 0, 1), 1, 1.0, pack(np.zeros(MARKERS)), number == passes - 1, measured)
@@ -77,7 +77,7 @@ def test_jumps_and_mismatches_are_those_of_plain_forward_backward(donors):
 def test_haplotypes_are_sorted_by_their_reversed_prefixes():
     rows = (np.random.default_rng(2).random((60, 3 * WORD)) < 0.03).astype(int)
     ties, seen = np.arange(60, dtype=np.int32), pack(np.ones((2, 3 * WORD)))
-    order = sort_haplotypes(pack(rows), ties, 50, seen, np.zeros(30, np.int32))
+    order = sort_haplotypes(pack(rows), ties, 50, seen)
     for word in range(3):
         everyone = np.lexsort(rows[:, : (word + 1) * WORD].T)
         np.testing.assert_array_equal(order.donors[word, FORWARD], everyone[everyone < 50])

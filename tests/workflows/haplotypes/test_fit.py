@@ -37,6 +37,21 @@ def test_each_model_phases_alone_and_across_windows(planted, unphased, options):
     assert found.settings.items() >= options.items()
 
 
+def test_a_large_cohort_is_phased_from_a_random_start_with_its_rare_alleles(planted, monkeypatch):
+    monkeypatch.setattr("franchise.haplotypes._phasing.FEW", 0)
+    truth = np.concatenate([planted[1], np.zeros((80, 2, 2), np.int8)], 1)
+    for marker, founder in enumerate(planted[0][2:], 40):  # on two copies of a private founder
+        copies = (planted[1] == founder[:, None]).all(1)
+        sample, side = np.nonzero(copies & ~copies[:, ::-1])
+        truth[sample[:2], marker, side[:2]] = 1
+    populations = {str(sample): "AB"[sample // 40] for sample in range(80)}
+    calls = np.sort(truth, 2).transpose(1, 0, 2)
+    found = franchise.haplotypes.fit(calls, populations=populations, shards=3, **QUICK)
+    assert switch_error(truth, phase_of(found)) < 0.002
+    weights = found.tree["summary"]["copy_weight"].to_numpy()
+    assert weights.diagonal().min() > 1 > weights[::-1].diagonal().max()
+
+
 def test_hidden_calls_are_filled(planted, unphased):
     hidden = np.random.default_rng(0).random(unphased.shape[:2]) < 0.05
     found = franchise.haplotypes.fit(np.where(hidden[..., None], -1, unphased), **QUICK)
