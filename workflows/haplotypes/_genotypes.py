@@ -59,10 +59,10 @@ def read_genotypes(
         samples = _read_samples(paths)
         parts = [part for path in readers.spell(paths) for part in divide(path)]
         batches, outside, size = list[Batch](), list[str](), 0
-        for found, others in readers.map(read_part, ((part, Region(region)) for part in parts)):
+        most = np.inf if readers.scratch.folder else MOST_CALLS / len(samples)
+        for found, others in readers.map(read_part, ((p, Region(region), most) for p in parts)):
             batches, outside = batches + found, outside + others
-            size += len(samples) * sum(len(batch.markers) for batch in found)
-            if size > MOST_CALLS and not readers.scratch.folder:
+            if (size := size + sum(len(batch.markers) for batch in found)) > most:
                 raise InputError(
                     f"{name}: over {MOST_CALLS:,} calls; take a --region at a time, or use "
                     "--cluster local, which keeps them on disk"

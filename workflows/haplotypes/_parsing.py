@@ -51,8 +51,10 @@ class Batch(NamedTuple):
     phase_sets: dict[str, np.ndarray]  # by chromosome, (2, sample): the least and greatest PS
 
 
-def read_part(scratch: Scratch, part: FilePart, region: Region) -> tuple[list[Batch], list[str]]:
-    """And the chromosomes of the records that are outside the region."""
+def read_part(
+    scratch: Scratch, part: FilePart, region: Region, most: float
+) -> tuple[list[Batch], list[str]]:
+    """And the chromosomes of the records outside the region. It stops past `most` markers."""
     header, outside = read_header(part.path), dict[str, None]()
 
     def batches() -> Iterator[list[bytes]]:
@@ -68,7 +70,12 @@ def read_part(scratch: Scratch, part: FilePart, region: Region) -> tuple[list[Ba
                 lines, size = [], 0
         yield from filter(None, [lines])
 
-    return [_read_batch(scratch, header, lines, part.path) for lines in batches()], list(outside)
+    found, markers = [], 0
+    for lines in batches():
+        found.append(_read_batch(scratch, header, lines, part.path))
+        if (markers := markers + len(found[-1].markers)) > most:
+            break
+    return found, list(outside)
 
 
 def _read_batch(scratch: Scratch, header: bytes, lines: list[bytes], path: Path) -> Batch:
