@@ -84,6 +84,7 @@ def _ancestry(fit: Fit, sources: str | None) -> Figure:
     own = dict(zip(data["sample"].to_numpy(), population, strict=True))
     axes.set_yticks(first.index + 1, _names([f"{s} {own[s]}" for s in first["sample"]]), size=7)
     axes.set(xlabel=f"{literal(str(table['chrom'].iloc[0]))}, megabases", ylim=(len(rows), 0))
+    axes.ticklabel_format(axis="x", useOffset=False)
     keys = [axes.fill([], [], color=colors(k))[0] for k in range(len(names))]
     figure.legend(keys, _names(names), loc="outside upper center", ncols=9, frameon=False)
     return figure
