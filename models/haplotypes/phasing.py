@@ -54,6 +54,7 @@ class Phasing:
     centimorgans: np.ndarray  # (marker,)
     frequency: np.ndarray  # (marker,): of the minor allele
     rare: np.ndarray  # (marker,)
+    gaps: bool  # whether any call is missing
     population: np.ndarray  # (sample,), int32
     edges: np.ndarray  # (shard + 1,): each one's first sample
     guessed: bool = False  # whether neighbors are worth having from the first pass on
@@ -93,7 +94,7 @@ class Phasing:
             phase = first_phase(rng.random(len(shard.unknowns.kind)), shard, self.frequency)
             return phase, {"words": [phase.words]}
         learning = 2 * (not self.guessed) <= view.done < PASSES - VOTING
-        how = plan_pass(view.done, self.rare, len(view.words), self.guessed)
+        how = plan_pass(view.done, self, len(view.words))
         how = how._replace(measured=learning * MEASURED / len(self.population))
         keys = rng.bit_generator.random_raw(len(phase.words) // 2)
         donors = Donors(view.words, self.population, view.weights, view.order)
@@ -157,14 +158,16 @@ def first_phase(chance: np.ndarray, shard: Shard, frequency: np.ndarray) -> Phas
     return Phase(words, np.full(len(entry), 0.5, "f4"), np.zeros((len(entry), VOTES), "f4"))
 
 
-def plan_pass(number: int, rare: np.ndarray, donors: int, guessed: bool) -> Pass:
+def plan_pass(number: int, model: Phasing, donors: int) -> Pass:
     """The neighbors of a haplotype that was phased at random are no use, so the first have none."""
     slots, early = min(SLOTS, donors + -donors % 8), number < OPEN + CLOSING
-    random = slots if number < OPEN and not guessed else min(RANDOM_SLOTS, slots - 1)
+    random = slots if number < OPEN and not model.guessed else min(RANDOM_SLOTS, slots - 1)
     doubt = 0.5 * (2 * FIRST_DOUBT) ** (1 - (number - OPEN) / CLOSING) if early else 1.0
-    choice, longest = Choice(slots, random, DEPTH), 8 if guessed else WORD
+    # Filling in a call needs to know more closely where the jumps around it are.
+    longest = 4 if model.gaps and not early else 8 if model.guessed else WORD
+    choice = Choice(slots, random, DEPTH)
     voting = number >= PASSES - VOTING
-    return Pass(choice, longest, doubt * (number >= OPEN), pack(rare & early), voting, 0.0)
+    return Pass(choice, longest, doubt * (number >= OPEN), pack(model.rare & early), voting, 0.0)
 
 
 def sort_for_pass(
@@ -196,6 +199,6 @@ def vote_against(
         words, order = sort_for_pass(number, words, model.rare, ties, count)
         donors = Donors(words, population, even, order._replace(place=order.place[count:]))
         keys = np.array([rng.bit_generator.random_raw() for rng in rngs], np.uint64)
-        how = plan_pass(number, model.rare, count, guessed=False)
+        how = plan_pass(number, model, count)
         redraw(keys, unknowns, count // 2, phase, donors, rates, how)
     return phase.votes / np.float32(VOTING)

@@ -37,7 +37,7 @@ class Unknowns(NamedTuple):
         a, b = first[sample, marker], second[sample, marker]
         kind = np.where(b == ABSENT, HAPLOID, UNCALLED + 1 + np.maximum(a, b))
         later = rare[marker] & (marker > mixed.argmax(1)[sample])
-        kind = np.where(mixed[sample, marker], later, kind).astype(np.int8)
+        kind = np.array(np.where(mixed[sample, marker], later, kind), np.int8)
         edges = np.searchsorted(sample, np.arange(len(first) + 1))
         return cls(pack_pairs(calls.alleles), edges, marker.astype(np.int32), kind)
 
@@ -51,8 +51,8 @@ class Unknowns(NamedTuple):
         turns = (entry == ACROSS) & (self.kind == ANCHOR)
         before = np.r_[False, np.logical_xor.accumulate(turns)]
         side = before[:-1] ^ before[self.edges[self.sample]]
-        a, b = np.divmod(entry, 2)
-        return np.where(side[:, None], np.c_[b, a], np.c_[a, b]).astype(np.int8)
+        pairs = np.stack(np.divmod(entry, 2), 1)
+        return np.where(side[:, None], pairs[:, ::-1], pairs).astype(np.int8)
 
     def decide(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each call's likeliest alleles, and the chance that a heterozygote's phase is right."""

@@ -1,6 +1,7 @@
 """Applying a result to new samples, each on its own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,7 @@ def _copy(
         _phasing.unphased(cohort.recode(calls.alleles)),
         _phasing.copying_model(cohort, None),
     )
+    model = replace(model, gaps=True)  # whoever else is in the batch
     unknowns = Unknowns.of(calls._replace(alleles=phased.haplotypes), model.rare)
     keys = (c.sample_keys(calls.alleles, run) for run in range(RUNS))
     votes = np.mean([vote_against(words, unknowns, own, model, rates) for own in keys], 0)

@@ -72,7 +72,10 @@ def copy(
 
 def copying_model(cohort: Cohort, *more: Any) -> Phasing:
     frequency, population = cohort.minor / np.maximum(cohort.called, 1), cohort.population
-    return Phasing(cohort.centimorgans, frequency, cohort.rare, population.astype(np.int32), *more)
+    gaps = bool((cohort.called < 2 * len(population)).any())
+    return Phasing(
+        cohort.centimorgans, frequency, cohort.rare, gaps, population.astype(np.int32), *more
+    )
 
 
 def _guess(
