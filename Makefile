@@ -1,9 +1,10 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+BATCH := tests/workflows/batch
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-quick test-slow test-lowest test-slurm test-tools lint kernels bench
+.PHONY: demo test test-quick test-slow test-lowest test-slurm test-sge test-kubernetes test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,7 +13,7 @@ demo: $(BIN)/uv
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
 
-test-quick test-slow test-lowest test-slurm: export OPENBLAS_NUM_THREADS = 1
+test-quick test-slow test-lowest test-slurm test-sge test-kubernetes: export OPENBLAS_NUM_THREADS = 1
 
 test: lint test-quick
 
@@ -40,8 +41,16 @@ lint: test-tools
 kernels: test-tools
 	$(BIN)/pytest -q -p no:cacheprovider tests/test_docs.py -k README
 
-test-slurm: kernels
-	tests/with-slurm $(BIN)/pytest -p no:cacheprovider tests/workflows/batch/test_slurm.py
+# Each fails if its scheduler is missing. Its script, tests/with-NAME, names the packages.
+test-slurm test-sge: test-%: kernels
+	tests/with-$* $(BIN)/pytest -p no:cacheprovider $(BATCH)/test_schedulers.py $(BATCH)/test_$*.py
+
+# The operator has an environment of its own, as it has an image of its own on a real cluster.
+test-kubernetes: kernels
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/operator
+	$(BIN)/uv pip install --quiet --python .venv/operator dask-kubernetes==2026.3.0
+	PATH="$$PATH:$(CURDIR)/.venv/operator/bin" \
+	  tests/with-kubernetes $(BIN)/pytest -p no:cacheprovider $(BATCH)/test_kubernetes.py
 
 test-tools: $(BIN)/uv
 	$(INSTALL) -e ".[test]"

@@ -7,6 +7,7 @@ COPY pipeline /source/pipeline
 COPY workflows /source/workflows
 RUN pip install --no-cache-dir -c /source/constraints.txt "/source[all]" && rm -r /source
 RUN useradd --create-home --uid 1000 franchise
+# Pods that mount a claim run as the user who started them, so nothing here may need this one.
 USER 1000
 ENV NUMBA_CACHE_DIR=/tmp/numba
 CMD ["franchise", "--help"]

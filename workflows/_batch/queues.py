@@ -1,7 +1,6 @@
-"""What each scheduler calls the same few things, for the driver's own job."""
+"""Where a job file's driver runs: as a scheduler's job, a process here, or a pod."""
 
 import contextlib
-import re
 import subprocess
 from pathlib import Path
 from typing import Protocol
@@ -9,15 +8,13 @@ from typing import Protocol
 import psutil
 
 from franchise._clusters import kubernetes
-from franchise._clusters.commands import call
 from franchise._clusters.profile import Profile
+from franchise._clusters.schedulers import SCHEDULERS, Queued, Scheduler
 from franchise.pipeline.errors import InputError
 
 
 class Queue(Protocol):
-    requeue: str | None = (
-        None  # shell that queues a running job again; None if there is no time limit
-    )
+    requeue: str | None = None  # shell that queues a running job again, if it has a time limit
 
     def header(self, profile: Profile, name: str) -> list[str]:
         """The directives of a script."""
@@ -26,88 +23,35 @@ class Queue(Protocol):
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
         """Queue a script, and give its id. `after` is a job that must succeed first."""
 
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
-        """ "pending", "running", or None once it has ended."""
+    def look(self, profile: Profile, script: Path, job: str) -> Queued | None:
+        """None once it has ended."""
 
     def cancel(self, profile: Profile, job: str) -> None:
-        """Send it SIGTERM, or take it out of the queue."""
+        """Have it save and end, or take it out of the queue."""
+
+    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
+        """Whether it is "pending" or "running". None if it has ended, or will never start."""
+        if not (found := self.look(profile, script, job)) or found.fault:
+            return None
+        return "running" if found.running else "pending"
 
 
-class Slurm(Queue):
-    requeue = 'scontrol requeue "$SLURM_JOB_ID"'
-    _ended = (
-        "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT"
-    )
+class Batch(Queue):
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler, self.requeue = scheduler, scheduler.requeue
 
     def header(self, profile: Profile, name: str) -> list[str]:
-        size = profile.driver
-        own = [f"--job-name={name}", "--output=log", "--open-mode=append", "--requeue"]
-        own += ["--ntasks=1", f"--cpus-per-task={size.cores}", f"--mem={size.mebibytes}M"]
-        own.append(f"--time={size.walltime}")
-        return _directives("#SBATCH", own, profile, queue="-p", account="-A")
+        own = self.scheduler.request(profile, profile.driver, name, "log")
+        return self.scheduler.header(profile, [*own, *self.scheduler.driver_directives])
 
     def submit(self, profile: Profile, script: Path, after: str | None) -> str:
-        flags = [f"--dependency=afterok:{after}", "--kill-on-invalid-dep=yes"] if after else []
-        if re.search(r"[%\\]", str(script)):  # Slurm would expand these in its log's folder too
-            flags.append("--output=/dev/null")
-        printed = call("sbatch", "--parsable", *flags, script.name, cwd=script.parent)
-        return printed.strip().split(";")[0]
+        return self.scheduler.submit(script, after)
 
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
-        state = call("squeue", "-h", "-j", job, "-o", "%T", harmless="Invalid job id").strip()
-        if not state or state in self._ended.split():
-            return None
-        return "running" if state in ("RUNNING", "COMPLETING") else "pending"
+    def look(self, profile: Profile, script: Path, job: str) -> Queued | None:
+        return self.scheduler.look([job]).get(job)
 
     def cancel(self, profile: Profile, job: str) -> None:
-        call("scancel", job)
-
-
-class Pbs(Queue):
-    """Only operators may rerun a job, so it submits itself, and notes its new id."""
-
-    requeue = "qsub driver.sh >id.new && mv id.new id"
-
-    def header(self, profile: Profile, name: str) -> list[str]:
-        size = profile.driver
-        own = [f"-N {name}", "-j oe", "-o scheduler.log", "-r y", f"-l walltime={size.walltime}"]
-        own.append(f"-l select=1:ncpus={size.cores}:mem={size.mebibytes}mb")
-        return _directives("#PBS", own, profile, queue="-q", account="-A")
-
-    def submit(self, profile: Profile, script: Path, after: str | None) -> str:
-        wait = ["-W", f"depend=afterok:{after}"] if after else []
-        return call("qsub", *wait, script.name, cwd=script.parent).strip()
-
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
-        found = call("qstat", "-f", job, harmless="Unknown Job Id|Job has finished")
-        if not (state := re.search(r"job_state = ([^CFX])", found)):
-            return None
-        return "running" if state[1] in "RE" else "pending"
-
-    def cancel(self, profile: Profile, job: str) -> None:
-        call("qdel", job)
-
-
-class GridEngine(Queue):
-    requeue = "exit 99"
-
-    def header(self, profile: Profile, name: str) -> list[str]:
-        own = [f"-N {name}", "-S /bin/bash", "-cwd", "-j y", "-o log", "-r y"]
-        own.append(f"-l h_rt={profile.driver.walltime}")
-        return _directives("#$", own, profile, queue="-q", account="-P")
-
-    def submit(self, profile: Profile, script: Path, after: str | None) -> str:
-        wait = ["-hold_jid", after] if after else []
-        return call("qsub", "-terse", *wait, script.name, cwd=script.parent).strip()
-
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
-        rows = map(str.split, call("qstat").splitlines())
-        if not (states := [row[4] for row in rows if row[:1] == [job]]) or "E" in states[0]:
-            return None
-        return "pending" if "q" in states[0] else "running"
-
-    def cancel(self, profile: Profile, job: str) -> None:
-        call("qdel", job)
+        self.scheduler.cancel([job])
 
 
 class Local(Queue):
@@ -121,10 +65,10 @@ class Local(Queue):
         process.returncode = 0  # nobody is to wait for it
         return str(process.pid)
 
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
+    def look(self, profile: Profile, script: Path, job: str) -> Queued | None:
         with contextlib.suppress(psutil.Error):
             if str(script) in psutil.Process(int(job)).cmdline():  # ids are used again
-                return "running"
+                return Queued(running=True)
         return None
 
     def cancel(self, profile: Profile, job: str) -> None:
@@ -138,22 +82,12 @@ class Kubernetes(Queue):
             raise InputError("Kubernetes has no --after; use --wait, or steps in one job file")
         return kubernetes.submit(profile, script)
 
-    def phase(self, profile: Profile, script: Path, job: str) -> str | None:
-        return kubernetes.phase(profile, job)
+    def look(self, profile: Profile, script: Path, job: str) -> Queued | None:
+        return kubernetes.look(profile, job)
 
     def cancel(self, profile: Profile, job: str) -> None:
-        kubernetes.delete(profile, job)
+        kubernetes.cancel(profile, job)
 
 
-QUEUES: dict[str, Queue] = {
-    "local": Local(),
-    "slurm": Slurm(),
-    "pbs": Pbs(),
-    "sge": GridEngine(),
-    "kubernetes": Kubernetes(),
-}
-
-
-def _directives(prefix: str, own: list[str], profile: Profile, **flags: str) -> list[str]:
-    named = [f"{flag} {value}" for key, flag in flags.items() if (value := getattr(profile, key))]
-    return [f"{prefix} {line}" for line in [*own, *named, *profile.directives]]
+QUEUES: dict[str, Queue] = {"local": Local(), "kubernetes": Kubernetes()}
+QUEUES |= {name: Batch(scheduler) for name, scheduler in SCHEDULERS.items()}

@@ -17,6 +17,7 @@ from franchise._batch.jobfile import JobFile, read_job_file
 from franchise._batch.queues import QUEUES, Queue
 from franchise._batch.steps import Step
 from franchise._clusters.profile import Profile, read_profile
+from franchise._clusters.schedulers import job_number
 from franchise._core.options import RunOptions
 from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.files import replacing, stamp, writing
@@ -42,6 +43,7 @@ class Status(NamedTuple):
     id: str | None  # the scheduler's, if it was submitted
     log: str | None
     steps: list[StepStatus]
+    fault: str | None = None  # why its scheduler will never start it
 
     def __str__(self) -> str:
         lines = []
@@ -51,6 +53,7 @@ class Status(NamedTuple):
             lines += [f"{'':17} {step.error}"] if step.error else []
         done = sum(step.state == "done" for step in self.steps)
         lines.append(f"{self.state.capitalize()}: {done:,} of {len(self.steps):,} steps are done.")
+        lines += [f"It cannot start: {self.fault}."] if self.fault else []
         if self.state == "failed":
             lines.append("Running it again does what is left.")
         return "\n".join(lines + [f"Job {self.id} writes to {self.log}."] * bool(self.id))
@@ -83,6 +86,12 @@ class State:
         """The phase of a submission that has not ended."""
         found = self.submission()
         return found.queue.phase(found.profile, self.script, found.id) if found else None
+
+    def fault(self) -> str | None:
+        """Why a submission stays in its queue, and will never start."""
+        found = self.submission()
+        queued = found and found.queue.look(found.profile, self.script, found.id)
+        return queued.fault if queued else None
 
     def held(self) -> bool:
         try:
@@ -117,7 +126,7 @@ class State:
         cut_short = not read_json(self.driver).get("ended", not self.id.exists())
         unfinished = "failed" if cut_short or "failed" in states else "pending"
         ended = "done" if states == {"done"} else unfinished
-        job = self.id.read_text().strip() if self.id.exists() else None
+        job = job_number(self.id.read_text().strip()) if self.id.exists() else None
         return Status(alive or ended, job, job and str(self.log), steps)  # type: ignore[arg-type]
 
 
@@ -127,7 +136,8 @@ def status(job_file: str | os.PathLike[str], *, wait: bool = False) -> Status:
     state, pause = State(file.path), 0.5
     while (alive := state.queued() or ("running" if state.held() else None)) and wait:
         time.sleep(pause := min(1.2 * pause, LONGEST_PAUSE))
-    return state.status(file, alive)
+    found = state.status(file, alive)
+    return found._replace(fault=state.fault()) if found.state == "failed" else found
 
 
 def inputs_stamp(file: JobFile, step: Step) -> list[Any]:

@@ -17,6 +17,7 @@ from franchise._batch.running import read_checked
 from franchise._batch.script import driver_script
 from franchise._batch.state import State, read_json, status
 from franchise._clusters.profile import Profile, find_profile, read_profile
+from franchise._clusters.schedulers import job_number
 from franchise._core.options import Placement
 from franchise._formats.settings import validate
 from franchise.pipeline.errors import ClusterError, InputError, extra
@@ -45,6 +46,7 @@ def submit(
     with locked(state.lock, file.path), writing(state.folder):
         if phase := state.queued():
             raise InputError(f"{job_file}: is {phase} already; wait for it, or cancel it")
+        _clear_stuck(state)
         settings = profile.path.read_bytes()
         for stale in (state.id, state.driver, state.folder / "starts"):
             stale.unlink(missing_ok=True)
@@ -57,7 +59,7 @@ def submit(
             note.write_bytes(bytes(file.path))
     if wait:
         status(job_file, wait=True)
-    return job
+    return job_number(job)
 
 
 def prepare(
@@ -71,8 +73,8 @@ def prepare(
     profile = read_profile(path, where["workers"])
     if profile.scheduler != "local" and profile.workers:
         with extra("cluster"):
-            import dask_jobqueue  # noqa: F401
-    if after is not None and not re.fullmatch(r"\w[\w.\[\]-]*", after):
+            import cryptography  # noqa: F401
+    if after is not None and not re.fullmatch(r"\w[\w.;@\[\]-]*", after):
         raise InputError(f"--after is {after!r}: it should be a job's id")
     earlier = None
     if after and profile.scheduler == "local":
@@ -100,13 +102,20 @@ def cancel(job_file: str | os.PathLike[str]) -> bool:
         with contextlib.suppress(psutil.NoSuchProcess):
             psutil.Process(driver["pid"]).terminate()
     else:
-        return False
+        return _clear_stuck(state)
     deadline = time.monotonic() + CANCEL_SECONDS
     while state.queued() or state.held():
         if time.monotonic() > deadline:
             raise ClusterError(f"{job_file}: was told to stop, but had not in {CANCEL_SECONDS} s")
         time.sleep(0.5)
     return True
+
+
+def _clear_stuck(state: State) -> bool:
+    """Take a job that will never start out of its queue. Return whether there was one."""
+    if stuck := state.fault() and state.submission():
+        stuck.queue.cancel(stuck.profile, stuck.id)
+    return bool(stuck)
 
 
 def _local_note(job: str) -> Path:

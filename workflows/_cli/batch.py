@@ -8,6 +8,7 @@ import typer
 
 from franchise._cli.flags import given, with_flags
 from franchise._core.options import Placement
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.stderr import tell
 
 app = typer.Typer()
@@ -110,11 +111,33 @@ def profile(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: NAME.toml.")
     ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Try the profile or file NAME with one small worker.")
+    ] = False,
 ) -> None:
-    """Copy out a cluster profile, to edit and to give as --cluster.
+    """Copy out a cluster profile, to edit and to give as --cluster, or check one.
 
     Example: franchise profile slurm
     """
     from franchise._clusters.profile import copy_profile
 
+    if check:
+        raise typer.Exit(0 if _check_profile(name, output) else 1)
     tell(f"Wrote {copy_profile(name, output)}.")
+
+
+def _check_profile(name: str, output: Path | None) -> bool:
+    from franchise._clusters.checking import check_profile
+    from franchise._clusters.profile import find_profile, read_profile
+
+    if output:
+        raise InputError("--check writes nothing, so it takes no --output")
+    if not (path := find_profile(name)):
+        raise InputError(f"{name}: --check needs a profile's name or file, not an address")
+    if path.name != name and Path(path.name).is_file() and not name.endswith(".toml"):
+        tell(f"This checks the profile as shipped. For your copy, give {path.name}.")
+    right = True
+    for finding in check_profile(read_profile(path)):
+        print(finding, flush=True)
+        right &= finding.right
+    return right

@@ -1,5 +1,6 @@
 """Profiles: which scheduler to use, and what to ask it for."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -13,6 +14,7 @@ from franchise.pipeline.errors import InputError, located
 from franchise.pipeline.files import replacing
 
 SHIPPED = Path(__file__).parents[1] / "_profiles"
+ATTEMPTS = 3  # to start one worker
 LOOPBACK = "127.0.0.1"
 DASHBOARD = f"{LOOPBACK}:0"  # TLS does not cover dashboards
 # Dask would spill or pause a full worker, which cannot help: every state is used every round.
@@ -27,7 +29,7 @@ Lines = Annotated[list[str], Field([])]
 class _Resources(TypedDict, total=False):
     cores: Annotated[int, Field(1, ge=1, le=4_096)]
     memory: Annotated[str, Field("2GB", pattern=r"^[0-9]+(\.[0-9]+)? ?[kKMGT]i?B$")]
-    walltime: Annotated[str, Field("04:00:00", pattern=r"^[0-9]+:[0-5][0-9]:[0-5][0-9]$")]
+    walltime: Annotated[str, Field("04:00:00")]
 
 
 class _Driver(_Resources, total=False):
@@ -41,6 +43,7 @@ class _Keys(_Resources, total=False):
     queue: Word
     account: Word
     interface: Word
+    parallel_environment: Word
     directives: Lines
     prologue: Lines
     python: Annotated[str | None, Field(None)]
@@ -58,8 +61,17 @@ class Resources(NamedTuple):
 
     @property
     def seconds(self) -> int:
-        hours, minutes, seconds = map(int, self.walltime.split(":"))
-        return 3600 * hours + 60 * minutes + seconds
+        """Of a time in any of Slurm's forms, which begin with minutes or with days and hours."""
+        days, _, rest = self.walltime.rpartition("-")
+        parts = [int(part) for part in rest.split(":")]
+        hours, minutes, seconds, *_ = [*([] if days or len(parts) == 3 else [0]), *parts, 0, 0]
+        return 86_400 * int(days or 0) + 3600 * hours + 60 * minutes + seconds
+
+    @property
+    def clock(self) -> str:
+        """As HH:MM:SS, which every scheduler reads alike."""
+        minutes, seconds = divmod(self.seconds, 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
 
     @property
     def mebibytes(self) -> int:
@@ -77,6 +89,7 @@ class Profile(NamedTuple):
     queue: str | None
     account: str | None
     interface: str | None
+    parallel_environment: str | None
     directives: list[str]
     prologue: list[str]
     python: str
@@ -116,9 +129,21 @@ def read_profile(path: Path, workers: int | None = None) -> Profile:
             raise InputError("needs the key 'workers'")
         if on_pods and not profile.image:
             raise InputError("needs the key 'image'")
+        for size in (one, own):
+            _check_walltime(size, profile.scheduler)
         if profile.grace_seconds >= profile.driver.seconds:
             raise InputError("the driver's grace_seconds must be less than its walltime")
     return profile
+
+
+def _check_walltime(size: Resources, scheduler: Scheduler) -> None:
+    """Slurm reads 90 as minutes and the others as seconds, so only Slurm's may be so short."""
+    forms = "HH:MM:SS or DAYS-HH:MM:SS" + ", or minutes" * (scheduler == "slurm")
+    plain = scheduler == "slurm" or size.walltime.count(":") == 2
+    if not (plain and re.fullmatch(r"([0-9]+-)?[0-9]+(:[0-5]?[0-9]){0,2}", size.walltime)):
+        raise InputError(f"walltime is {size.walltime!r}: it should be {forms}")
+    if not size.seconds:
+        raise InputError(f"walltime is {size.walltime!r}: it should be more than nothing")
 
 
 def copy_profile(name: str, output: Path | None) -> Path:

@@ -1,30 +1,26 @@
 """Starting a cluster for as long as it is needed, or connecting to one."""
 
 import logging
-import os
 import re
-import shlex
 import shutil
-import subprocess
 import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dask.config
 import platformdirs
-from dask.system import CPU_COUNT
 from dask.utils import key_split
-from distributed import Client, LocalCluster, Security
+from distributed import Client, Scheduler, Security, SpecCluster
+from distributed.utils import get_ip_interface
 
 from franchise._clusters import kubernetes
-from franchise._clusters.commands import call
 from franchise._clusters.profile import DASHBOARD, LOOPBACK, WORKER_FLAGS, Profile
+from franchise._clusters.schedulers import usable_cores
+from franchise._clusters.workers import Jobs, Launcher, NoWorkerError, Processes, Workers
 from franchise.pipeline.cluster import ClusterShare
-from franchise.pipeline.errors import ClusterError, InputError, extra
+from franchise.pipeline.errors import ClusterError, InputError, extra, located
 from franchise.pipeline.files import writing
 from franchise.pipeline.pools import log
 
@@ -35,10 +31,9 @@ LEAN = {
     "distributed.admin.low-level-log-length": 10,
     "distributed.diagnostics.computations.max-history": 1,
 }
-PROBES = {"slurm": ["sinfo"], "pbs": ["qstat", "-B"], "sge": ["qstat"]}  # whether it answers
 # As `collect_seldom` does, without asking that the profile's Python have franchise.
 WORKER = "import gc; gc.set_threshold(50_000); import distributed.cli.dask_worker as w; w.main()"
-RESTART_SECONDS = 2  # at least, between starts of a local worker
+CONNECTING = ["--death-timeout", "60"]  # a worker that finds no scheduler must not hold its node
 
 
 def borrow(client: Client | ClusterShare) -> ClusterShare:
@@ -60,8 +55,11 @@ def connect(address: str, security: Security | None = None) -> Iterator[ClusterS
         raise InputError(
             f"{address}: no Dask scheduler answered there within {CONNECT_SECONDS} s ({error})"
         ) from error
-    with client:
+    try:
         yield borrow(client)
+    finally:
+        with suppress(TimeoutError):  # the scheduler is frozen
+            client.close(timeout=1)
 
 
 @contextmanager
@@ -76,101 +74,86 @@ def start(profile: Profile) -> Iterator[ClusterShare]:
 @contextmanager
 def _local(profile: Profile) -> Iterator[ClusterShare]:
     """Not `LocalCluster`'s own workers, which import the user's script again and die of Ctrl-C."""
-    size = profile.workers or max(CPU_COUNT // profile.worker.cores, 1)
-    quiet = {"dashboard_address": DASHBOARD, "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=0, host=LOOPBACK, **quiet) as cluster:
-        command = [profile.python, "-P", "-c", WORKER]
-        command += [cluster.scheduler_address, "--host", LOOPBACK, "--no-nanny", *WORKER_FLAGS]
-        command += ["--nthreads", str(profile.worker.cores), "--death-timeout", "60"]
-        workers = _Processes(command, size)
-        try:
-            workers.replace_lost()
-            with Client(cluster, set_as_default=False) as client:
-                yield _own_cluster(client, size, workers.replace_lost)
-        finally:
-            workers.end()
-
-
-def _own_cluster(client: Client, size: int, replace_lost: Callable[[], object]) -> ClusterShare:
-    """Of a scheduler in this process, which would keep a note of every task for good."""
-    scheduler = client.cluster.scheduler
-
-    def tend() -> None:
-        replace_lost()
-        key_split.cache_clear()  # of 100,000 names
-        for span in list(scheduler.extensions["spans"].spans.values()):
-            if span.metadata:
-                span.metadata["collections"].clear()
-
-    return ClusterShare(client, size, replace_lost=tend)
-
-
-class _Processes:
-    def __init__(self, command: list[str], size: int) -> None:
-        self.command, self.size = command, size
-        self.living: list[subprocess.Popen] = []
-        self.started, self.lock = -float("inf"), threading.Lock()
-
-    def replace_lost(self) -> None:
-        with self.lock:
-            self.living = [process for process in self.living if process.poll() is None]
-            if len(self.living) < self.size and time.monotonic() > self.started + RESTART_SECONDS:
-                self.started = time.monotonic()
-                silent: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-                env = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
-                for _ in range(self.size - len(self.living)):
-                    self.living.append(
-                        subprocess.Popen(self.command, env=env, start_new_session=True, **silent)
-                    )
-
-    def end(self) -> None:
-        for process in self.living:
-            process.kill()
-        for process in self.living:
-            process.wait()
+    size = profile.workers or max(usable_cores() // profile.worker.cores, 1)
+    with _private_folder(Path(tempfile.gettempdir())) as folder, _scheduler(host=LOOPBACK) as own:
+        flags = ["--host", LOOPBACK, "--nthreads", str(profile.worker.cores)]
+        launcher = Processes(_worker_command(profile, own, flags))
+        with _with_workers(own, launcher, profile._replace(workers=size), folder) as share:
+            yield share
 
 
 @contextmanager
 def _queued(profile: Profile) -> Iterator[ClusterShare]:
     with extra("cluster"):
         import cryptography  # noqa: F401
-        import dask_jobqueue
-    size = profile.workers or 1
-    call(*PROBES[profile.scheduler])
-    with (
-        _private_folder(profile) as folder,
-        getattr(dask_jobqueue, f"{profile.scheduler.upper()}Cluster")(
-            **profile.worker._asdict(),
-            **{"project" if profile.scheduler == "sge" else "account": profile.account},
-            queue=profile.queue,
-            interface=profile.interface,
-            processes=1,
-            job_name="franchise-worker",
-            python=f"{shlex.quote(profile.python)} -P",
-            job_extra_directives=profile.directives,
-            job_script_prologue=profile.prologue,
-            worker_extra_args=WORKER_FLAGS,
-            scheduler_options={"dashboard_address": DASHBOARD},
-            security=_new_keys(Path(folder)),
-            shared_temp_directory=folder,
-            log_directory=folder,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        cluster.worker_spec.update(cluster.new_worker_spec())
-        try:
-            cluster.sync(cluster.scale_down, [])  # submits it, and unlike `scale` reports a refusal
-        except RuntimeError as error:
-            cluster._created.clear()  # or closing fails, on a job that never started
-            cause = " ".join(str(error).partition("stderr:")[2].split()) or error
-            raise InputError(f"{profile.path}: a worker's job was refused: {cause}") from error
-        cluster.scale(size)
+    _check_interface(profile)
+    with _private_folder(shared_folder(profile)) as folder:
+        security = _new_keys(folder)
+        flags = ["--protocol", "tls", "--tls-ca-file", security.tls_ca_file]
+        flags += ["--tls-cert", security.tls_worker_cert, "--tls-key", security.tls_worker_key]
+        flags += ["--interface", profile.interface] if profile.interface else []
+        with _scheduler(protocol="tls://", interface=profile.interface, security=security) as own:
+            launcher = Jobs(profile, _worker_command(profile, own, flags))
+            with _with_workers(own, launcher, profile, folder) as share:
+                yield share
+
+
+def shared_folder(profile: Profile) -> Path:
+    home = Path(profile.shared_folder or platformdirs.user_cache_path("franchise"))
+    if re.search(r"[\r\n]", f"{home}{Path.cwd()}{profile.python}"):  # a directive could follow
+        raise InputError(f"{profile.path}: a job cannot be given a path with a line break")
+    return home.expanduser().absolute()
+
+
+def _check_interface(profile: Profile) -> None:
+    try:
+        if profile.interface:
+            get_ip_interface(profile.interface)
+    except ValueError as error:  # which lists those that there are
+        raise InputError(f"{profile.path}: interface: {error}") from error
+
+
+def _scheduler(**options: Any) -> SpecCluster:
+    """In this process, with no workers yet."""
+    spec = {"cls": Scheduler, "options": options | {"port": 0, "dashboard_address": DASHBOARD}}
+    security = options.get("security")
+    return SpecCluster(scheduler=spec, security=security, silence_logs=logging.CRITICAL)
+
+
+def _worker_command(profile: Profile, cluster: SpecCluster, flags: list[str]) -> list[str]:
+    command = [profile.python, "-P", "-c", WORKER, cluster.scheduler_address, "--no-nanny"]
+    return [*command, *WORKER_FLAGS, *CONNECTING, *flags]
+
+
+@contextmanager
+def _with_workers(
+    cluster: SpecCluster, launcher: Launcher, profile: Profile, folder: Path
+) -> Iterator[ClusterShare]:
+    workers = Workers(launcher, cluster.scheduler, profile.workers or 1, folder)
+
+    def tend() -> None:
+        workers.tend()
+        _forget_tasks(cluster.scheduler)
+
+    try:
+        with located(f"{profile.path}: a worker was refused"):
+            workers.begin()
         with Client(cluster, set_as_default=False) as client:
-            yield _own_cluster(client, size, lambda: cluster.scale(size))
+            yield ClusterShare(client, workers.size, replace_lost=tend)
+    finally:
+        workers.end()
+
+
+def _forget_tasks(scheduler: Scheduler) -> None:
+    """It would keep a note of every task for good."""
+    key_split.cache_clear()  # of 100,000 names
+    for span in list(scheduler.extensions["spans"].spans.values()):
+        if span.metadata:
+            span.metadata["collections"].clear()
 
 
 def _new_keys(folder: Path) -> Security:
-    """dask-jobqueue's own key files would outlive the folder, and complain of that at exit."""
+    """A self-signed certificate, which every member presents and alone trusts."""
     made, cert, key = Security.temporary(), folder / "cert.pem", folder / "key.pem"
     with writing(folder):
         cert.write_text(made.tls_ca_file)
@@ -184,22 +167,19 @@ def _new_keys(folder: Path) -> Security:
 
 
 @contextmanager
-def _private_folder(profile: Profile) -> Iterator[str]:
-    """For the workers' keys and logs. It is kept if they fail."""
-    home = Path(profile.shared_folder or platformdirs.user_cache_path("franchise"))
-    if not re.fullmatch(r"[\w./@+-]+", str(home := home.expanduser().absolute())):
-        raise InputError(
-            f"{home}: dask-jobqueue cannot quote this path; give the profile a plain shared_folder"
-        )
+def _private_folder(home: Path) -> Iterator[Path]:
+    """For the workers' keys and logs. The logs are kept if the cluster fails."""
     with writing(home):
         home.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.mkdtemp(prefix="workers-", dir=home)
+        folder = Path(tempfile.mkdtemp(prefix="franchise-workers-", dir=home))
     failed = False
     try:
         yield folder
-    except ClusterError:
+    except ClusterError as error:
         failed = True
-        log.warning(f"The workers' logs are in {folder}.")
+        (folder / "key.pem").unlink(missing_ok=True)
+        if not isinstance(error, NoWorkerError):  # which quotes one
+            log.warning(f"The workers' logs are in {folder}.")
         raise
     finally:
         if not failed:
@@ -208,5 +188,5 @@ def _private_folder(profile: Profile) -> Iterator[str]:
 
 @contextmanager
 def _on_kubernetes(profile: Profile) -> Iterator[ClusterShare]:
-    with kubernetes.cluster(profile) as (address, security), connect(address, security) as share:
-        yield share._replace(size=profile.workers or 1)
+    with kubernetes.cluster(profile) as pods, connect(pods.address, pods.security) as share:
+        yield share._replace(size=profile.workers or 1, replace_lost=pods.check_workers)

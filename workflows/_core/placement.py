@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from dask.system import CPU_COUNT
-
 from franchise._clusters.profile import find_profile, read_profile
+from franchise._clusters.schedulers import usable_cores
 from franchise._core.options import Placement
 from franchise._formats.settings import validate
 from franchise.pipeline.pools import Pool, Threads
@@ -24,7 +23,7 @@ def open_pool(
     options = validate(Placement, placement)
     with open_cluster(options, client) as share:
         if share is None:
-            yield Threads(options["workers"] or CPU_COUNT)
+            yield Threads(options["workers"] or usable_cores())
         else:
             from franchise.pipeline.cluster import Cluster
 

@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from tests.trials import EXAMPLES
+from tests.schedulers import SCHEDULER, queue
+from tests.trials import EXAMPLES, wait_until
 
 FIT = """\
 job = "ramachandran"
@@ -38,3 +39,20 @@ def job(tmp_path, monkeypatch):
 
     yield write
     assert not list(tmp_path.rglob("harm"))
+
+
+@pytest.fixture
+def profile(tmp_path):
+    """Write a profile for the real scheduler. No job and no key may outlast the test."""
+
+    def write(workers=2, more=""):
+        (path := tmp_path / f"{SCHEDULER}.toml").write_text(
+            f'scheduler = "{SCHEDULER}"\nworkers = {workers}\n{more}\n'
+            + 'interface = "lo"\n' * ("interface" not in more)
+            + f'shared_folder = "{tmp_path}/it\'s $(touch harm) %j"\n'
+        )
+        return path
+
+    yield write
+    wait_until(lambda: not queue(), 60)
+    assert not list(tmp_path.rglob("key.pem"))
