@@ -42,7 +42,7 @@ class Container:
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [word.replace("$$", "$") for word in self.container["command"]],
-                env=env | {"PATH": os.defpath, "HOME": str(self.folder), "OMP_NUM_THREADS": "1"},
+                env=os.environ | env | {"HOME": str(self.folder)},
                 user=self.spec.get("securityContext", {}).get("runAsUser", IMAGE_USER),
                 cwd="/",
                 stdout=log,
@@ -100,7 +100,7 @@ class Container:
             pod.patch({"status": status | {"conditions": conditions}}, subresource="status")
             self.told = status
         if deleted and "terminated" in state:
-            pod.delete(grace_period=0)
+            pod.delete(force=True)
 
 
 def bind(pod):

@@ -7,7 +7,7 @@ import time
 import pytest
 
 SCHEDULER = os.environ.get("TEST_SCHEDULER")
-LONG = "draws = 4", "draws = 1500\nchains = 1\ncheckpoint_seconds = 0.3"
+LONG = "draws = 4", "draws = 600\nchains = 1\ncheckpoint_seconds = 0.3"
 ENDLESS = "draws = 4", "draws = 1000000\nchains = 1\ncheckpoint_seconds = 3600"
 
 

@@ -83,8 +83,9 @@ class Pods:
         """Kubernetes replaces workers itself, and for ever, even if none can start."""
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + LOOK_SECONDS
-            if fault := _fault(self.profile, self.name, "worker"):
-                raise NoClusterError(fault)
+            with suppress(InputError):  # a fit can outlast a busy API server
+                if fault := _fault(self.profile, self.name, "worker"):
+                    raise NoClusterError(fault)
 
 
 @contextmanager
@@ -228,7 +229,9 @@ def _deleted_on_failure(profile: Profile, name: str, kind: str) -> Iterator[None
 
 
 def _delete(profile: Profile, name: str, kind: str) -> None:
-    _kubectl(profile, "delete", kind, name, "--ignore-not-found", "--wait=false")
+    """The operator makes a group of workers with no owner, and gives it one a moment later."""
+    kinds = f"{kind},daskworkergroup" if profile.workers else kind
+    _kubectl(profile, "delete", kinds, "-l", f"{LABEL}={name}", "--wait=false")
 
 
 def _wait_for_scheduler(profile: Profile, name: str) -> None:

@@ -26,8 +26,8 @@ class Scheduler(Protocol):
     requeue: str  # shell that queues a running driver again
     driver_directives: Sequence[str] = ()
     prefix: str
-    account_flag = "-A"
-    queue_flag = "-q"
+    account_flag: str = "-A"
+    queue_flag: str = "-q"
 
     def request(self, profile: Profile, size: Resources, name: str, log: str) -> list[str]:
         """The directives for one job, whose log is a plain name in its script's folder."""

@@ -25,6 +25,7 @@ from franchise.pipeline.files import writing
 from franchise.pipeline.pools import log
 
 CONNECT_SECONDS = 15
+CERTIFICATE, KEY = "cert.pem", "key.pem"
 # Dask's profiler takes time from short rounds. Its records, and those of messages, grow for hours.
 LEAN = {
     "distributed.worker.profile.enabled": False,
@@ -89,8 +90,8 @@ def _queued(profile: Profile) -> Iterator[ClusterShare]:
     _check_interface(profile)
     with _private_folder(shared_folder(profile)) as folder:
         security = _new_keys(folder)
-        flags = ["--protocol", "tls", "--tls-ca-file", security.tls_ca_file]
-        flags += ["--tls-cert", security.tls_worker_cert, "--tls-key", security.tls_worker_key]
+        cert, key = str(folder / CERTIFICATE), str(folder / KEY)
+        flags = ["--protocol", "tls", "--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
         flags += ["--interface", profile.interface] if profile.interface else []
         with _scheduler(protocol="tls://", interface=profile.interface, security=security) as own:
             launcher = Jobs(profile, _worker_command(profile, own, flags))
@@ -154,7 +155,7 @@ def _forget_tasks(scheduler: Scheduler) -> None:
 
 def _new_keys(folder: Path) -> Security:
     """A self-signed certificate, which every member presents and alone trusts."""
-    made, cert, key = Security.temporary(), folder / "cert.pem", folder / "key.pem"
+    made, cert, key = Security.temporary(), folder / CERTIFICATE, folder / KEY
     with writing(folder):
         cert.write_text(made.tls_ca_file)
         key.write_text(made.tls_worker_key)
@@ -177,7 +178,7 @@ def _private_folder(home: Path) -> Iterator[Path]:
         yield folder
     except ClusterError as error:
         failed = True
-        (folder / "key.pem").unlink(missing_ok=True)
+        (folder / KEY).unlink(missing_ok=True)
         if not isinstance(error, NoWorkerError):  # which quotes one
             log.warning(f"The workers' logs are in {folder}.")
         raise

@@ -57,7 +57,7 @@ def test_a_cancel_saves(job, profile):
 
 
 def test_an_evicted_driver_is_started_again(job, profile):
-    path = job(LONG[0], LONG[1].replace("1500", "1000000"))
+    path = job(LONG[0], LONG[1].replace("600", "1000000"))
     franchise.submit(path, cluster=profile(0))
     wait_until(lambda: snapshots(path.parent / "fits/rama-1.nc"))
     [name] = (pod.removeprefix("pod/") for pod in objects("pods"))
