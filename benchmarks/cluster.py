@@ -3,7 +3,6 @@
 import itertools
 import random
 import shutil
-import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -17,21 +16,11 @@ from benchmarks import measure as m
 from benchmarks.load import driver_peak
 from benchmarks.measure import Row
 from benchmarks.ramachandran import split_pdb30
-from franchise._clusters.profile import find_profile, read_profile
-from franchise._clusters.starting import start
 from franchise.pipeline.checkpoints import Checkpoint
 from tests import trials
 
-KILLS = 30
+KILLS, INNER_KILLS = 18, 12
 LOCAL = "--cluster=local", "--workers=2"
-
-# A short round would otherwise stay on one worker.
-_SPREAD = """
-from franchise._cli.app import main
-from franchise.pipeline import sampling
-sampling.workers_for = lambda *_: 2
-main()
-"""
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -40,7 +29,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     fit = partial(m.fit, "ramachandran", table, result, "--chains=1")
 
     def on_running_workers() -> m.Run:
-        with start(read_profile(find_profile("local"), 2)) as share:
+        with trials.local_workers(2) as share:
             share.client.wait_for_workers(2, timeout=60)
             return fit(f"--cluster={share.client.scheduler.address}")
 
@@ -55,7 +44,14 @@ def measure(scratch: Path) -> Iterator[Row]:
 
 
 def kills(scratch: Path) -> Row:
-    rng, lasts, same = random.Random(0), {}, 0
+    rng = random.Random(0)
+    same = [*any_kills(scratch, rng), *inner_kills(scratch, rng)]
+    return Row("Results unchanged by a SIGKILL at a random moment", f"{sum(same)} of {len(same)}")
+
+
+def any_kills(scratch: Path, rng: random.Random) -> Iterator[bool]:
+    """Of a worker, all workers or the driver, at any time from a fit's start to its end."""
+    lasts = {}
     for job in trials.FITS:
         trials.finish(trials.start_fit(job, scratch / f"{job}.nc"))
         began = time.monotonic()
@@ -68,8 +64,24 @@ def kills(scratch: Path) -> Row:
             moment = time.monotonic() + rng.random() * lasts[job]
             if trials.kill_trial(job, output, victim, lambda at=moment: time.monotonic() > at):
                 break
-        same += trials.identical(output, scratch / f"{job}.nc")
-    return Row("Results unchanged by a SIGKILL at a random moment", f"{same} of {KILLS}")
+        yield trials.identical(output, scratch / f"{job}.nc")
+
+
+def inner_kills(scratch: Path, rng: random.Random) -> Iterator[bool]:
+    """Of an inner node of one chain's tree (`ramachandran`) or ring (`topics`), while it runs."""
+    outputs = (scratch / f"inner-{number}.nc" for number in itertools.count())
+    with trials.local_workers(trials.SPREAD) as share:
+        for job in ("ramachandran", "topics"):
+            trials.finish(trials.start_fit(job, expected := next(outputs), *trials.SPREAD_FLAGS))
+            trials.processes_of(share)
+            driver, began = trials.start_spread(job, next(outputs), share), time.monotonic()
+            trials.finish(driver)
+            lasts = time.monotonic() - began
+            for _ in range(INNER_KILLS // 2):
+                for output in outputs:  # until a kill comes in time
+                    if trials.inner_kill_trial(job, output, share, rng.random() * lasts):
+                        break
+                yield trials.identical(output, expected)
 
 
 def checkpoints(pdb30: Path, scratch: Path) -> Iterator[Row]:
@@ -98,7 +110,7 @@ def many_rounds(scratch: Path) -> Row:
     output, flags = scratch / "long.nc", ("--tune=0", "--draws=10000", "--checkpoint-seconds=1")
     fit = ["fit", "ramachandran", *trials.FITS["ramachandran"], "-o", output, "--quiet"]
     checkpoint, held = Checkpoint(Path(f"{output}.checkpoint")), []
-    with psutil.Popen([sys.executable, "-c", _SPREAD, *fit, *flags, *LOCAL]) as driver:
+    with psutil.Popen([*trials.spreading(2), *fit, *flags, *LOCAL]) as driver:
         for rounds in (1_000, 9_800):
             trials.wait_until(lambda goal=rounds: checkpoint.furthest() >= goal, 1800)
             held.append(driver.memory_info().rss / 1e9)
@@ -107,7 +119,7 @@ def many_rounds(scratch: Path) -> Row:
 
 def many_workers(table: Path) -> Row:
     options = {"chains": 2, "tune": 10, "draws": 10, "quiet": True}
-    with start(read_profile(find_profile("local"), 16)) as share:
+    with trials.local_workers(16) as share:
         share.client.wait_for_workers(16, timeout=300)
         spread = franchise.ramachandran.fit(table, client=share.client, **options)
     same = spread.tree.identical(franchise.ramachandran.fit(table, **options).tree)

@@ -2,6 +2,7 @@
 
 Dask cannot make up for a lost worker here: it would replay a chain from its start, or wait forever
 for a pinned task. So every wait watches the workers, and a loss is raised for the caller to redo.
+A worker that is frozen, short of memory or of another build is left out, and counts as lost.
 """
 
 import asyncio
@@ -12,7 +13,8 @@ import itertools
 import os
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+import weakref
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,12 +25,14 @@ from distributed.comm import CommClosedError
 from franchise.pipeline import stopping
 from franchise.pipeline.blas import limit_blas
 from franchise.pipeline.calls import LOOK_SECONDS, Member, RemoteSweep, answer_calls
-from franchise.pipeline.errors import InputError, NoClusterError
+from franchise.pipeline.errors import ClusterError, InputError, NoClusterError
 from franchise.pipeline.files import stamp
 from franchise.pipeline.groups import OutOfStepError
+from franchise.pipeline.health import LIBRARY_BYTES, Health, shortage
 from franchise.pipeline.pools import Handle, LostError, log
 
-ANSWER_SECONDS = 60  # for the scheduler to say who they are
+ANSWER_SECONDS = 50  # for the scheduler to say who they are
+MOST_KILLS = 3  # of workers whose memory limit is too low for any fit
 
 _LOSSES = (
     asyncio.CancelledError,
@@ -38,6 +42,7 @@ _LOSSES = (
     KilledWorker,
     OutOfStepError,
 )
+_HEALTH: weakref.WeakKeyDictionary[Client, Health] = weakref.WeakKeyDictionary()
 
 
 class ClusterShare(NamedTuple):
@@ -61,30 +66,39 @@ class Cluster:
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._identify = _identifier()
         self._version = self._identify()
+        self._health = _HEALTH.setdefault(self.client, Health())
+        self._scheduler = getattr(self.client.scheduler, "address", "its address")
+        self._handles: weakref.WeakSet[Handle] = weakref.WeakSet()
+        self._prepared: set[str] = set()
+        self._foreign: dict[str, str] = {}  # a clause on each worker of another build
+        self._short: dict[str, str] = {}  # and on each that lacks memory
+        self._limits: dict[str, float] = {}  # of memory, which outlast the workers
+        self._told: set[str] = set()
+        self._kills, self._begun = 0, False
 
     @property
     def size(self) -> int:
         return len(self.addresses)
 
     def refresh(self) -> None:
-        threads, before = self._wait_for_workers(), self.addresses
-        number, shares = self.share.which()
-        names = sorted(threads)[number % len(threads) :: shares]
-        self.addresses = [name for name in names for _ in range(threads[name])]
-        if self.addresses != before:
-            self._unseen.clear()
-            try:
-                self._prepare_workers()
-            except BaseException:
-                self.addresses = []
-                raise
+        while True:
+            threads, before = self._wait_for_workers(), self.addresses
+            number, shares = self.share.which()
+            names = sorted(threads)[number % len(threads) :: shares]
+            self.addresses = [name for name in names for _ in range(threads[name])]
+            if self.addresses != before:
+                self._unseen.clear()
+            if self._prepared.issuperset(names) or self._prepare_workers():
+                return self._tell_of(self._left_out())
 
     def _wait_for_workers(self) -> dict[str, int]:
         began, told, waited = time.monotonic(), False, 0.0
         while True:
             self.share.replace_lost()
-            if threads := self._threads_by_worker():
+            if threads := self._usable(listed := self._listed()):
                 return self._with_stragglers(threads) if waited else threads
+            self._refuse_all(listed)
+            self._tell_of(self._left_out())
             if (waited := time.monotonic() - began) > self.wait:
                 raise NoClusterError(f"the cluster has had no workers for {self.wait:g} s")
             if waited > 5 and not told:
@@ -93,28 +107,69 @@ class Cluster:
             stopping.check()
             time.sleep(LOOK_SECONDS if told else LOOK_SECONDS / 10)
 
+    def _refuse_all(self, listed: Mapping[str, int]) -> None:
+        """No listed worker is of use. Raise if waiting would not help."""
+        if short := sorted(listed.keys() & self._short):
+            raise ClusterError(self._short[short[0]])
+        if not self._begun and (foreign := sorted(listed.keys() & self._foreign)):
+            raise InputError(f"{self._foreign[foreign[0]]}; install the same on both")
+
+    def _left_out(self) -> dict[str, str]:
+        return self._foreign | self._short | self._health.frozen()
+
+    def _usable(self, listed: Mapping[str, int]) -> dict[str, int]:
+        left_out = self._left_out()
+        return {address: size for address, size in listed.items() if address not in left_out}
+
+    def _tell_of(self, left_out: Mapping[str, str]) -> None:
+        for address in sorted(left_out.keys() - self._told):
+            log.warning(f"Going on without a worker: {left_out[address]}.")
+        self._told = set(left_out)
+
     def _with_stragglers(self, threads: dict[str, int]) -> dict[str, int]:
         """Workers that start together come close together, and load the libraries at once."""
         deadline = time.monotonic() + LOOK_SECONDS
         while len(threads) < self.share.size and time.monotonic() < deadline:
             time.sleep(LOOK_SECONDS / 10)
-            threads = self._threads_by_worker() or threads
+            threads = self._usable(self._listed()) or threads
         return threads
 
-    def _threads_by_worker(self) -> dict[str, int]:
-        try:
-            return self.client.sync(self.client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
-        except (OSError, AttributeError, RuntimeError) as error:  # a closed client has no scheduler
-            raise NoClusterError("the Dask scheduler has stopped answering") from error
+    def _listed(self) -> dict[str, int]:
+        """The threads of each worker that the scheduler knows."""
+        listed = self._ask("ncores")
+        if self._health.due(listed):
+            self._health.note(self._ask("identity")["workers"])
+        self._foreign = _among(listed, self._foreign)
+        self._short = _among(listed, self._health.paused() | self._short)
+        self._limits |= self._health.limits()
+        return listed
 
-    def _prepare_workers(self) -> None:
-        for address, version in self._on_each(self._identify).items():
-            if version != self._version:
-                raise InputError(
-                    f"the worker at {address} has {version}, but this process has "
-                    f"{self._version}; install the same on both"
-                )
+    def _ask(self, question: str) -> Any:
+        deadline = time.monotonic() + ANSWER_SECONDS
+
+        def check() -> None:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        try:
+            return self._wait(lambda: getattr(self.client.scheduler, question)(), check)
+        except (OSError, AttributeError, RuntimeError, *_LOSSES) as error:  # a closed client's too
+            raise NoClusterError(
+                f"the Dask scheduler at {self._scheduler} has stopped answering"
+            ) from error
+
+    def _prepare_workers(self) -> bool:
+        """Whether all are of this build, and now ready."""
+        versions = self._on_each(self._identify)
+        if foreign := {a: version for a, version in versions.items() if version != self._version}:
+            self._foreign |= {
+                a: f"the worker at {a} has {version}, but this process has {self._version}"
+                for a, version in foreign.items()
+            }
+            return False
         self._on_each(_prepare_worker)
+        self._prepared, self._begun = set(versions), True
+        return True
 
     def unseen(self, paths: Sequence[Path]) -> str | None:
         if (key := tuple(path.absolute() for path in paths)) not in self._unseen:
@@ -129,23 +184,30 @@ class Cluster:
         return self._unseen[key]
 
     def compute(self, tasks: Sequence[Any]) -> list[Any]:
-        return self.gather(self.client.compute(list(tasks)))
+        with self._losing():
+            handles = self.client.compute(list(tasks), workers=sorted(set(self.addresses)))
+        return self.gather(handles)
 
     def place(self, worker: int, value: Any) -> Handle:
         how: dict[str, Any] = {"workers": [self.addresses[worker]], "hash": False}
-        try:
-            return self._watch(lambda: self.client.scatter([value], asynchronous=True, **how))[0]
-        except (KeyError, OSError) as error:  # the scheduler has lost it, or is about to
-            raise LostError(f"the worker at {self.addresses[worker]} cannot be reached") from error
+        while True:
+            try:
+                return self._watch(lambda: self.client.scatter([value], asynchronous=True, **how))[
+                    0
+                ]
+            except (KeyError, OSError) as error:
+                if "No valid workers" in str(error):  # it is paused, which may pass
+                    continue
+                raise LostError(f"the worker at {how['workers'][0]} cannot be reached") from error
 
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         key = "franchise", self._token, next(self._numbers)  # a scheduler never forgets a name
-        try:
-            return self.client.submit(
+        with self._losing():
+            handle = self.client.submit(
                 function, *arguments, workers=[self.addresses[worker]], key=key
             )
-        except _LOSSES as error:
-            raise LostError("a worker was lost") from error
+        self._handles.add(handle)
+        return handle
 
     def connect(self, workers: Sequence[int], groups: Sequence[Handle]) -> Handle:
         pairs = list(zip(workers, groups, strict=True))
@@ -156,9 +218,13 @@ class Cluster:
     def gather(self, handles: Sequence[Handle]) -> list[Any]:
         try:
             return self._watch(lambda: self.client.gather(list(handles), asynchronous=True))
-        except BaseException:  # or tasks pinned to a lost worker would wait forever
-            with contextlib.suppress(Exception):
-                self._start(lambda: self.client.cancel(list(handles), asynchronous=True))
+        except BaseException:
+            # Or tasks pinned to a lost worker would wait forever, and so would the rounds of the
+            # others. `Client.cancel` breaks the connection if a task depends on another of them.
+            for handle in [*handles, *self._handles]:
+                with contextlib.suppress(RuntimeError):  # the client's loop has ended
+                    handle.release()
+            self._prepared.clear()  # a new worker may take a lost one's address
             raise
 
     def _on_each(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
@@ -174,12 +240,22 @@ class Cluster:
         loop: Any = self.client.loop
         return asyncio.run_coroutine_threadsafe(start(), loop.asyncio_loop)
 
-    def _watch(self, call: Callable[[], Awaitable[Any]]) -> Any:
+    def _wait(self, call: Callable[[], Awaitable[Any]], check: Callable[[], None]) -> Any:
         pending = self._start(call)
+        while not concurrent.futures.wait([pending], LOOK_SECONDS).done:
+            stopping.check_overdue()
+            check()
+        return pending.result()
+
+    def _watch(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        with self._losing():
+            return self._wait(call, self._check_workers)
+
+    @contextlib.contextmanager
+    def _losing(self) -> Iterator[None]:
+        """Within, whatever Dask raises over a lost worker or scheduler is given its cause."""
         try:
-            while not concurrent.futures.wait([pending], LOOK_SECONDS).done:
-                self._check_workers()
-            return pending.result()
+            yield
         except _LOSSES as error:
             self._check_workers()
             raise LostError(f"a worker's state was lost ({type(error).__name__})") from error
@@ -187,10 +263,33 @@ class Cluster:
             time.sleep(LOOK_SECONDS)
             self._check_workers()
             raise
+        except Exception as error:
+            if self.client.status == "running" or isinstance(error, ClusterError):
+                raise
+            raise LostError("the connection to the scheduler was lost") from error
 
     def _check_workers(self) -> None:
-        if gone := sorted(set(self.addresses) - self._threads_by_worker().keys()):
-            raise LostError(f"the worker at {gone[0]} was lost")
+        listed, left_out = self._listed(), self._left_out()
+        for address in sorted(set(self.addresses)):
+            if address in self._short:
+                self._refuse_all({} if self._usable(listed) else listed)
+            if address in left_out:
+                self._told.add(address)
+                raise LostError(left_out[address])
+            if address not in listed:
+                self._check_limit(address)
+                raise LostError(f"the worker at {address} was lost")
+
+    def _check_limit(self, lost: str) -> None:
+        """A nanny kills a worker that outgrows its limit, and starts the like of it for ever."""
+        if (limit := self._limits.get(lost, LIBRARY_BYTES)) < LIBRARY_BYTES:
+            self._kills += 1
+            if self._kills >= MOST_KILLS:
+                raise ClusterError(f"the worker at {lost} was lost, {shortage(limit)}")
+
+
+def _among(listed: Mapping[str, int], clauses: Mapping[str, str]) -> dict[str, str]:
+    return {address: clause for address, clause in clauses.items() if address in listed}
 
 
 def _identifier() -> Callable[[], str]:
@@ -205,8 +304,8 @@ def _identifier() -> Callable[[], str]:
             packages = [
                 importlib.import_module(f"franchise{n}") for n in ("", ".models", ".pipeline")
             ]
-        except ImportError:
-            return "no franchise"
+        except Exception:
+            return "no franchise that it can import"
         files = [file for p in packages for file in pathlib.Path(p.__path__[0]).rglob("*.py")]
         sources = sorted({file.read_bytes().replace(b"\r", b"") for file in files})
         build = hashlib.sha256(b"".join(sources)).hexdigest()[:8]

@@ -144,16 +144,19 @@ def _run_once(box: list[_Pending], *_: None) -> None:
 
 def retrying(pool: Pool, work: Callable[[], Value]) -> Value:
     """Do work on the present workers, and again on those that are left whenever one is lost."""
+    last = ""
     for _ in range(MOST_LOSSES):
         stopping.check()
         try:
             pool.refresh()
             return work()
         except LostError as error:
-            log.warning(f"Redoing some work: {error}.")
+            last = str(error)
+            log.warning(f"Redoing some work: {last}.")
             time.sleep(0.5)  # for the scheduler to hear of it too
     raise ClusterError(
-        f"workers were lost {MOST_LOSSES} times in a row; see whether they have enough memory"
+        f"workers were lost {MOST_LOSSES} times in a row ({last}); "
+        "see whether they have enough memory"
     )
 
 

@@ -1,6 +1,7 @@
-"""Ctrl-C, SIGTERM and SIGHUP, put off until the work in hand has been saved."""
+"""Ctrl-C, SIGTERM and SIGHUP, put off for a few seconds so that the work in hand can be saved."""
 
 import _thread
+import os
 import signal
 import threading
 import traceback
@@ -8,8 +9,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 
+SAVE_SECONDS = 6.5  # after which the work since the last checkpoint is given up
+LEAVE_SECONDS = 0.75  # for other threads to notice that, and later for Python to exit
+
 _received: list[int] = []  # for every thread to see
 _deferring: list[bool] = []  # of each context that the main thread is in
+_overdue: list[bool] = []  # no `Event`, whose lock a handler might wait for in vain
+_ended = threading.Event()  # the context in which a signal was put off
+_reminders: list[threading.Thread] = []
 
 
 def asked() -> bool:
@@ -22,8 +29,20 @@ def check() -> None:
         raise KeyboardInterrupt if _received[0] == signal.SIGINT else SystemExit(128 + _received[0])
 
 
+def check_overdue() -> None:
+    """For a wait that may lead to a save: end only once the time for that is up."""
+    if _overdue:
+        check()
+
+
+def exit_soon(status: int) -> None:
+    """Python would wait for threads that are still in a kernel, or compiling one."""
+    (timer := threading.Timer(LEAVE_SECONDS, os._exit, [status])).daemon = True
+    timer.start()
+
+
 def deferred() -> AbstractContextManager[None]:
-    """Within, a signal is only noted, for `check`. A second Ctrl-C does not wait."""
+    """Within, a signal is at first only noted, for `check`. A second Ctrl-C does not wait."""
     return _handled(deferring=True)
 
 
@@ -46,11 +65,14 @@ def _handled(deferring: bool) -> Iterator[None]:
         yield
         check()
     finally:
+        _deferring.pop()
+        if not any(_deferring):
+            _forget_reminders()
         for number, previous in before.items():
             signal.signal(number, previous)
-        _deferring.pop()
         if not _deferring:
             _received.clear()
+            _overdue.clear()
 
 
 def _note(number: int, frame: FrameType | None) -> None:
@@ -60,8 +82,37 @@ def _note(number: int, frame: FrameType | None) -> None:
         return again.start()
     first = not _received
     _received.append(number)
-    if not any(_deferring) if first else number == signal.SIGINT:
+    if not any(_deferring) if first else number == signal.SIGINT or _is_late():
+        _overdue.append(True)
         check()
+    if first:
+        _reminders.append(threading.Thread(target=_remind, args=[number], daemon=True))
+        _reminders[-1].start()
+
+
+def _is_late() -> bool:
+    return any(_deferring) and any(_overdue)
+
+
+def _remind(number: int) -> None:
+    """Send the signal again when its time is up, which breaks any wait of the main thread's."""
+    if _ended.wait(SAVE_SECONDS):
+        return
+    _overdue.append(True)
+    if _ended.wait(LEAVE_SECONDS):
+        return
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:
+        _thread.interrupt_main(signal.Signals(number))
+
+
+def _forget_reminders() -> None:
+    """None may come while clusters are being closed, or once the handlers are gone."""
+    _ended.set()
+    while _reminders:
+        _reminders.pop().join()
+    _ended.clear()
 
 
 def _importing(frame: FrameType | None) -> bool:

@@ -1,6 +1,7 @@
 """Killing real processes in the middle of a fit. Tests and benchmarks both use this."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -8,6 +9,9 @@ from pathlib import Path
 
 import psutil
 import xarray as xr
+
+from franchise._clusters.profile import find_profile, read_profile
+from franchise._clusters.starting import start
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FRANCHISE = [sys.executable, "-m", "franchise"]
@@ -23,10 +27,22 @@ FITS = {
     "haplotypes": [EXAMPLES / "genotypes.vcf.gz", "--chains=2", "--tune=30", "--draws=20"],
 }
 VICTIMS = "a worker", "all workers", "the driver"
+SPREAD = 5  # workers of one chain. With three branches, the fourth passes messages on to the fifth
+FIRST, INNER = 0, 3
+SPREAD_FLAGS = "--chains=1", "--shards=8"
 
 
-def start_fit(job, output, *flags):
-    command = [*FRANCHISE, "fit", job, *FITS[job], "-o", output, *flags]
+def spreading(workers):
+    """The command line, made to spread even a short round over so many workers."""
+    code = (
+        "from franchise._cli import main; from franchise.pipeline import sampling\n"
+        f"sampling.workers_for = lambda *_: {workers}; main()"
+    )
+    return [sys.executable, "-c", code]
+
+
+def start_fit(job, output, *flags, program=FRANCHISE):
+    command = [*program, "fit", job, *FITS[job], "-o", output, *flags]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
@@ -71,6 +87,42 @@ def kill_trial(job, output, victim, moment):
         with contextlib.suppress(psutil.NoSuchProcess):
             orphan.kill()
     return hit
+
+
+def local_workers(size):
+    """A cluster of the `local` profile, which outlasts a fit."""
+    return start(read_profile(find_profile("local"), size))
+
+
+def processes_of(share):
+    """Each worker's address and process, in the order of a chain's tree and ring, once all run."""
+
+    def all_there():
+        share.replace_lost()
+        return len(share.client.nthreads()) >= share.size
+
+    wait_until(all_there, 300)
+    return [(a, psutil.Process(pid)) for a, pid in sorted(share.client.run(os.getpid).items())]
+
+
+def start_spread(job, output, share):
+    """One chain on all of a cluster's workers. Return once a snapshot shows that it is so."""
+    flags = f"--cluster={share.client.scheduler.address}", "--checkpoint-seconds=0.1"
+    driver = start_fit(job, output, *SPREAD_FLAGS, *flags, program=spreading(share.size))
+    wait_until(lambda: driver.poll() is not None or snapshots(output), 300)
+    assert max(len(list(one.glob("[0-9]*"))) for one in snapshots(output)) == share.size
+    return driver
+
+
+def inner_kill_trial(job, output, share, delay):
+    """Kill an inner node of the tree, which is in the ring too. Say whether that undid work."""
+    address, process = processes_of(share)[INNER]
+    driver = start_spread(job, output, share)
+    time.sleep(delay)
+    process.kill()
+    log = finish(driver)
+    wait_until(lambda: address not in share.client.nthreads())
+    return "Redoing some work" in log
 
 
 def identical(one, other):

@@ -1,13 +1,19 @@
-"""Real processes, killed. `make bench JOBS=cluster` does this 30 times, in three jobs."""
+"""Real processes, killed, frozen and starved. `make bench JOBS=cluster` kills 30 more."""
 
+import contextlib
+import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
+from distributed import Client, LocalCluster
 
+from franchise.pipeline.checkpoints import Checkpoint
 from tests import trials
 from tests.trials import finish, identical, snapshots, start_fit, wait_until
 
@@ -118,3 +124,227 @@ def test_a_forked_child_can_fit_after_its_parent(cluster):
         "child.start(), child.join(60), print(child.exitcode)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
+
+
+@contextlib.contextmanager
+def running(*command, **how):
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with psutil.Popen([sys.executable, *map(str, command)], **silent, **how) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for member in [*process.children(recursive=True), process]:
+                    member.kill()
+
+
+def worker(address, *flags, before=""):
+    code = f"{before}\nimport distributed.cli.dask_worker as w\nw.main()"
+    where = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+    return running("-c", code, address, "--nthreads=1", *where, *flags)
+
+
+@pytest.fixture
+def empty():
+    """The address of a scheduler with no workers yet."""
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def apart(tmp_path):
+    """A scheduler in a process of its own, and its address. It has one worker."""
+    flags = "--host=127.0.0.1", "--port=0", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+    file = tmp_path / "scheduler.json"
+    with running(
+        "-m", "distributed.cli.dask_scheduler", *flags, "--scheduler-file", file
+    ) as process:
+        wait_until(file.exists)
+        with Client(scheduler_file=str(file), set_as_default=False) as client:
+            address = client.scheduler.address
+        with worker(address, "--no-nanny"):
+            yield process, address
+
+
+def start_long_fit(output, *flags):
+    """Return once it has a checkpoint."""
+    driver = start_fit(
+        "ramachandran", output, "--draws=1000000", "--checkpoint-seconds=0.1", *flags
+    )
+    wait_until(lambda: snapshots(output), 300)
+    return driver
+
+
+def ending(driver, seconds):
+    """Its status and its standard error."""
+    try:
+        log = driver.communicate(timeout=seconds)[1]
+    finally:
+        driver.kill()
+    assert "Traceback" not in log, log
+    return driver.returncode, log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("job", "place"),
+    [("ramachandran", trials.FIRST), ("ramachandran", trials.INNER), ("topics", trials.INNER)],
+    ids=["first", "tree", "ring"],
+)
+def test_a_frozen_worker_is_named_within_a_minute_and_changes_nothing(tmp_path, job, place):
+    finish(start_fit(job, expected := tmp_path / "expected.nc", *trials.SPREAD_FLAGS))
+    with trials.local_workers(trials.SPREAD) as share:
+        address, process = trials.processes_of(share)[place]
+        driver = trials.start_spread(job, output := tmp_path / "fit.nc", share)
+        process.suspend()
+        began = time.monotonic()
+        named = next(line for line in driver.stderr if "worker at" in line)
+        seconds = time.monotonic() - began
+        log = finish(driver)
+    assert not re.search("Redoing|Traceback", log), log
+    print(f"named after {seconds:.1f} s")
+    assert f"{address} has been silent" in named
+    assert seconds < 60
+    assert identical(output, expected)
+
+
+@pytest.mark.slow
+def test_the_only_local_worker_is_replaced_when_it_freezes(undisturbed, tmp_path):
+    flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
+    driver = start_fit("ramachandran", output := tmp_path / "fit.nc", *flags)
+    wait_until(lambda: snapshots(output))
+    [frozen] = psutil.Process(driver.pid).children()
+    frozen.suspend()
+    assert "has been silent" in finish(driver)
+    assert not frozen.is_running()
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_the_wait_for_a_frozen_worker(undisturbed, tmp_path, number):
+    flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
+    driver = start_fit("ramachandran", output := tmp_path / "fit.nc", *flags)
+    wait_until(lambda: snapshots(output))
+    [frozen] = psutil.Process(driver.pid).children()
+    frozen.suspend()
+    time.sleep(1)
+    driver.send_signal(number)
+    assert ending(driver, 10)[0] == 128 + number
+    assert not frozen.is_running()
+    assert "from a checkpoint" in finish(start_fit("ramachandran", output))
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+def test_a_signal_ends_a_grid_whose_fits_wait_for_frozen_workers(tmp_path):
+    (job := tmp_path / "job.toml").write_text(
+        f'job = "ramachandran"\ninput = "{trials.FITS["ramachandran"][0]}"\n'
+        'output = "{seed}.nc"\n'
+        "options = {chains = 1, draws = 1000000, checkpoint_seconds = 0.1}\ngrid.seed = [1, 2]"
+    )
+    command = [*trials.FRANCHISE, "run", job, "--cluster=local", "--workers=2"]
+    driver = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: snapshots(tmp_path / "1.nc") and snapshots(tmp_path / "2.nc"))
+    for process in psutil.Process(driver.pid).children():
+        process.suspend()
+    time.sleep(1)
+    driver.terminate()
+    assert ending(driver, 10)[0] == 128 + signal.SIGTERM
+
+
+@pytest.mark.slow
+def test_a_signal_ends_the_wait_for_the_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", os.fspath(tmp_path / "kernels"))
+    driver = start_fit("ramachandran", tmp_path / "fit.nc")
+    assert any("Compiling" in line for line in driver.stderr)
+    driver.terminate()
+    assert ending(driver, 10)[0] == 128 + signal.SIGTERM
+
+
+@pytest.mark.slow
+def test_a_signal_ends_the_wait_for_a_frozen_scheduler(apart, tmp_path):
+    scheduler, address = apart
+    driver = start_long_fit(tmp_path / "fit.nc", f"--cluster={address}")
+    scheduler.suspend()
+    time.sleep(1)
+    driver.terminate()
+    assert ending(driver, 10)[0] == 128 + signal.SIGTERM
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
+def test_a_scheduler_that_is_gone_gives_one_message(apart, tmp_path, number):
+    scheduler, address = apart
+    driver = start_long_fit(tmp_path / "fit.nc", f"--cluster={address}", "--quiet")
+    scheduler.send_signal(number)
+    status, log = ending(driver, 70)
+    assert (status, log.splitlines()) == (
+        1,
+        [
+            f"Stopped. The same command goes on from {tmp_path}/fit.nc.checkpoint.",
+            f"Error: the Dask scheduler at {address} has stopped answering",
+        ],
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nanny", ["--nanny", "--no-nanny"])
+def test_a_worker_short_of_memory_is_named_with_a_limit_that_does(
+    empty, undisturbed, tmp_path, nanny
+):
+    output = tmp_path / "fit.nc"
+    with worker(empty, "--memory-limit=200MB", nanny):
+        status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 200)
+    words = r"Error: .*worker at tcp://127.* limit is 200 MB; this fit needs .* at least (\d+) MB"
+    assert status == 1
+    found = re.search(words, log)
+    assert found, log
+    with worker(empty, f"--memory-limit={found[1]}MB", nanny):
+        finish(start_fit("ramachandran", output, f"--cluster={empty}"))
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+def test_a_paused_worker_is_left_out_while_another_has_room(empty, undisturbed, tmp_path):
+    with (
+        worker(empty, "--memory-limit=200MB", "--no-nanny"),
+        worker(empty, "--no-nanny"),
+        Client(empty, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(2, timeout=120)
+        log = finish(start_fit("ramachandran", output := tmp_path / "fit.nc", f"--cluster={empty}"))
+    assert "whose memory limit is 200 MB" in log
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+def test_a_worker_of_another_build_that_joins_is_left_out(empty, undisturbed, tmp_path):
+    flags = f"--cluster={empty}", "--checkpoint-seconds=0.1"
+    with worker(empty, "--no-nanny"), Client(empty, set_as_default=False) as client:
+        driver = start_fit("ramachandran", output := tmp_path / "fit.nc", *flags)
+        wait_until(lambda: snapshots(output))
+        driver.send_signal(signal.SIGSTOP)  # so that the fit lasts until the other has joined
+        with worker(empty, "--no-nanny", before="import franchise; franchise.__version__ = '9.9'"):
+            client.wait_for_workers(2, timeout=120)
+            driver.send_signal(signal.SIGCONT)
+            log = finish(driver)
+    [warning] = (line for line in log.splitlines() if "worker at" in line)
+    assert re.match(r"Going on without a worker: the worker at tcp.* has franchise 9\.9", warning)
+    assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+def test_haplotypes_resumes_within_its_copying_stage(tmp_path):
+    finish(start_fit("haplotypes", expected := tmp_path / "expected.nc"))
+    flags = "--workers=1", "--checkpoint-seconds=0.01"
+    driver = start_fit("haplotypes", output := tmp_path / "fit.nc", *flags)
+    stage = Checkpoint(Path(f"{output}.checkpoint") / "stage-copying")
+    wait_until(stage.furthest)
+    driver.terminate()
+    assert ending(driver, 10)[0] == 128 + signal.SIGTERM
+    saved = stage.furthest()
+    log = finish(start_fit("haplotypes", output))
+    assert 0 < saved < stage.furthest()
+    assert f"copying between samples, from a checkpoint at sweep {saved}." in log
+    assert identical(output, expected)

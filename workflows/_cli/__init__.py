@@ -9,5 +9,8 @@ def main(arguments: list[str] | None = None) -> None:
             from franchise._cli.app import run
 
             run(arguments)
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
+    except (KeyboardInterrupt, SystemExit) as stop:
+        status = stop.code if isinstance(stop, SystemExit) else 130
+        if arguments is None and isinstance(status, int) and status > 128:  # ours, and signaled
+            stopping.exit_soon(status)
+        raise SystemExit(status) from None

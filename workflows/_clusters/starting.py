@@ -10,12 +10,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dask.config
 import platformdirs
+import psutil
 from dask.system import CPU_COUNT
 from dask.utils import key_split
 from distributed import Client, LocalCluster, Security
@@ -60,8 +61,11 @@ def connect(address: str, security: Security | None = None) -> Iterator[ClusterS
         raise InputError(
             f"{address}: no Dask scheduler answered there within {CONNECT_SECONDS} s ({error})"
         ) from error
-    with client:
+    try:
         yield borrow(client)
+    finally:
+        with suppress(TimeoutError):  # the scheduler is frozen
+            client.close(timeout=1)
 
 
 @contextmanager
@@ -114,11 +118,12 @@ class _Processes:
     def replace_lost(self) -> None:
         with self.lock:
             self.living = [process for process in self.living if process.poll() is None]
-            if len(self.living) < self.size and time.monotonic() > self.started + RESTART_SECONDS:
+            awake = sum(psutil.Process(p.pid).status() != "stopped" for p in self.living)
+            if awake < self.size and time.monotonic() > self.started + RESTART_SECONDS:
                 self.started = time.monotonic()
                 silent: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
                 env = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
-                for _ in range(self.size - len(self.living)):
+                for _ in range(self.size - awake):
                     self.living.append(
                         subprocess.Popen(self.command, env=env, start_new_session=True, **silent)
                     )
