@@ -1,17 +1,19 @@
 """Doing what is left of a job file."""
 
 import concurrent.futures as futures
+import contextlib
 import graphlib
 import os
 import socket
+import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from franchise._batch.jobfile import JobFile, read_job_file
-from franchise._batch.state import State, Status, inputs_stamp, write_json
+from franchise._batch.state import State, Status, inputs_stamp, read_json, write_json
 from franchise._batch.steps import Step, perform
 from franchise._core.options import Placement
 from franchise._formats.settings import validate
@@ -23,16 +25,19 @@ from franchise.pipeline.errors import (
     collected_warnings,
     warn,
 )
-from franchise.pipeline.files import stamp, writing
+from franchise.pipeline.files import replacing, stamp, writing
 from franchise.pipeline.locks import locked
 from franchise.pipeline.stderr import tell
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from franchise._core.progress import Headway
     from franchise.pipeline.cluster import ClusterShare
 
 MOST_AT_ONCE = 8  # fits at once on a cluster; the driver holds the input of each
+SUMMARIZED = "output", "state", "score", "error"
+NOTE_SECONDS = 2  # between notes of a fit's progress
 
 
 def run(
@@ -56,14 +61,27 @@ def run(
         left = [path for path, step in state.steps(file, False).items() if step.state != "done"]
         for output in left:
             state.record_of(file, file.steps[output]).unlink(missing_ok=True)
+            state.log_of(file, file.steps[output]).unlink(missing_ok=True)
         try:
             if left:
                 with open_cluster(where, client) as share:
                     _Runner(file, state, share, run_options, quiet).finish(left)
+        except BaseException as error:
+            with contextlib.suppress(InputError):  # the disk may be the cause
+                write_json(state.driver, **read_json(state.driver), error=_cause(error))
+            raise
         finally:
             _summarize(file, state)
         write_json(state.driver, ended=True)
         return state.status(file, None)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "it was stopped by Ctrl-C"
+    if isinstance(error, SystemExit):
+        return "it was stopped by a signal, as when it is canceled or reaches its time limit"
+    return str(error) if isinstance(error, InputError | ClusterError) else repr(error)
 
 
 def read_checked(job_file: str | os.PathLike[str]) -> JobFile:
@@ -150,40 +168,66 @@ class _Runner:
         record, name = self.state.record_of(self.file, step), self.file.name(step.output)
         self._tell(f"{name}: started")
         write_json(record, state="running")
+        warnings: list[str] = []
         try:
             before = inputs_stamp(self.file, step)
-            score = self._perform(step, share, quiet)
+            score = self._perform(step, share, quiet, warnings)
         except NoClusterError:
             raise
         except Exception as error:
-            expected = isinstance(error, InputError | ClusterError)
-            if not expected:
+            if not isinstance(error, InputError | ClusterError):
                 tell(traceback.format_exc().rstrip())
             self.failed.add(step.output)
-            write_json(record, state="failed", error=str(error) if expected else repr(error))
+            if not self.failed.intersection(self.file.producers(step)):
+                lines = [*(f"Warning: {warning}" for warning in warnings), traceback.format_exc()]
+                with replacing(self.state.log_of(self.file, step)) as draft:
+                    draft.write_text("\n".join(lines), "utf-8", "backslashreplace")
+            write_json(record, state="failed", error=_cause(error))
             self._tell(f"{name}: failed: {error}")
         else:
             write_json(record, state="done", score=score, stamp=[*before, stamp(step.output)])
             self._tell(f"{name}: done")
 
-    def _perform(self, step: Step, share: "ClusterShare | None", quiet: bool) -> float | None:
+    def _perform(
+        self, step: Step, share: "ClusterShare | None", quiet: bool, warnings: list[str]
+    ) -> float | None:
+        """Add the step's warnings to the list."""
+        from franchise._core.progress import reporting
+
         if failed := self.failed.intersection(self.file.producers(step)):
             raise InputError(f"needs {self.file.name(min(failed))}, which failed")
         with writing(step.output):
             step.output.parent.mkdir(parents=True, exist_ok=True)
         messages: list[str] = []
+        note = _noting_in(self.state.record_of(self.file, step))
         try:
-            with collected_warnings() as messages:
+            with collected_warnings() as messages, reporting(note):
                 return perform(
                     step, share, {**self.run_options, **({"quiet": True} if quiet else {})}
                 )
         finally:
+            warnings += messages
             for message in messages:
                 warn(f"{self.file.name(step.output)}: {message}")
 
     def _tell(self, message: str) -> None:
         if not self.quiet:
             tell(message)
+
+
+def _noting_in(record: Path) -> Callable[["Headway"], None]:
+    """The time left is kept as a time of day, so that it runs on between notes."""
+    due = 0.0
+
+    def note(headway: "Headway") -> None:
+        nonlocal due
+        doing, share, left = headway
+        if time.monotonic() >= due or share == 1:
+            due, ends = time.monotonic() + NOTE_SECONDS, left and time.time() + left
+            with contextlib.suppress(InputError):  # no fit should fail for want of this
+                write_json(record, state="running", doing=doing, progress=share, ends=ends)
+
+    return note
 
 
 def _summarize(file: JobFile, state: State) -> None:
@@ -199,7 +243,7 @@ def _summarize(file: JobFile, state: State) -> None:
         if found.command == "fit":
             point = file.points[output].items()
             row = {k: "+".join(map(str, v)) if isinstance(v, list) else v for k, v in point}
-            rows.append(row | {k: v for k, v in found._asdict().items() if k != "command"})
+            rows.append(row | {k: v for k, v in found._asdict().items() if k in SUMMARIZED})
     with writing(file.summary):
         file.summary.parent.mkdir(parents=True, exist_ok=True)
     write_table(pd.DataFrame(rows), file.summary)

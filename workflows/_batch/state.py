@@ -1,7 +1,8 @@
 """What has become of a job file, kept in the folder JOB.toml.state.
 
-steps/HASH.json   how a step ended, and the files that it saw
-driver.json       where the last run was, and whether it came to its end
+steps/HASH.json   how far a step has got or how it ended, and the files that it saw
+steps/HASH.log    the warnings and the traceback of one that failed
+driver.json       where the last run was, and whether it came to its end, or why not
 lock              held by that run
 id, profile.toml, driver.sh, starts, log      of the last submission
 """
@@ -10,6 +11,7 @@ import hashlib
 import json
 import os
 import time
+from collections import deque
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -18,11 +20,14 @@ from franchise._batch.queues import QUEUES, Queue
 from franchise._batch.steps import Step
 from franchise._clusters.profile import Profile, read_profile
 from franchise._core.options import RunOptions
+from franchise._formats.prose import duration
 from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.files import replacing, stamp, writing
 from franchise.pipeline.locks import locked
 
 LONGEST_PAUSE = 15.0  # seconds between looks at a job that is waited for
+LOG_LINES = 5  # that are shown of a job that ended without giving a cause
+NO_CAUSE = "it ended without giving a cause, as when it is killed for its time or its memory"
 
 Phase = Literal["pending", "running", "done", "failed"]
 
@@ -33,6 +38,22 @@ class StepStatus(NamedTuple):
     state: Phase
     score: float | None = None
     error: str | None = None
+    doing: str | None = None  # the stage of a fit that is running or was cut short
+    progress: float | None = None  # the share of that stage's sweeps that are made
+    seconds_left: float | None = None  # in that stage
+    log: str | None = None  # of a failure
+
+    def __str__(self) -> str:
+        score = "" if self.score is None else f"  score {self.score:.6f}"
+        more = [self.error, self.log and f"See {self.log}."]
+        if self.progress is not None:
+            left = (
+                "" if self.seconds_left is None else f", about {duration(self.seconds_left)} left"
+            )
+            stopped = "" if self.state == "running" else "stopped at "
+            more.append(f"{self.doing}: {stopped}{int(100 * self.progress)}%{left}")
+        head = f"{self.state:8} {self.command:8} {self.output}{score}"
+        return "\n".join([head, *(f"{'':17} {line}" for line in more if line)])
 
 
 class Status(NamedTuple):
@@ -42,15 +63,13 @@ class Status(NamedTuple):
     id: str | None  # the scheduler's, if it was submitted
     log: str | None
     steps: list[StepStatus]
+    error: str | None = None  # why it was cut short
 
     def __str__(self) -> str:
-        lines = []
-        for step in self.steps:
-            score = "" if step.score is None else f"  score {step.score:.6f}"
-            lines.append(f"{step.state:8} {step.command:8} {step.output}{score}")
-            lines += [f"{'':17} {step.error}"] if step.error else []
+        lines = list(map(str, self.steps))
         done = sum(step.state == "done" for step in self.steps)
         lines.append(f"{self.state.capitalize()}: {done:,} of {len(self.steps):,} steps are done.")
+        lines += [f"Cause: {self.error}"] if self.error else []
         if self.state == "failed":
             lines.append("Running it again does what is left.")
         return "\n".join(lines + [f"Job {self.id} writes to {self.log}."] * bool(self.id))
@@ -97,6 +116,9 @@ class State:
         name = hashlib.sha256(os.fsencode(file.name(step.output))).hexdigest()[:16]
         return self.folder / "steps" / f"{name}.json"
 
+    def log_of(self, file: JobFile, step: Step) -> Path:
+        return self.record_of(file, step).with_suffix(".log")
+
     def steps(self, file: JobFile, alive: bool) -> dict[Path, StepStatus]:
         found: dict[Path, StepStatus] = {}
         for output, step in file.steps.items():
@@ -107,8 +129,14 @@ class State:
                 current = fed and record["stamp"] == [*inputs_stamp(file, step), stamp(output)]
             else:
                 current = state == "failed" or alive
-            outcome = [state, record.get("score"), record.get("error")] if current else ["pending"]
-            found[output] = StepStatus(step.command, file.name(output), *outcome)
+            told = ["doing", "progress", *(["state", "score", "error"] if current else [])]
+            known: dict[str, Any] = {key: record.get(key) for key in told}
+            known["state"] = known.get("state") or "pending"
+            if current and record.get("ends"):
+                known["seconds_left"] = max(record["ends"] - time.time(), 0)
+            if state == "failed" and (log := self.log_of(file, step)).exists():
+                known["log"] = str(log)
+            found[output] = StepStatus(step.command, file.name(output), **known)
         return found
 
     def status(self, file: JobFile, alive: str | None) -> Status:
@@ -118,7 +146,20 @@ class State:
         unfinished = "failed" if cut_short or "failed" in states else "pending"
         ended = "done" if states == {"done"} else unfinished
         job = self.id.read_text().strip() if self.id.exists() else None
-        return Status(alive or ended, job, job and str(self.log), steps)  # type: ignore[arg-type]
+        cause = self._cause() if cut_short and (alive or ended) == "failed" else None
+        return Status(alive or ended, job, job and str(self.log), steps, cause)  # type: ignore[arg-type]
+
+    def _cause(self) -> str:
+        """The driver's own, or else the last that it or its scheduler wrote."""
+        if cause := (driver := read_json(self.driver)).get("error"):
+            return cause
+        cause = NO_CAUSE if driver else "it was canceled or failed before its first step"
+        try:
+            with self.log.open(errors="replace") as log:
+                last = deque(filter(str.strip, log), LOG_LINES)
+        except OSError:
+            return cause
+        return "\n    ".join([cause + "; its log ends with" * bool(last), *map(str.rstrip, last)])
 
 
 def status(job_file: str | os.PathLike[str], *, wait: bool = False) -> Status:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
-from franchise._core.options import ExportOptions, PredictOptions
+from franchise._core.options import ExportOptions, Placement, PredictOptions
 from franchise._formats.prose import suggest
 from franchise._formats.settings import declared, validate
 from franchise.pipeline.errors import InputError
@@ -48,6 +48,7 @@ COMMANDS = {
     **dict.fromkeys(EXTRA, (("input", "output"), ("options",))),
     "fit": (("job", "input", "output"), ("test", "test_metadata", "options")),
     "predict": (("result", "input", "output"), ("options",)),
+    "score": (("result", "input", "output"), ("options",)),
     "export": (("result", "format", "output"), ("options",)),
     "report": (("result", "output"), ("input",)),
 }
@@ -114,9 +115,10 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
 def perform(
     step: Step, share: "ClusterShare | None", run_options: Mapping[str, Any]
 ) -> float | None:
-    """Return the score of a fit's `test`. `run_options` overrides the options that the step has."""
+    """Return the score, if the step makes one. `run_options` overrides the step's own options."""
     from franchise._core.fitting import make_result, run_fit
     from franchise._core.result import load
+    from franchise._formats.outputs import check_output, write_lines
 
     known = declared(options_of(step._asdict()))
     options = step.options | {name: value for name, value in run_options.items() if name in known}
@@ -125,13 +127,20 @@ def perform(
         return None
     if step.job:
         fit = run_fit(find_job(step.job), step.input, step.output, share, options)
-        more = fit._accepted({"metadata": step.test_metadata or None})
-        return fit.score(step.test, **more)
+        more = {name: options.get(name) for name in Placement.__annotations__}
+        more |= {"metadata": step.test_metadata or None, "client": share}
+        return fit.score(step.test, **fit._accepted(more))
     if step.result is None:
         if do := EXTRA[step.command].step:
             do(step.input, output=step.output, client=share, **options)
         return None
     fit = load(step.result)
+    if step.command == "score":
+        with fit._reading(step.input, *options.values()):
+            check_output(step.output)
+            score = fit.score(step.input, **fit._accepted(options | {"client": share}))
+            write_lines([f"{score:.6f}\n"], step.output)
+        return score
     if step.command == "predict":
         fit.write_predictions(step.input, step.output, client=cast(Any, share), **options)
     elif step.format:

@@ -13,7 +13,7 @@ from franchise._cli.flags import with_flags
 from franchise._core.job import Job, Output
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
-from franchise._core.options import ExportOptions, PredictOptions, ScoreOptions
+from franchise._core.options import ExportOptions, PredictOptions
 from franchise._core.version import __version__
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 from franchise.pipeline.stderr import tell
@@ -93,7 +93,7 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
 
 
 @app.command()
-@with_flags(ScoreOptions)
+@with_flags(PredictOptions)
 def score(result: Result, inputs: Inputs, **options: Any) -> None:
     """Print the job's measure on held-out data.
 

@@ -57,14 +57,21 @@ def submit(
 ) -> None:
     """Hand a job file to a scheduler, and print its id.
 
+    With --dry-run, also time a few sweeps here, estimate time and memory, and suggest --workers.
+
     Example: franchise submit job.toml --cluster slurm.toml
     """
     from franchise._batch import running, state, submitting
 
     placement = given(Placement, placement)
     if dry_run:
-        file, _, script = submitting.prepare(job_file, after, overwrite, placement)
-        return typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
+        from franchise._batch import estimate
+
+        file, profile, script = submitting.prepare(job_file, after, overwrite, placement)
+        typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
+        for line in estimate.describe(file, profile):
+            tell(line)
+        return
     typer.echo(submitting.submit(job_file, after=after, overwrite=overwrite, **placement))
     if wait:
         tell(found := state.status(job_file, wait=True))

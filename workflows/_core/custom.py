@@ -39,7 +39,7 @@ def sample(
     )
     with (
         open_resources(None, given, client) as (pool, checkpoint, _),
-        watching(plan, 1, True) as watch,
+        watching("Sampling", plan, 1, True) as watch,
     ):
         [outcomes] = sampling.sample([Part(model, shards)], plan, pool, watch, checkpoint)
     records = [outcome.record for outcome in outcomes]

@@ -151,9 +151,9 @@ def open_resources(
 
 def _progress(
     doing: str, plan: Plan, parts: list[Part], checkpoint: Checkpoint | None, quiet: bool
-) -> AbstractContextManager[Watcher | None]:
+) -> AbstractContextManager[Watcher]:
     if not quiet:
         saved = checkpoint.furthest() if checkpoint else 0
         resumed = f", from a checkpoint at sweep {saved:,}" if saved else ""
         tell(f"{doing}{resumed}.")
-    return watching(plan, len(parts), quiet)
+    return watching(doing, plan, len(parts), quiet)

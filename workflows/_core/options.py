@@ -42,12 +42,8 @@ class RunOptions(Placement, total=False):
     ]
 
 
-class ScoreOptions(TypedDict, total=False):
+class PredictOptions(Placement, total=False):
     metadata: Metadata
-
-
-class PredictOptions(ScoreOptions, Placement, total=False):
-    pass
 
 
 class ExportOptions(TypedDict, total=False):

@@ -80,9 +80,11 @@ class Fit(abc.ABC, Generic[Prediction]):
                 data, Path(path), **self._accepted({**options, "client": client})
             )
 
-    def score(self, data: Any) -> float:
+    def score(
+        self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
+    ) -> float:
         """The job's measure on held-out data. The job's `Fit` says which."""
-        with open_pool({}) as pool:
+        with open_pool(placement, client) as pool:
             return self._score(computed(data, pool), pool)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -212,9 +214,16 @@ class FitWithMetadata(Fit[pd.DataFrame]):
         with open_pool(placement, client) as pool:
             return self._predict(computed(data, pool), pool, metadata)
 
-    def score(self, data: Any, *, metadata: Any = None) -> float:
+    def score(
+        self,
+        data: Any,
+        *,
+        metadata: Any = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> float:
         """As `Fit.score`. `metadata` has a row for each document."""
-        with open_pool({}) as pool:
+        with open_pool(placement, client) as pool:
             return self._score(computed(data, pool), pool, metadata)
 
     @abc.abstractmethod

@@ -11,6 +11,14 @@ def count(number: float, noun: str) -> str:
     return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    """Roughly, as suits an estimate."""
+    for name, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return count(seconds / size, name)
+    return count(max(seconds, 1), "second")
+
+
 def list_names(names: list[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
