@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from franchise._clusters.profile import Profile, Resources
 from franchise._clusters.starting import shared_folder, start
 from franchise.pipeline import stopping
-from franchise.pipeline.cluster import ClusterShare, _identifier
+from franchise.pipeline.cluster import ClusterShare, build_identifier
 from franchise.pipeline.errors import ClusterError, InputError
 from franchise.pipeline.files import writing
 from franchise.pipeline.pools import log
@@ -99,7 +99,7 @@ def _folder(share: ClusterShare, profile: Profile) -> Finding:
 
 
 def _versions(share: ClusterShare) -> Finding:
-    identify, libraries = _identifier(), LIBRARIES
+    identify, libraries = build_identifier(), LIBRARIES
 
     def versions() -> list[str]:
         found = [identify(), "Python " + ".".join(platform.python_version_tuple()[:2])]

@@ -159,8 +159,9 @@ class Workers:
             if time.monotonic() >= self._due:
                 self._note_failures()
                 self._ask_for_missing()
+                missing = len(self._arrivals.names) < self.size
+                self._pause = min(1.2 * self._pause, LONGEST_PAUSE) if missing else SHORTEST_PAUSE
                 self._due = time.monotonic() + self._pause
-                self._pause = min(1.2 * self._pause, LONGEST_PAUSE)
             if self.given_up and not self.asked and not self.retries:
                 raise NoWorkerError(self.failure)
             if self.given_up and self._arrivals.names:
