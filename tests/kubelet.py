@@ -26,7 +26,7 @@ class Container:
         [self.container] = self.spec["containers"]
         slow = self.container["image"].startswith("slow") and self.container["name"] == "scheduler"
         self.due = time.monotonic() + SLOW_SECONDS * slow
-        self.process, self.told, self.restarts, self.last, self.ending = None, None, 0, {}, False
+        self.process, self.told, self.restarts, self.last, self.deadline = None, None, 0, {}, None
         self.folder.mkdir()
 
     def start(self):
@@ -42,7 +42,7 @@ class Container:
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [word.replace("$$", "$") for word in self.container["command"]],
-                env=os.environ | env | {"HOME": str(self.folder)},
+                env=env | dict(os.environ),  # whose home has the compiled samplers
                 user=self.spec.get("securityContext", {}).get("runAsUser", IMAGE_USER),
                 cwd="/",
                 stdout=log,
@@ -66,9 +66,11 @@ class Container:
                 with contextlib.suppress(kr8s.NotFoundError):
                     self.start()
             return "Pending", {"waiting": {"reason": "ContainerCreating"}}
-        if deleted and not self.ending:
-            self.ending = True
+        if deleted and not self.deadline:
+            self.deadline = time.monotonic() + self.spec["terminationGracePeriodSeconds"]
             self.process.terminate()
+        if deleted and time.monotonic() > self.deadline:
+            self.kill()
         if (code := self.process.poll()) is None:
             return "Running", {"running": {}}
         self.kill()

@@ -108,7 +108,9 @@ class Jobs(Launcher):
             f"cd {shlex.quote(str(Path.cwd()))}",
             *(f"export {key}={value}" for key, value in ENVIRONMENT.items()),
             *profile.prologue,
-            f"exec {shlex.join(self.command)} --name {name} --nthreads {threads}",
+            f"{shlex.join(self.command)} --name {name} --nthreads {threads} &",
+            "trap 'kill -KILL $!' TERM",  # it has nothing to save, but would wait for its task
+            "wait $!",
         ]
         return "\n".join([*lines, ""])
 

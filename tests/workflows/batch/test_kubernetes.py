@@ -47,8 +47,7 @@ def test_a_job_waits_for_a_late_scheduler_and_equals_a_local_run(job, profile):
 def test_a_cancel_saves(job, profile):
     fit = (path := job(*ENDLESS, "[1, 2]", "[1]")).parent / "fits/rama-1.nc"
     franchise.submit(path, cluster=profile())
-    wait_until(fit.with_name("rama-1.nc.checkpoint").joinpath("fit.json").exists)
-    time.sleep(30)  # for some draws, none of which is due to be saved
+    wait_until(lambda: "drawing" in log_of(path), 300)
     assert franchise.status(path).state == "running"
     before = set(snapshots(fit))
     assert franchise.cancel(path)

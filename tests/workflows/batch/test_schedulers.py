@@ -4,7 +4,6 @@ import asyncio
 import os
 import ssl
 import subprocess
-import time
 
 import psutil
 import pytest
@@ -96,8 +95,7 @@ def test_a_cancel_saves_and_leaves_no_worker_behind(job, profile):
     fit = (path := job(*ENDLESS, "[1, 2]", "[1]")).parent / "fits/rama-1.nc"
     franchise.submit(path, cluster=profile())
     wait_until(lambda: len(queue(running=True)) == 3)
-    wait_until(fit.with_name("rama-1.nc.checkpoint").joinpath("fit.json").exists)
-    time.sleep(30)  # for some draws, none of which is due to be saved
+    wait_until(lambda: "drawing" in log_of(path), 300)
     before = set(snapshots(fit))
     assert franchise.cancel(path)
     assert set(snapshots(fit)) - before, log_of(path)

@@ -11,7 +11,7 @@ pytestmark = needs("slurm")
 
 @pytest.fixture
 def one_job_each():
-    limit = "sacctmgr", "-i", "modify", "user", "root", "where", "account=lab", "set"
+    limit = "sacctmgr", "-i", "modify", "user", "root", "set"
     output(*limit, "MaxSubmitJobs=1")
     yield
     output(*limit, "MaxSubmitJobs=-1")
@@ -37,10 +37,9 @@ def test_a_job_of_a_named_cluster_is_followed_and_cancelled_there(job, profile):
     assert franchise.cancel(path)
 
 
-def test_a_run_goes_on_with_the_workers_that_the_site_allows(cli, job, profile, one_job_each):
-    ran = cli("run", job(), "--cluster", profile(3))
-    assert ran.status == 0
-    assert ran.err.count("Only 1 of 3 workers") == ran.err.count("MaxSubmitJobLimit") == 1
+def test_a_run_goes_on_with_the_workers_that_the_site_allows(job, profile, one_job_each, caplog):
+    assert franchise.run(job(), cluster=profile(3)).state == "done"
+    assert caplog.text.count("Only 1 of 3 workers") == caplog.text.count("MaxSubmitJobLimit") == 1
 
 
 def test_a_submission_beyond_the_limit_is_one_message(cli, job, profile, one_job_each):
