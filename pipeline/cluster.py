@@ -259,9 +259,11 @@ class Cluster:
         except _LOSSES as error:
             self._check_workers()
             raise LostError(f"a worker's state was lost ({type(error).__name__})") from error
-        except OSError:  # as when a worker dies while it is sent something
+        except OSError as error:  # as when a worker dies or freezes while it is sent something
             time.sleep(LOOK_SECONDS)
             self._check_workers()
+            if late := self._health.late().intersection(self.addresses):
+                raise LostError(f"the worker at {min(late)} cannot be reached") from error
             raise
         except Exception as error:
             if self.client.status == "running" or isinstance(error, ClusterError):

@@ -77,6 +77,10 @@ class Health:
             if worker.silent > worker.patience
         }
 
+    def late(self) -> set[str]:
+        """Those that may prove frozen. Dask gives up on a connection to one sooner than that."""
+        return {a for a, worker in self._workers.items() if worker.silent > SILENT_SECONDS / 4}
+
     def paused(self) -> dict[str, str]:
         return {
             address: f"Dask has paused the worker at {address}, "

@@ -198,7 +198,7 @@ def test_a_frozen_worker_is_named_within_a_minute_and_changes_nothing(tmp_path, 
         driver = trials.start_spread(job, output := tmp_path / "fit.nc", share)
         process.suspend()
         began = time.monotonic()
-        named = next(line for line in driver.stderr if "worker at" in line)
+        named = next(line for line in driver.stderr if "silent" in line)
         seconds = time.monotonic() - began
         log = finish(driver)
     assert not re.search("Redoing|Traceback", log), log

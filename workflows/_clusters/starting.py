@@ -61,11 +61,15 @@ def connect(address: str, security: Security | None = None) -> Iterator[ClusterS
         raise InputError(
             f"{address}: no Dask scheduler answered there within {CONNECT_SECONDS} s ({error})"
         ) from error
+    level = (logger := logging.getLogger("distributed.client")).level
+    logger.setLevel(logging.CRITICAL)  # it would note a lost scheduler with a traceback
     try:
         yield borrow(client)
     finally:
         with suppress(TimeoutError):  # the scheduler is frozen
             client.close(timeout=1)
+        if client.status == "closed":
+            logger.setLevel(level)
 
 
 @contextmanager
