@@ -64,7 +64,7 @@ class Cluster:
         self.addresses: list[str] = []  # of each thread's worker
         self._unseen: dict[tuple[Path, ...], str | None] = {}
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
-        self._identify = _identifier()
+        self._identify = build_identifier()
         self._version = self._identify()
         self._health = _HEALTH.setdefault(self.client, Health())
         self._scheduler = getattr(self.client.scheduler, "address", "its address")
@@ -294,7 +294,7 @@ def _among(listed: Mapping[str, int], clauses: Mapping[str, str]) -> dict[str, s
     return {address: clause for address, clause in clauses.items() if address in listed}
 
 
-def _identifier() -> Callable[[], str]:
+def build_identifier() -> Callable[[], str]:
     """A nested function is sent whole, so it runs on a worker with any franchise, or none."""
 
     def identify() -> str:

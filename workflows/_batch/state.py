@@ -19,6 +19,7 @@ from franchise._batch.jobfile import JobFile, read_job_file
 from franchise._batch.queues import QUEUES, Queue
 from franchise._batch.steps import Step
 from franchise._clusters.profile import Profile, read_profile
+from franchise._clusters.schedulers import job_number
 from franchise._core.options import RunOptions
 from franchise._formats.prose import duration
 from franchise.pipeline.errors import InputError, collected_warnings
@@ -103,6 +104,12 @@ class State:
         found = self.submission()
         return found.queue.phase(found.profile, self.script, found.id) if found else None
 
+    def fault(self) -> str | None:
+        """Why a submission stays in its queue, and will never start."""
+        found = self.submission()
+        queued = found and found.queue.look(found.profile, self.script, found.id)
+        return queued.fault if queued else None
+
     def held(self) -> bool:
         try:
             if self.lock.parent.exists():
@@ -145,12 +152,14 @@ class State:
         cut_short = not read_json(self.driver).get("ended", not self.id.exists())
         unfinished = "failed" if cut_short or "failed" in states else "pending"
         ended = "done" if states == {"done"} else unfinished
-        job = self.id.read_text().strip() if self.id.exists() else None
+        job = job_number(self.id.read_text().strip()) if self.id.exists() else None
         cause = self._cause() if cut_short and (alive or ended) == "failed" else None
         return Status(alive or ended, job, job and str(self.log), steps, cause)  # type: ignore[arg-type]
 
     def _cause(self) -> str:
         """The driver's own, or else the last that it or its scheduler wrote."""
+        if fault := self.fault():
+            return fault
         if cause := (driver := read_json(self.driver)).get("error"):
             return cause
         cause = NO_CAUSE if driver else "it was canceled or failed before its first step"
