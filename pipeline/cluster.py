@@ -32,7 +32,7 @@ from franchise.pipeline.health import LIBRARY_BYTES, Health, shortage
 from franchise.pipeline.pools import Handle, LostError, log
 
 ANSWER_SECONDS = 50  # for the scheduler to say who they are
-MOST_KILLS = 3  # of workers whose memory limit is too low for any fit
+MOST_KILLS = 2  # of workers whose memory limit is too low for any fit
 
 _LOSSES = (
     asyncio.CancelledError,

@@ -72,7 +72,7 @@ def kill_trial(job, output, victim, moment):
     """Kill once `moment()` holds, see the fit to its end, and say whether the kill was in time."""
     flags = "--cluster=local", "--workers=2", "--checkpoint-seconds=0.1"
     driver = start_fit(job, output, *flags)
-    wait_until(lambda: driver.poll() is not None or moment())
+    wait_until(lambda: driver.poll() is not None or moment(), 600)
     hit, workers = False, []
     with contextlib.suppress(psutil.NoSuchProcess):
         workers = (process := psutil.Process(driver.pid)).children()

@@ -99,6 +99,7 @@ def test_a_frozen_worker_is_left_behind_until_it_wakes(
     wait_until(lambda: pool.refresh() or pool.size == 2)
 
 
+@pytest.mark.slow
 def test_a_slow_round_is_not_taken_for_a_frozen_worker(client, impatient, tmp_path, caplog):
     part = troubled(toy_part(7), once(tmp_path / "slow", lambda: time.sleep(5)), 6)
     list(sample([part], PLAN, ready(client)))

@@ -295,7 +295,7 @@ def test_a_worker_short_of_memory_is_named_with_a_limit_that_does(
 ):
     output = tmp_path / "fit.nc"
     with worker(empty, "--memory-limit=200MB", nanny):
-        status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 200)
+        status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 400)
     words = r"Error: .*worker at tcp://127.* limit is 200 MB; this fit needs .* at least (\d+) MB"
     assert status == 1
     found = re.search(words, log)

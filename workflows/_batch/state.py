@@ -164,6 +164,8 @@ class State:
             return cause
         cause = NO_CAUSE if driver else "it was canceled or failed before its first step"
         try:
+            if driver and self.log.stat().st_mtime < self.driver.stat().st_mtime:
+                return cause  # the log is an earlier submission's
             with self.log.open(errors="replace") as log:
                 last = deque(filter(str.strip, log), LOG_LINES)
         except OSError:

@@ -53,19 +53,19 @@ def test_data_that_one_worker_cannot_hold_asks_for_more():
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "folder"])
 def test_a_large_input_is_cut_between_rows(tmp_path, monkeypatch, name):
-    table = pd.DataFrame({"text": [f'{i**7}\n"and"\nmore' for i in range(60_000)]})
+    table = pd.DataFrame({"text": [f'{i**7}\n"and"\nmore' for i in range(30_000)]})
     (scratch := tmp_path / "scratch").mkdir()
     if name == "folder":
         (tmp_path / name).mkdir()
         for i in range(12):
-            table[5000 * i : 5000 * (i + 1)].to_csv(tmp_path / name / f"{i}.csv", index=False)
+            table[2500 * i : 2500 * (i + 1)].to_csv(tmp_path / name / f"{i}.csv", index=False)
     elif name.endswith(".parquet"):
         table.to_parquet(tmp_path / name)
     else:
         text = table.to_csv(index=False).encode()
         (tmp_path / name).write_bytes(gzip.compress(text, 1) if name.endswith(".gz") else text)
     assert first_part([tmp_path / name], scratch) == ([tmp_path / name], 1)
-    monkeypatch.setattr(samples, "MOST_BYTES", 600_000)
+    monkeypatch.setattr(samples, "MOST_BYTES", 400_000)
     [start], share = first_part([tmp_path / name], scratch)
     files = sorted(start.rglob("*.csv")) if start.is_dir() else [start]
     found = pd.concat(map(pd.read_parquet if name.endswith(".parquet") else pd.read_csv, files))
