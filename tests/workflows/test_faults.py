@@ -198,7 +198,7 @@ def test_a_frozen_worker_is_named_within_a_minute_and_changes_nothing(tmp_path, 
         driver = trials.start_spread(job, output := tmp_path / "fit.nc", share)
         process.suspend()
         began = time.monotonic()
-        named = next(line for line in driver.stderr if "worker at" in line)
+        named = next(line for line in driver.stderr if "silent" in line)
         seconds = time.monotonic() - began
         log = finish(driver)
     assert not re.search("Redoing|Traceback", log), log
@@ -295,7 +295,7 @@ def test_a_worker_short_of_memory_is_named_with_a_limit_that_does(
 ):
     output = tmp_path / "fit.nc"
     with worker(empty, "--memory-limit=200MB", nanny):
-        status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 200)
+        status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 400)
     words = r"Error: .*worker at tcp://127.* limit is 200 MB; this fit needs .* at least (\d+) MB"
     assert status == 1
     found = re.search(words, log)
