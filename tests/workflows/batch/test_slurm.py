@@ -1,10 +1,12 @@
 """What only Slurm does, against the real one."""
 
+import subprocess
+
 import pytest
 
 import franchise
 from tests.schedulers import ENDLESS, needs, output, queue
-from tests.trials import wait_until
+from tests.trials import FRANCHISE, wait_until
 
 pytestmark = needs("slurm")
 
@@ -37,9 +39,10 @@ def test_a_job_of_a_named_cluster_is_followed_and_cancelled_there(job, profile):
     assert franchise.cancel(path)
 
 
-def test_a_run_goes_on_with_the_workers_that_the_site_allows(job, profile, one_job_each, caplog):
-    assert franchise.run(job(), cluster=profile(3)).state == "done"
-    assert caplog.text.count("Only 1 of 3 workers") == caplog.text.count("MaxSubmitJobLimit") == 1
+def test_a_run_goes_on_with_the_workers_that_the_site_allows(job, profile, one_job_each):
+    command = [*FRANCHISE, "run", job(), "--cluster", profile(3)]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert said.count("Only 1 of 3 workers") == said.count("MaxSubmitJobLimit") == 1
 
 
 def test_a_submission_beyond_the_limit_is_one_message(cli, job, profile, one_job_each):
