@@ -8,6 +8,7 @@ import typer
 
 from franchise._cli.flags import given, with_flags
 from franchise._core.options import Placement
+from franchise.pipeline.errors import InputError
 from franchise.pipeline.stderr import tell
 
 app = typer.Typer()
@@ -57,14 +58,21 @@ def submit(
 ) -> None:
     """Hand a job file to a scheduler, and print its id.
 
+    With --dry-run, also time a few sweeps here, estimate time and memory, and suggest --workers.
+
     Example: franchise submit job.toml --cluster slurm.toml
     """
     from franchise._batch import running, state, submitting
 
     placement = given(Placement, placement)
     if dry_run:
-        file, _, script = submitting.prepare(job_file, after, overwrite, placement)
-        return typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
+        from franchise._batch import estimate
+
+        file, profile, script = submitting.prepare(job_file, after, overwrite, placement)
+        typer.echo(f"{running.describe(file)}\n\n{script}", nl=False)
+        for line in estimate.describe(file, profile):
+            tell(line)
+        return
     typer.echo(submitting.submit(job_file, after=after, overwrite=overwrite, **placement))
     if wait:
         tell(found := state.status(job_file, wait=True))
@@ -110,11 +118,33 @@ def profile(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: NAME.toml.")
     ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Try the profile or file NAME with one small worker.")
+    ] = False,
 ) -> None:
-    """Copy out a cluster profile, to edit and to give as --cluster.
+    """Copy out a cluster profile, to edit and to give as --cluster, or check one.
 
     Example: franchise profile slurm
     """
     from franchise._clusters.profile import copy_profile
 
+    if check:
+        raise typer.Exit(0 if _check_profile(name, output) else 1)
     tell(f"Wrote {copy_profile(name, output)}.")
+
+
+def _check_profile(name: str, output: Path | None) -> bool:
+    from franchise._clusters.checking import check_profile
+    from franchise._clusters.profile import find_profile, read_profile
+
+    if output:
+        raise InputError("--check writes nothing, so it takes no --output")
+    if not (path := find_profile(name)):
+        raise InputError(f"{name}: --check needs a profile's name or file, not an address")
+    if path.name != name and Path(path.name).is_file() and not name.endswith(".toml"):
+        tell(f"This checks the profile as shipped. For your copy, give {path.name}.")
+    right = True
+    for finding in check_profile(read_profile(path)):
+        print(finding, flush=True)
+        right &= finding.right
+    return right
