@@ -16,10 +16,26 @@ from franchise.models.ramachandran.weights import Weights
 CHUNK = 1024  # points whose dish densities are held at once
 
 
+class Customers(NamedTuple):
+    """The training rows in each triplet's own restaurant, if it has one (`restaurants`)."""
+
+    triplet: np.ndarray  # (entry,): a place in the flattened (residue, left, right)
+    dish: np.ndarray
+    count: np.ndarray
+    alpha: float
+
+    def of_type(self, residue: int, neighbors: int, dishes: int) -> np.ndarray:
+        """(left, right, dish)"""
+        counts, own = np.zeros((neighbors**2, dishes)), self.triplet // neighbors**2 == residue
+        np.add.at(counts, (self.triplet[own] % neighbors**2, self.dish[own]), self.count[own])
+        return counts.reshape(neighbors, neighbors, dishes)
+
+
 class Draw(NamedTuple):
     dishes: Dishes
     images: Images
     log_weights: Weights
+    customers: Customers | None = None
 
     @classmethod
     def of(cls, dishes: Dishes, log_weights: Weights) -> "Draw":
@@ -47,8 +63,23 @@ class Predictive:
     def weights(self, draw: Draw, contexts: Contexts) -> np.ndarray:
         """(context, dish): each context's normalized weights in one draw."""
         shares, a, b = contexts
-        mixed = sum(share * self._weights(draw, c, a, b) for c, share in shares.items())
+        of_type = self._weights if draw.customers is None else self._own_weights
+        mixed = sum(share * of_type(draw, c, a, b) for c, share in shares.items())
         return np.asarray(mixed, np.float32)
+
+    def _own_weights(self, draw: Draw, c: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """A triplet's next customer joins its others, or chooses by the shared weights."""
+        assert draw.customers
+        residue, left, right = (np.exp(logs[c], dtype=float) for logs in draw.log_weights)
+        counts, alpha = draw.customers.of_type(c, *left.shape), draw.customers.alpha
+        sizes, frequency = counts.sum(2, keepdims=True) + alpha, self.frequency[c]
+        weights = (left * residue)[:, None] * right
+        weights /= weights.sum(2, keepdims=True)
+        known = (counts + alpha * weights)[:-1, :-1] * (frequency[..., None] / sizes[:-1, :-1])
+        weights[:-1, -1] = known.sum(1) / frequency.sum(1)[:, None]
+        weights[-1, :-1] = known.sum(0) / frequency.sum(0)[:, None]
+        weights[-1, -1] = known.sum((0, 1)) / frequency.sum()
+        return (counts[a, b] + alpha * weights[a, b]) / sizes[a, b]
 
     def _weights(self, draw: Draw, c: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         residue, left, right = (np.exp(logs[c], dtype=float) for logs in draw.log_weights)

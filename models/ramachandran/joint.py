@@ -24,7 +24,13 @@ from scipy.special import gammaln
 from franchise.models.draws import TINY, gamma_draw, log_gamma
 from franchise.models.hierarchy import Concentration, table_counts
 from franchise.models.jit import inline, kernel
-from franchise.models.ramachandran.weights import Counts, Weights, move_factors, move_weights
+from franchise.models.ramachandran.weights import (
+    Auxiliaries,
+    Counts,
+    Weights,
+    move_factors,
+    move_weights,
+)
 from franchise.models.tags import stored
 
 CONFORMITY = 2.0  # the shape and rate of its prior
@@ -85,14 +91,18 @@ class Joint:
 
     def start(self, residues: int, neighbors: int, shares: np.ndarray) -> JointState:
         """Every triplet starts with the same weights, `shares`."""
-        capacity, used = len(shares), float((shares > TINY).sum())
-        single = np.ones((neighbors - 1, 1, capacity))
-        pair = np.ones((residues, neighbors - 1, capacity))
-        median = self.stiffness[0]
-        side = Side(single, pair, np.full(len(single), median), np.full(len(pair), median))
+        used = float((shares > TINY).sum())
+        side = self.even_side(residues, neighbors, len(shares))
         weights = Weights(np.tile(shares, (residues, 1)), side.factors(), side.factors())
         top = Top(shares, np.ones(residues), self.alpha.start(used), self.gamma.start(used))
         return JointState(weights, top, side, side)
+
+    def even_side(self, residues: int, neighbors: int, dishes: int) -> Side:
+        """One whose factors are all 1."""
+        single = np.ones((neighbors - 1, 1, dishes))
+        pair = np.ones((residues, neighbors - 1, dishes))
+        median = self.stiffness[0]
+        return Side(single, pair, np.full(len(single), median), np.full(len(pair), median))
 
     def regroup(self, state: JointState, shares: np.ndarray) -> JointState:
         """Follow a merge or split of dishes, whose weights pass from slot to slot by `shares`."""
@@ -103,14 +113,14 @@ class Joint:
         return JointState(weights, top, left, right)
 
     def update(self, rng: Generator, state: JointState, counts: Counts) -> JointState:
-        u = rng.standard_gamma(counts.triplets) / counts.totals
-        from_right = u @ state.weights.right
+        u = Auxiliaries.draw(rng, counts)
+        from_right = u.over_right(state.weights.right)
         exposure = np.einsum("clk,clk->ck", from_right, state.weights.left)
         residue, top = self._draw_residues(rng, state, counts.left.sum(1), exposure)
-        left = self._draw_side(rng, state.left, counts.left, from_right * residue[:, None])
+        left = self.draw_side(rng, state.left, counts.left, from_right * residue[:, None])
         left_factors = left.factors()
-        from_left = u.transpose(0, 2, 1) @ left_factors
-        right = self._draw_side(rng, state.right, counts.right, from_left * residue[:, None])
+        from_left = u.over_left(left_factors)
+        right = self.draw_side(rng, state.right, counts.right, from_left * residue[:, None])
         residue = np.maximum(residue / residue.sum(1, keepdims=True), TINY)
         return JointState(Weights(residue, left_factors, right.factors()), top, left, right)
 
@@ -127,13 +137,13 @@ class Joint:
         with np.errstate(divide="ignore"):
             log_exposure = np.log(exposure)
         load = np.logaddexp(0, log_exposure - log_total)
-        top = self._draw_top(rng, state.top, table_counts(rng, counts, shape), load)
+        top = self.draw_top(rng, state.top, table_counts(rng, counts, shape), load)
         logs = log_gamma(rng, top.residue_shapes() + counts) - np.logaddexp(log_total, log_exposure)
         unseen = ~counts.any(1)  # nothing ties their scale to that of `exposure`
         logs[unseen] -= logs[unseen].max(1, keepdims=True)
         return np.exp(logs), top
 
-    def _draw_top(self, rng: Generator, top: Top, tables: np.ndarray, load: np.ndarray) -> Top:
+    def draw_top(self, rng: Generator, top: Top, tables: np.ndarray, load: np.ndarray) -> Top:
         """With `residue` integrated out, tables[c, k] is Poisson(its shape · load[c, k])."""
         dish_tables, dish_load, capacity = tables.sum(0), top.conformity @ load, len(top.mass)
 
@@ -151,7 +161,7 @@ class Joint:
         conformity = rng.gamma(CONFORMITY + tables.sum(1)) / (CONFORMITY + alpha * load @ mass)
         return Top(np.maximum(mass, TINY), conformity, alpha, gamma)
 
-    def _draw_side(
+    def draw_side(
         self, rng: Generator, side: Side, counts: np.ndarray, exposure: np.ndarray
     ) -> Side:
         """`exposure` is the expected count of each (residue, neighbor, dish) at factors of 1."""

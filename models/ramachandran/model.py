@@ -25,6 +25,7 @@ from franchise.models.tags import stored
 
 Shard = dict[int, Tiles]  # by residue type
 
+SCALE = 0.04  # of the prior of a dish's covariance
 START_WIDTH = 0.2  # radians
 START_CELLS = 72
 LOG_STEP = 1 / 64  # kept draws round their log weights to this, to be small on disk
@@ -74,22 +75,48 @@ def ample_dishes(rows: int) -> int:
     return min(rows, max(round(6 * rows**0.31), 64))
 
 
+def first_dishes(rng: Generator, histogram: np.ndarray, count: int) -> Dishes:
+    """They lie on the data, with rare regions favored: births there are slow."""
+    chance = histogram**0.6
+    cells = rng.choice(len(chance), count, p=chance / chance.sum())
+    corner = np.column_stack(np.divmod(cells, START_CELLS))
+    mean = (corner + rng.random(corner.shape)) * torus.TURN / START_CELLS - np.pi
+    return Dishes(mean, np.tile(START_WIDTH**2 * np.eye(2), (count, 1, 1)))
+
+
 def widen(draw: Mapping[str, np.ndarray], slots: int) -> dict[str, np.ndarray]:
     """A kept draw, filled up to so many slots with dishes that have no weight."""
     spare = slots - len(draw["mean"])
     filling = {"mean": np.zeros(2), "covariance": START_WIDTH**2 * np.eye(2)}
-    logs = {"log_residue": float(_rounded_log(np.array(TINY))), "log_left": 0, "log_right": 0}
-    return {
-        name: np.concatenate([draw[name], np.broadcast_to(one, (spare, *one.shape))])
-        for name, one in filling.items()
-    } | {
-        name: np.pad(draw[name], [(0, 0)] * (draw[name].ndim - 1) + [(0, spare)], constant_values=v)
-        for name, v in logs.items()
-    }
+    logs = dict.fromkeys([name for name in draw if name.startswith("log_")], 0.0)
+    logs["log_residue"] = float(rounded_log(np.array(TINY)))
+    return (
+        dict(draw)
+        | {
+            name: np.concatenate([draw[name], np.broadcast_to(one, (spare, *one.shape))])
+            for name, one in filling.items()
+        }
+        | {
+            name: np.pad(
+                draw[name], [(0, 0)] * (draw[name].ndim - 1) + [(0, spare)], constant_values=v
+            )
+            for name, v in logs.items()
+        }
+    )
 
 
-def _rounded_log(weights: np.ndarray) -> np.ndarray:
+def rounded_log(weights: np.ndarray) -> np.ndarray:
     return (np.round(np.log(weights) / LOG_STEP) * LOG_STEP).astype(np.float32)
+
+
+def kept_draw(dishes: Dishes, weights: Weights, live: np.ndarray) -> dict[str, np.ndarray]:
+    logs = {f"log_{name}": rounded_log(v) for name, v in weights.take(live)._asdict().items()}
+    return dishes.take(live)._asdict() | logs
+
+
+def describe_dishes(dishes: Dishes, seated: np.ndarray) -> dict[str, np.ndarray]:
+    direction = np.stack([np.cos(dishes.mean), np.sin(dishes.mean)], 1)
+    return {"direction": direction, "covariance": dishes.covariance, "seated": seated.T}
 
 
 @kernel
@@ -98,6 +125,19 @@ def _spread(counts: np.ndarray, live: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(counts)):
         for place, slot in enumerate(live):
             out[row, np.uint64(slot)] = counts[row, place]
+
+
+def seat_shard(
+    rng: Generator, shard: Shard, view: View
+) -> tuple[dict[int, tuple], np.ndarray, float]:
+    """Each type's counts by left and by right neighbor, the dishes' moments, and the log mass."""
+    seated = {
+        c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], seating.CUTOFF)
+        for c, tiles in shard.items()
+    }
+    moments = np.sum([part.moments for part in seated.values()], 0)
+    log_mass = sum(part.log_mass[0] for part in seated.values())
+    return {c: (part.left, part.right) for c, part in seated.items()}, moments, log_mass
 
 
 class Ramachandran:
@@ -109,7 +149,7 @@ class Ramachandran:
         residues: Sequence[Iterable[int]],
         hierarchy: Joint | Nested,
         capacity: int,
-        scale: float = 0.04,
+        scale: float = SCALE,
         first: int | None = None,
     ) -> None:
         """`residues` lists the types in each shard. A chain starts with `first` dishes."""
@@ -120,12 +160,7 @@ class Ramachandran:
         self.first = first or self.ample
 
     def start(self, rng: Generator) -> State:
-        """The first dishes lie on the data, with rare regions favored: births there are slow."""
-        chance = self.histogram**0.6
-        cells = rng.choice(len(chance), self.capacity, p=chance / chance.sum())
-        corner = np.column_stack(np.divmod(cells, START_CELLS))
-        mean = (corner + rng.random(corner.shape)) * torus.TURN / START_CELLS - np.pi
-        dishes = Dishes(mean, np.tile(START_WIDTH**2 * np.eye(2), (self.capacity, 1, 1)))
+        dishes = first_dishes(rng, self.histogram, self.capacity)
         shares = np.where(np.arange(self.capacity) < self.first, 1 / self.first, TINY)
         residues, neighbors, _ = self.triplets.shape
         hierarchy = self.hierarchy.start(residues, neighbors, shares)
@@ -138,13 +173,7 @@ class Ramachandran:
     def sweep(
         self, rng: Generator, shard: Shard, local: None, view: View
     ) -> tuple[None, tuple[dict[int, tuple], np.ndarray, float]]:
-        seated = {
-            c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], seating.CUTOFF)
-            for c, tiles in shard.items()
-        }
-        moments = np.sum([part.moments for part in seated.values()], 0)
-        log_mass = sum(part.log_mass[0] for part in seated.values())
-        return None, ({c: (part.left, part.right) for c, part in seated.items()}, moments, log_mass)
+        return None, seat_shard(rng, shard, view)
 
     def update(self, rng: Generator, state: State, statistics: tuple, tuned: float) -> State:
         (by_type, live_moments, log_mass), weights = statistics, state.hierarchy.weights
@@ -172,17 +201,8 @@ class Ramachandran:
 
     def draw(self, state: State) -> dict[str, np.ndarray]:
         """Only the live slots, so draws differ in width until `widen` evens them."""
-        live = state.hierarchy.weights.live()
-        logs = {
-            f"log_{name}": _rounded_log(value)
-            for name, value in state.hierarchy.weights.take(live)._asdict().items()
-        }
-        return state.dishes.take(live)._asdict() | logs
+        weights = state.hierarchy.weights
+        return kept_draw(state.dishes, weights, weights.live())
 
     def describe(self, state: State) -> dict[str, np.ndarray]:
-        direction = np.stack([np.cos(state.dishes.mean), np.sin(state.dishes.mean)], 1)
-        return {
-            "direction": direction,
-            "covariance": state.dishes.covariance,
-            "seated": state.seated.T,
-        }
+        return describe_dishes(state.dishes, state.seated)

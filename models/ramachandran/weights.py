@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from franchise.models.draws import TINY
 from franchise.models.jit import kernel
@@ -75,3 +76,29 @@ class Counts(NamedTuple):
     right: np.ndarray
     triplets: np.ndarray  # (residue, left, right)
     totals: np.ndarray  # likewise: of the weights that these customers were seated by
+    # (group, residue, dish): factors of groups, which are then the first axis of the two above
+    groups: np.ndarray | None = None
+
+
+class Auxiliaries(NamedTuple):
+    """For each triplet, u ~ Gamma(its size, rate = its total weight). Counts are then Poisson."""
+
+    u: np.ndarray
+    groups: np.ndarray | None
+
+    @classmethod
+    def draw(cls, rng: Generator, counts: Counts) -> "Auxiliaries":
+        return cls(rng.standard_gamma(counts.triplets) / counts.totals, counts.groups)
+
+    def over_right(self, factors: np.ndarray) -> np.ndarray:
+        """(residue, left, dish): u times the right neighbors' factors, summed over those."""
+        return self._sum(self.u, factors)
+
+    def over_left(self, factors: np.ndarray) -> np.ndarray:
+        return self._sum(self.u.swapaxes(-1, -2), factors)
+
+    def _sum(self, u: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        if self.groups is None:
+            return u @ factors
+        each = (one @ factors * own[:, None] for one, own in zip(u, self.groups, strict=True))
+        return sum(each, np.zeros(factors.shape))

@@ -2,6 +2,7 @@
 
 import graphlib
 import itertools
+import keyword
 import math
 import os
 import re
@@ -72,7 +73,7 @@ def read_job_file(given: str | os.PathLike[str]) -> JobFile:
         if misplaced := table.keys() & FitOptions.__annotations__:
             raise InputError(f"unknown key '{min(misplaced)}'; it belongs under [options]")
         keys = validate(_FileKeys, table, "key", strict=True)
-        grid, summary = keys.pop("grid"), keys.pop("summary")
+        grid, summary = _as_keywords(keys.pop("grid")), keys.pop("summary")
         templates = _templates(keys.pop("steps"), keys, grid)
         _check_grid(grid, templates)
         file = JobFile(path, {}, {}, None, _placement(templates, path.parent))
@@ -88,6 +89,11 @@ def read_job_file(given: str | os.PathLike[str]) -> JobFile:
         return file._replace(steps={output: file.steps[output] for output in _in_order(file)})
 
 
+def _as_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """An option such as `from` is declared as Python must spell it."""
+    return {name + "_" * keyword.iskeyword(name): value for name, value in options.items()}
+
+
 def _templates(steps: list[dict], top: dict[str, Any], grid: Mapping[str, Any]) -> dict[str, dict]:
     """Each step's keys, by its place. A step that names no result takes the last fit's."""
     listed = {f"step {number}": step for number, step in enumerate(steps, 1)}
@@ -97,6 +103,7 @@ def _templates(steps: list[dict], top: dict[str, Any], grid: Mapping[str, Any]) 
     for place, step in listed.items():
         with located(place):
             templates[place] = keys = validate(Keys, step, "key", strict=True)
+            keys["options"] = _as_keywords(keys["options"])
             if "result" in COMMANDS.get(keys["command"], [()])[0]:
                 keys["result"] = keys["result"] or result
             elif keys["command"] == "fit":
@@ -152,6 +159,7 @@ def _add(
         paths = validate(Keys, {"input": point["input"]}, "in [grid],", strict=True)["input"]
         keys["input"] = list(_spliced(keys["input"], paths))
     names = {"input": keys["input"]} | keys["options"] | point
+    names |= {name.removesuffix("_"): value for name, value in names.items()}
     for name in _PLACEHOLDER.findall(keys["output"]):
         if name not in names:
             raise InputError(

@@ -8,15 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
-from franchise._core.options import ExportOptions, PredictOptions
+from franchise._core.options import CompareOptions, ExportOptions, PredictOptions
 from franchise._formats.prose import suggest
-from franchise._formats.settings import declared, validate
+from franchise._formats.settings import Source, declared, option, validate
 from franchise.pipeline.errors import InputError
 
 if TYPE_CHECKING:
     from franchise.pipeline.cluster import ClusterShare
 
 NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
+RESULT_SOURCES = "from_", "other"  # options that may name a ready model
 
 INPUTS = "input", "test", "test_metadata"  # the keys that list files to read
 
@@ -41,6 +42,10 @@ class Keys(TypedDict, total=False):
     options: Annotated[dict[str, Any], Field({})]
 
 
+class CompareStep(CompareOptions, total=False):
+    other: Annotated[Source, option("A second result.")]
+
+
 EXTRA = {name: command for name, command in extra_commands().items() if command.step}
 
 # The keys that each command needs, and those that it may have.
@@ -49,6 +54,7 @@ COMMANDS = {
     "fit": (("job", "input", "output"), ("test", "test_metadata", "options")),
     "predict": (("result", "input", "output"), ("options",)),
     "export": (("result", "format", "output"), ("options",)),
+    "compare": (("result", "output"), ("options",)),
     "report": (("result", "output"), ("input",)),
 }
 
@@ -75,7 +81,9 @@ def options_of(keys: Mapping[str, Any]) -> type:
     if (command := EXTRA.get(keys["command"])) and command.options:
         return command.options
     if keys["command"] != "fit":
-        return ExportOptions if keys["command"] == "export" else PredictOptions
+        return {"export": ExportOptions, "compare": CompareStep}.get(
+            keys["command"], PredictOptions
+        )
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
     return find_job(keys["job"]).options
@@ -102,6 +110,8 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
             if not isinstance(value, str):
                 raise InputError(f"option '{name}' is {value!r}: it should be a path")
             options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
+            if name in RESULT_SOURCES:
+                options[name] = ready_models().get(value.lower(), options[name])
     paths = {key: [find(text) for text in keys[key]] for key in INPUTS}
     result = keys["result"] and (ready_models().get(keys["result"].lower()) or find(keys["result"]))
     path = {"result": result, "output": find(keys["output"])}
@@ -134,6 +144,8 @@ def perform(
     fit = load(step.result)
     if step.command == "predict":
         fit.write_predictions(step.input, step.output, client=cast(Any, share), **options)
+    elif step.command == "compare":
+        fit.compare(output=step.output, **options)
     elif step.format:
         fit.export(step.format, step.output, **options)
     else:

@@ -13,7 +13,7 @@ from franchise._cli.flags import with_flags
 from franchise._core.job import Job, Output
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
-from franchise._core.options import ExportOptions, PredictOptions, ScoreOptions
+from franchise._core.options import CompareOptions, ExportOptions, PredictOptions, ScoreOptions
 from franchise._core.version import __version__
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 from franchise.pipeline.stderr import tell
@@ -131,6 +131,27 @@ def report(
     Example: franchise report fit.nc -o fit.html
     """
     _load(result)._report(output, inputs or None)
+
+
+@app.command()
+@with_flags(CompareOptions)
+def compare(
+    result: Result,
+    output: Output,
+    other: Annotated[
+        Path | None, typer.Argument(metavar="[OTHER]", help="A second result.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write the differences between two results, or between one's groups, with 95% intervals.
+
+    The output is a table, or a picture if its name ends in .png, .svg or .pdf.
+
+    Example: franchise compare fit.nc -o differences.csv
+    """
+    from franchise._core.comparing import compare
+
+    typer.echo(compare(_load(result), other and _load(other), output, options).summary)
 
 
 app.add_typer(_extra := typer.Typer())

@@ -33,8 +33,9 @@ def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., N
 
 
 def _spelling(name: str, default: Any) -> list[str]:
-    """A switch that is off needs no --no- form."""
-    return [f"--{name.replace('_', '-')}"] if default is False else []
+    """A switch that is off needs no --no- form, and only Python needs the _ of `from_`."""
+    spelled = f"--{name.removesuffix('_').replace('_', '-')}"
+    return [spelled] if default is False or name.endswith("_") else []
 
 
 def given(options: type, values: Mapping[str, Any]) -> dict[str, Any]:

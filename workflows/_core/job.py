@@ -17,13 +17,23 @@ import typer
 from franchise._core.report.sections import Section
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
     from franchise._core.problem import Problem
     from franchise.pipeline.results import Schemas
 
 Result = TypeVar("Result")
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
+
+
+class Differences(NamedTuple):
+    """What `compare` finds."""
+
+    table: "pd.DataFrame"
+    summary: str
+    picture: "Callable[[], Figure]"
 
 
 class Code(NamedTuple, Generic[Result]):
@@ -35,6 +45,7 @@ class Code(NamedTuple, Generic[Result]):
     exports: Mapping[str, Callable[..., None]]  # by format; each takes a fit, a path and options
     sections: Callable[[Result], list[Section]]
     sections_on: Callable[[Result, Any], list[Section]] | None = None  # of a report's input
+    compare: Callable[..., Differences] | None = None  # takes a fit, another or None, and options
 
 
 class Command(NamedTuple):

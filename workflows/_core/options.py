@@ -57,6 +57,13 @@ class ExportOptions(TypedDict, total=False):
     sources: Annotated[str | None, option("The populations that ancestry is traced to, as A,B.")]
 
 
+class CompareOptions(TypedDict, total=False):
+    by: Annotated[str | None, option("What to compare by. For ramachandran: residue or position.")]
+    reference: Annotated[
+        str | None, option("The group that the others are compared with. Default: the first.")
+    ]
+
+
 class Sampling(TypedDict, total=False):
     seed: Annotated[int, option("Same input, settings and seed, same result.", 0, ge=0, lt=2**63)]
     chains: Annotated[int | None, option("Independent runs of the sampler.", ge=1, le=1_000)]

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
 import pandas as pd
 import xarray as xr
 
-from franchise._core import summary
+from franchise._core import comparing, summary
 from franchise._core.job import Job
 from franchise._core.jobs import JOBS, find_job, ready_models
 from franchise._core.migrations.attributes import was_input
-from franchise._core.options import ExportOptions, Placement, PredictOptions
+from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions
 from franchise._core.placement import open_pool
 from franchise._core.predicting import is_folder, write_parts
 from franchise._core.resuming import noted_inputs
@@ -53,6 +53,7 @@ class Fit(abc.ABC, Generic[Prediction]):
         self.tree = tree
         self._inputs: list[Path] = []  # where the fit's were, as far as is known
         self._ready = False  # shipped with the package, so that its user cannot run it longer
+        self._name = ""  # what it was loaded as
 
     def predict(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
@@ -108,6 +109,22 @@ class Fit(abc.ABC, Generic[Prediction]):
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
         self._report(Path(path), None)
+
+    def compare(
+        self,
+        other: "Fit[Any] | str | os.PathLike[str] | None" = None,
+        *,
+        output: str | os.PathLike[str] | None = None,
+        **options: Unpack[CompareOptions],
+    ) -> pd.DataFrame:
+        """Differences from this fit to `other`, or between its groups, with 95% intervals.
+
+        `other` is a fit, a result's path or a ready model. The table is also written to `output`,
+        or drawn there if that ends in .png, .svg or .pdf. The job's page lists the columns.
+        """
+        second = other if other is None or isinstance(other, Fit) else load(other)
+        path = None if output is None else Path(output)
+        return comparing.compare(self, second, path, dict(options)).table
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -232,6 +249,7 @@ def load(path: str | os.PathLike[str]) -> Fit[Any]:
         raise InputError(f"{path}: made by the job '{job}', which only a newer franchise has")
     fit = (code := find_job(job).code()).result(tree)
     fit._inputs, fit._ready = noted_inputs(Path(path).absolute()), ready is not None
+    fit._name = Path(path).name
     needed = [
         (g, name) for g, names in (by_group(code.schema) | fit._needs).items() for name in names
     ]

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Alpha, FitOptions, Gamma
-from franchise._formats.settings import option
+from franchise._core.options import Alpha, FitOptions, Gamma, Group
+from franchise._formats.settings import Source, option
 from franchise._formats.structures.options import Filters
 from franchise.ramachandran._commands import COMMANDS
 
@@ -33,13 +33,15 @@ class Options(Filters, FitOptions, total=False):
         Literal["both", "left", "right"], option("Which neighbors the density depends on.", "both")
     ]
     ss: Annotated[str | None, option("Use only rows of these DSSP classes, such as CTS.")]
+    from_: Annotated[Source, option("A result or a ready model, such as pdb30, as the prior.")]
+    group: Group
     keep: Annotated[int, option("The most draws to store, over all chains.", 48, ge=1, le=1_000)]
     alpha: Alpha
     gamma: Gamma
 
 
 def _code() -> "Code[Fit]":
-    from franchise.ramachandran import _export, _problem, _result, _schema, _sections
+    from franchise.ramachandran import _compare, _export, _problem, _result, _schema, _sections
 
     exports: dict[str, Callable[..., None]] = {
         "ndrd": _export.write_ndrd,
@@ -47,7 +49,13 @@ def _code() -> "Code[Fit]":
         "grid": _export.write_grid,
     }
     return Code(
-        _problem.Problem, _schema, _result.Fit, exports, _sections.sections, _sections.sections_on
+        _problem.Problem,
+        _schema,
+        _result.Fit,
+        exports,
+        _sections.sections,
+        _sections.sections_on,
+        _compare.compare,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from franchise.models.ramachandran import torus
-from franchise.models.ramachandran.density import Contexts, Draw, Predictive
+from franchise.models.ramachandran.density import Contexts, Customers, Draw, Predictive
 from franchise.models.ramachandran.percentiles import percentiles
 from franchise.models.ramachandran.tiles import Residues
 from franchise.models.ramachandran.torus import Dishes
@@ -28,7 +28,14 @@ def open_predictive(components: Mapping[Any, Any], triplets: np.ndarray) -> Pred
     names = "mean", "covariance", "log_residue", "log_left", "log_right"
     arrays = [np.asarray(components[name]) for name in names]
     pooled = zip(*(array.reshape(-1, *array.shape[2:]) for array in arrays), strict=True)
-    return Predictive([Draw.of(Dishes(*d[:2]), Weights(*d[2:])) for d in pooled], triplets)
+    draws = [Draw.of(Dishes(*d[:2]), Weights(*d[2:])) for d in pooled]
+    if "own_count" in components:
+        own = [
+            np.asarray(components[f"own_{name}"]) for name in ("triplet", "slot", "count", "alpha")
+        ]
+        each = zip(*(array.reshape(-1, *array.shape[2:]) for array in own), strict=True)
+        draws = [d._replace(customers=Customers(*c)) for d, c in zip(draws, each, strict=True)]
+    return Predictive(draws, triplets)
 
 
 def contexts_of(

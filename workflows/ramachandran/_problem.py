@@ -16,21 +16,24 @@ from franchise._core.problem import (
     Setup,
     records_of,
 )
+from franchise._formats.checksums import checksum
 from franchise._formats.prose import count
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.baseline import one_component
 from franchise.models.ramachandran.density import Predictive
 from franchise.models.ramachandran.joint import Joint
-from franchise.models.ramachandran.model import Ramachandran, ample_dishes, widen
+from franchise.models.ramachandran.model import SCALE, Ramachandran, ample_dishes, widen
 from franchise.models.ramachandran.nested import Nested
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.record import Record
 from franchise.pipeline.results import kept_draws, stack_draws
 from franchise.pipeline.shards import default_shards
+from franchise.ramachandran import _levels
 from franchise.ramachandran._evaluate import log_density, open_predictive
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
+from franchise.ramachandran._prior import open_prior
 from franchise.ramachandran._read import parse_classes
-from franchise.ramachandran._shards import cut_shards, sort_rows, survey
+from franchise.ramachandran._shards import cut_shards, has_levels, sort_rows, survey
 
 MOST_COMPONENTS = 4096
 LARGE = 100_000  # rows, above which tuning is kept short
@@ -39,8 +42,13 @@ LARGE = 100_000  # rows, above which tuning is kept short
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
+        self.prior = None if options["from_"] is None else open_prior(options)
         self.rows = sort_rows(data, options, readers)
         self.checksum, self.probes = survey(self.rows)
+        self.census, self.neighbors = self.rows.census, options["neighbors"]
+        self.more = _levels.stored_data(self.rows, self.prior, options)
+        if has_levels(options):
+            self.checksum = checksum([self.checksum, self.more, self.prior and self.prior.checksum])
         size = int(self.rows.census.triplets.sum())
         self.description = count(size, "residue")
         self.defaults = {
@@ -51,37 +59,50 @@ class Problem:
             "shards": default_shards(size, least=25_000),
             "capacity": int(np.clip(8 * round(1.5 * ample_dishes(size) / 8), 64, 512)),
         }
+        if self.prior:
+            self.defaults["capacity"] += self.prior.slots
+            self.defaults |= {"tune": 96, "most_tune": 96, "shards": default_shards(size, 5_000)}
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         if (capacity := options["capacity"]) > MOST_COMPONENTS:
             raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
-        shards, residues = cut_shards(self.rows, options["shards"])
-        self.model = Ramachandran(self.rows.census, residues, _hierarchy(options), capacity)
+        shards, types = cut_shards(self.rows, options["shards"], whole=self.prior is not None)
+        if has_levels(options):
+            model: Any = _levels.sampler(self.rows, types, self.prior, options)
+        else:
+            model = Ramachandran(self.census, types, _hierarchy(options), capacity)
         del self.rows  # the shards have them now
-        return Setup([Part(self.model, shards)], options["keep"])
+        return Setup([Part(model, shards)], options["keep"])
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
         labels = {"residue": RESIDUES, "left": NEIGHBORS, "right": NEIGHBORS}
         axes = {"angle": ["phi", "psi"], "other_angle": ["phi", "psi"]}
-        components = stack_draws(_of_one_width(records))
+        even = _of_one_width(records)
+        if self.more:
+            _levels.even_draws(kept_draws(even), self.neighbors)
+        components = stack_draws(even)
+        if "log_group" in components:
+            components["group"] = self.more["group"]
         return Contents(
             records,
             labels | axes | components,
-            labels | {"count": self.model.triplets.astype(np.int64)},
+            labels | {"count": self.census.triplets.astype(np.int64)} | self.more,
             _summarize(records[0]),
-            self._compare(open_predictive(components, self.model.triplets)),
+            self._compare(open_predictive(components, self.census.triplets)),
         )
 
     def _compare(self, whole: Predictive) -> Comparison:
         """The probes are training rows, so each is lowered to its leave-one-out density.
 
-        That is the harmonic mean over the draws (importance sampling), not the plain one.
+        That is the harmonic mean over the draws (importance sampling), not the plain one. A
+        triplet's own customers, among which a probe is, are left out.
         """
-        singles = (Predictive([draw], whole.triplets) for draw in whole.draws)
+        draws = (draw._replace(customers=None) for draw in whole.draws)
+        singles = (Predictive([draw], whole.triplets) for draw in draws)
         logs = np.array([log_density(single, self.probes) for single in singles])
         optimism = np.logaddexp.reduce([logs, -logs], 1).sum(0) - 2 * np.log(len(logs))
-        baseline = one_component(self.model.histogram, self.model.scale, self.probes.angles)
+        baseline = one_component(self.census.histogram, SCALE, self.probes.angles)
         return Comparison(logs - optimism, baseline)
 
 

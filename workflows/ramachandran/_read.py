@@ -50,9 +50,12 @@ def read_angles(
     return angles
 
 
-def read_rows(data: Any, neighbors: str, ss: str | None, need_ss: bool = True) -> Angles:
+def read_rows(
+    data: Any, neighbors: str, ss: str | None, need_ss: bool = True, more: Sequence[str] = ()
+) -> Angles:
     sides = [side for side in ("left", "right") if neighbors in (side, "both")]
-    table = read_table(data, [*sides, "residue", "phi", "psi", *(["ss"] if ss and need_ss else [])])
+    more = [*more, "ss"] if ss and need_ss else more
+    table = read_table(data, [*sides, "residue", "phi", "psi", *more])
     residue = _encode(table, "residue", _names.RESIDUE_CODES)
     left, right = (
         _encode(table, side, _names.NEIGHBOR_CODES)

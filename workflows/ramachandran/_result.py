@@ -19,12 +19,11 @@ from franchise._formats.prose import align, count
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
+from franchise.ramachandran import _groups, _schema
 from franchise.ramachandran._energy import Energy, Surroundings
 from franchise.ramachandran._evaluate import (
     cells_of,
     density_map,
-    evaluate,
-    log_density,
     open_predictive,
     triplet_contexts,
 )
@@ -46,6 +45,7 @@ class Fit(result.Fit[pd.DataFrame]):
 
     _terms = Terms("residue")
     _needs: ClassVar = {
+        "components": _schema.NEEDED_COMPONENTS,
         "constant_data": ("count",),
         "summary": ("weight", "residue_weight", "phi", "psi", "phi_sd", "psi_sd"),
     }
@@ -56,7 +56,13 @@ class Fit(result.Fit[pd.DataFrame]):
 
     def _score(self, data: Any, pool: Pool) -> float:
         angles = read_angles(data, self.settings["neighbors"], self.settings["ss"], True, pool)
-        return float(log_density(self._predictive, angles.usable_rows(), pool).mean())
+        return float(_groups.evaluate_by_group(self, angles, pool, False)[0].mean())
+
+    def group(self, name: str) -> "Fit":
+        """One group of a fit made with `group`, as a fit of its own to draw, export or save."""
+        fit = Fit(_groups.only_group(self.tree, _groups.find_group(self.tree, name)))
+        fit._inputs, fit._name = self._inputs, str(name)
+        return fit
 
     def density(
         self, left: str | None, residue: str, right: str | None, *, step: float = 2.0
@@ -157,7 +163,8 @@ class Fit(result.Fit[pd.DataFrame]):
 
     @functools.cached_property
     def _predictive(self) -> Predictive:
-        triplets = self.tree["constant_data"]["count"].to_numpy()
+        data = self.tree["constant_data"].to_dataset()
+        triplets = (data["count"] + data.get("prior_count", 0)).to_numpy()
         return open_predictive(self.tree["components"].to_dataset(), triplets)
 
     def _read(self, data: Any) -> Angles:
@@ -165,7 +172,7 @@ class Fit(result.Fit[pd.DataFrame]):
 
     def _judge(self, angles: Angles, pool: Pool) -> dict[str, np.ndarray]:
         values = np.full((2, len(angles.table)), np.nan)
-        values[:, angles.usable] = evaluate(self._predictive, angles.usable_rows(), pool, True)
+        values[:, angles.usable] = _groups.evaluate_by_group(self, angles, pool, True)
         density, rank = values
         return {"log_density": density, "percentile": rank, "mark": mark(angles.rows, rank)}
 
@@ -188,6 +195,7 @@ class Fit(result.Fit[pd.DataFrame]):
             f"about {count(float(self.tree['posterior']['n_components'].mean()), 'component')}, "
             f"of which {covering} cover 90% of the residues. The largest, in degrees:",
             align([["share", "phi", "psi", "most used by"], *_largest(summary)], ">>><"),
+            *_groups.describe_levels(self),
         ]
 
 

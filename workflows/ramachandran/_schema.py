@@ -1,5 +1,6 @@
 """Every variable that a ramachandran result stores."""
 
+from franchise._core.variables import GROUPS
 from franchise.models.ramachandran.model import LOG_STEP
 from franchise.pipeline.results import Variable, by_draw
 
@@ -16,6 +17,9 @@ TRACES = {
     "alpha": Variable("", "concentration of residue types around the shared weights"),
     "gamma": Variable("", "concentration of the shared weights"),
     "neighbor_alpha": Variable("", "concentration of pairs around their residue type"),
+    "prior_alpha": Variable("", "concentration of residue types around the prior's weights"),
+    "triplet_alpha": Variable("", "concentration of each triplet around the shared weights"),
+    "new_share": Variable("", "share of the rows at components that the prior lacks"),
     "left_stiffness": Variable("", "geometric mean of the left neighbors' gamma shapes"),
     "right_stiffness": Variable("", "geometric mean of the right neighbors' gamma shapes"),
 }
@@ -28,9 +32,38 @@ _DRAW = {
     "log_right": Variable("residue right slot", "log factor of a right neighbor", step=LOG_STEP),
 }
 
-COMPONENTS = _LABELS | by_draw(_DRAW)
+# Only with --group or --from. An entry counts the rows of one triplet of one group at one slot.
+_LEVELS = {
+    "log_group": Variable("group residue slot", "log factor of a group", step=LOG_STEP),
+    "own_group": Variable("entry", "number of the group"),
+    "own_triplet": Variable("entry", "place of the triplet in the flattened count"),
+    "own_slot": Variable("entry", "slot"),
+    "own_count": Variable("entry", "training rows"),
+    "own_alpha": Variable("", "rows that the shared weights count as, in a triplet"),
+}
 
-DATA = _LABELS | {"count": Variable("residue left right", "training rows of each triplet")}
+COMPONENTS = _LABELS | by_draw(_DRAW | _LEVELS) | GROUPS
+NEEDED_COMPONENTS = *_LABELS, *_DRAW
+
+_SUMS = "rows, and the sums of their phi and psi in degrees"
+
+DATA = (
+    _LABELS
+    | GROUPS
+    | {
+        "count": Variable("residue left right", "training rows of each triplet"),
+        "group_count": Variable(
+            "group residue left right", "training rows of each group's triplets"
+        ),
+        "prior_count": Variable("residue left right", "imagined rows that stand for the prior's"),
+        "basin": Variable("basin", "region of phi and psi"),
+        "position": Variable("position", "residue number, after its chain if there are several"),
+        "block_group": Variable("block", "number of the group of a block of structures or frames"),
+        "block_sum": Variable("block residue basin sum", _SUMS),
+        "position_sum": Variable("block position basin sum", _SUMS),
+        "position_count": Variable("block position residue", "rows of each type"),
+    }
+)
 
 SUMMARY = _LABELS | {
     "component": Variable("component", "component, largest first"),

@@ -3,6 +3,9 @@
 from typing import Any
 
 from franchise._core.report.sections import Picture, Section
+from franchise.pipeline.errors import InputError
+from franchise.ramachandran._compare import compare
+from franchise.ramachandran._groups import group_names
 from franchise.ramachandran._result import Fit
 
 
@@ -10,9 +13,22 @@ def sections(fit: Fit) -> list[Section]:
     seen = fit.tree["constant_data"]["count"].sum(["left", "right"]).to_series()
     types = [(None, str(residue), None) for residue in seen.index[seen > 0]]
     return [
+        *_group_sections(fit),
         Picture("Some triplets", fit.plot(), "Contours enclose 50, 80 and 98% of the probability."),
         Picture("What neighbors change", fit.plot_difference(), "Against the residue alone."),
         Picture("Each residue type", fit.plot(types), "Averaged over both neighbors."),
+    ]
+
+
+def _group_sections(fit: Fit) -> list[Section]:
+    if len(group_names(fit.tree)) < 2:
+        return []
+    try:
+        found = compare(fit, None)
+    except InputError:  # too few rows for any interval
+        return []
+    return [
+        Picture("Where the groups differ", found.picture(), "`franchise compare` has the table.")
     ]
 
 

@@ -1,11 +1,12 @@
 """From partitions of rows to shards of tiles, in tasks: only counts come back to the driver.
 
 Each partition is sorted by residue type, and then each type is tiled. So the shards depend on the
-rows and their order, and not on how those were divided among files.
+rows and their order, and not on how those were divided among files. Each group's residue types
+are types of their own, numbered `group · residues + residue`.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,17 +19,31 @@ from franchise.models.ramachandran.tiles import Residues, cut_tiles, tile_sizes
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.shards import add, balance
 from franchise.pipeline.staging import Deferred, Readers, Scratch
+from franchise.ramachandran._blocks import Noted, note_rows, sum_blocks
+from franchise.ramachandran._groups import read_groups
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import Tally, read_rows, report
 from franchise.ramachandran._sources import list_input, open_partition
 
 PROBES = 500  # training rows on which the chains' predictions are compared
+MOST_GROUPS = 64
 
 
 class Sorted(NamedTuple):
     readers: Readers
     census: Census
     pieces: dict[int, list[Deferred]]  # each residue type's rows, in order
+    groups: list[str]  # one, with no name, if there are none
+    by_group: np.ndarray  # (group, residue, left, right)
+    blocks: dict[str, Any]  # what `compare` needs, with --group or --from
+
+
+class Found(NamedTuple):
+    """In one partition, by group. Those of several add."""
+
+    census: dict[str, Census]
+    pieces: dict[tuple[str, int], list[Deferred]]
+    noted: list[Noted]
 
 
 def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
@@ -38,11 +53,30 @@ def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
         raise InputError(f"option '{min(unused)}' filters structures, but the input is a table")
     readers = readers.for_files(paths := files_of(sources))
     partitions = partition(readers.spell(paths)) if paths else [sources]
-    calls = [(sources, filters, options["neighbors"], options["ss"]) for sources in partitions]
-    account, tallies, census, pieces = functools.reduce(add, readers.map(_sort, calls))
+    how = options["neighbors"], options["ss"], options["group"], has_levels(options)
+    calls = [(sources, filters, *how) for sources in partitions]
+    account, tallies, found = functools.reduce(add, readers.map(_sort, calls))
     selecting.report(account, need_rows=not tallies)
     report(tallies, options["ss"], need_rows=True)
-    return Sorted(readers, census, dict(sorted(pieces.items())))
+    _check_groups(groups := sorted(found.census), options["group"])
+    pieces = {groups.index(g) * len(RESIDUES) + c: one for (g, c), one in found.pieces.items()}
+    return Sorted(
+        readers,
+        functools.reduce(add, found.census.values()),
+        dict(sorted(pieces.items())),
+        groups,
+        np.array([found.census[group].triplets for group in groups]),
+        sum_blocks(found.noted, groups, readers) if found.noted else {},
+    )
+
+
+def has_levels(options: dict[str, Any]) -> bool:
+    return options["group"] is not None or options["from_"] is not None
+
+
+def _check_groups(groups: Collection[str], column: str | None) -> None:
+    if len(groups) > MOST_GROUPS:
+        raise InputError(f"the column {column!r} names more than {MOST_GROUPS} groups")
 
 
 def survey(rows: Sorted) -> tuple[str, Residues]:
@@ -53,9 +87,9 @@ def survey(rows: Sorted) -> tuple[str, Residues]:
     return checksum(checksums), _join(probes)
 
 
-def cut_shards(rows: Sorted, count: int) -> tuple[list[Deferred], list[list[int]]]:
-    """The shards, and the residue types in each."""
-    size, layout = lay_out(rows.census.triplets.sum((1, 2)).astype(int), count)
+def cut_shards(rows: Sorted, count: int, whole: bool) -> tuple[list[Deferred], list[list[int]]]:
+    """The shards, and the residue types in each. If `whole`, each type is one tile."""
+    size, layout = lay_out(rows.by_group.sum((2, 3)).ravel().astype(int), count, whole)
     calls = [
         (pieces, size, [shard[c] for shard in layout if c in shard])
         for c, pieces in rows.pieces.items()
@@ -65,12 +99,15 @@ def cut_shards(rows: Sorted, count: int) -> tuple[list[Deferred], list[list[int]
     return shards, list(map(list, layout))
 
 
-def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]:
+def lay_out(
+    sizes: np.ndarray, count: int, whole: bool = False
+) -> tuple[int, list[dict[int, slice]]]:
     """The most rows in a tile, and each shard's run of each type's tiles.
 
     Larger data gets more tiles, which shorten menus, and larger ones, which share them.
     """
     size = max(min(int(sizes.sum() ** 0.5), int(sizes.sum()) // count), 1)
+    size = int(sizes.max()) if whole else size
     tiles = [
         (int(c), number, rows)
         for c in np.flatnonzero(sizes)
@@ -84,18 +121,28 @@ def lay_out(sizes: np.ndarray, count: int) -> tuple[int, list[dict[int, slice]]]
 
 
 def _sort(
-    scratch: Scratch, sources: Any, filters: dict[str, Any], neighbors: str, ss: str | None
-) -> tuple[selecting.Account, list[Tally], Census, dict[int, list[Deferred]]]:
-    tables, account = open_partition(sources, filters)
+    scratch: Scratch,
+    sources: Any,
+    filters: dict[str, Any],
+    neighbors: str,
+    ss: str | None,
+    column: str | None,
+    blocks: bool,
+) -> tuple[selecting.Account, list[Tally], Found]:
+    (tables, account), found = open_partition(sources, filters), Found({}, {}, [])
     if not tables:
-        return account, [], Census(np.zeros(()), np.zeros(())), {}
-    angles = read_rows(tables, neighbors, ss)
-    rows = angles.usable_rows()
-    by_type = {
-        int(c): [scratch.put(rows.take(np.flatnonzero(rows.residue == c)))]
-        for c in np.unique(rows.residue)
-    }
-    return account, [angles.tally], Census.of(rows, len(RESIDUES), len(NEIGHBORS)), by_type
+        return account, [], found
+    angles = read_rows(tables, neighbors, ss, more=[] if column is None else [column])
+    rows, groups = angles.usable_rows(), read_groups(angles, column)
+    _check_groups(groups.categories, column)
+    for number, group in enumerate(groups.categories):
+        own = rows if column is None else rows.take(np.flatnonzero(groups.codes == number))
+        found.census[group] = Census.of(own, len(RESIDUES), len(NEIGHBORS))
+        for c in np.unique(own.residue):
+            found.pieces[group, int(c)] = [scratch.put(own.take(np.flatnonzero(own.residue == c)))]
+    if blocks and len(groups):
+        found.noted.append(note_rows(scratch, angles, groups))
+    return account, [angles.tally], found
 
 
 def _survey(_: Scratch, pieces: Sequence[Deferred], every: int) -> tuple[str, Residues]:

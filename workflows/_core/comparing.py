@@ -1,0 +1,44 @@
+"""`compare`, for any job whose record has a way to."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from franchise._core.job import Differences
+from franchise._core.options import CompareOptions
+from franchise._core.report.figures import PICTURE_SUFFIXES, save_figure
+from franchise._formats.outputs import check_output
+from franchise._formats.settings import validate
+from franchise._formats.tables import write_table
+from franchise._formats.tables.writing import check_table_name
+from franchise.pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    from franchise._core.result import Fit
+
+
+def compare(
+    fit: "Fit[Any]", other: "Fit[Any] | None", output: Path | None, options: dict[str, Any]
+) -> Differences:
+    """The output is a picture or a table, as its name says."""
+    job = fit._job
+    if not (find := job.code().compare):
+        raise InputError(f"{job.name} results cannot be compared")
+    if other is not None and other._job is not job:
+        raise InputError(f"a {job.name} result cannot be compared with a {other._job.name} result")
+    given = {k: v for k, v in validate(CompareOptions, options).items() if v is not None}
+    if unknown := given.keys() - inspect.signature(find).parameters:
+        raise InputError(f"comparing {job.name} results takes no option '{min(unknown)}'")
+    if output is None:
+        return find(fit, other, **given)
+    for one in filter(None, (fit, other)):
+        with one._reading():
+            check_output(output)
+    if not (drawn := output.suffix.lower() in PICTURE_SUFFIXES):
+        check_table_name(output)
+    found = find(fit, other, **given)
+    if drawn:
+        save_figure(found.picture(), output)
+    else:
+        write_table(found.table, output)
+    return found

@@ -1,0 +1,103 @@
+"""The groups of a result."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from franchise._formats.prose import count, list_names, suggest
+from franchise.models.ramachandran.density import Predictive
+from franchise.pipeline.errors import InputError, first_true, warn
+from franchise.pipeline.pools import Pool
+from franchise.ramachandran._evaluate import evaluate
+from franchise.ramachandran._read import Angles
+
+if TYPE_CHECKING:
+    from franchise.ramachandran._result import Fit
+
+
+def read_groups(angles: Angles, column: str | None) -> pd.Categorical:
+    """The label of each usable row, which must have one."""
+    if column is None:
+        return pd.Categorical.from_codes(np.zeros(angles.usable.sum(), np.int8), pd.Index([""]))
+    labels = angles.table.labels(column)
+    if (row := first_true((labels == "") & angles.usable)) is not None:
+        raise InputError(f"{angles.table.place(row)}: {column} is empty, so the row has no group")
+    return labels[angles.usable].remove_unused_categories()
+
+
+def group_names(tree: xr.DataTree) -> list[str]:
+    data = tree["constant_data"]
+    return data["group"].to_numpy().tolist() if "group" in data.coords else []
+
+
+def find_group(tree: xr.DataTree, name: object) -> int:
+    if not (names := group_names(tree)):
+        raise InputError("the result has no groups: fit it with --group")
+    if str(name) not in names:
+        raise InputError(f"the result has no group '{name}'{suggest(str(name), names)}")
+    return names.index(str(name))
+
+
+def only_group(tree: xr.DataTree, number: int) -> xr.DataTree:
+    """A result whose weights and counts are one group's."""
+    groups = {name: node.to_dataset() for name, node in tree.children.items()}
+    draws, data = groups["components"], groups["constant_data"]
+    if "log_group" in draws:
+        own = draws["log_residue"] + draws["log_group"].isel(group=number, drop=True)
+        draws = draws.drop_dims("group").assign(log_residue=draws["log_residue"].copy(data=own))
+    if "own_count" in draws:
+        own = draws["own_count"].where(draws["own_group"] == number, 0)
+        draws = draws.assign(own_count=own, own_group=xr.zeros_like(draws["own_group"]))
+    data = data.isel(group=[number], block=data["block_group"].to_numpy() == number)
+    data["block_group"] = xr.zeros_like(data["block_group"])
+    data["count"] = data["count"].copy(data=data["group_count"][0])
+    changed = {"/": tree.to_dataset(), "components": draws, "constant_data": data}
+    return xr.DataTree.from_dict(groups | changed)
+
+
+def evaluate_by_group(fit: "Fit", angles: Angles, pool: Pool, ranked: bool) -> np.ndarray:
+    """As `evaluate`, for the usable rows, each by the density of its own group."""
+    rows = angles.usable_rows()
+    values = np.empty((2, len(rows.residue)))
+    for predictive, chosen in _members(fit, angles):
+        values[:, chosen] = evaluate(predictive, rows.take(chosen), pool, ranked)
+    return values
+
+
+def _members(fit: "Fit", angles: Angles) -> Iterator[tuple[Predictive, np.ndarray | slice]]:
+    names, column = group_names(fit.tree), fit.settings.get("group")
+    if len(names) < 2 or column not in angles.table:
+        yield fit._predictive, slice(None)
+        return
+    labels = angles.table.labels(column)[angles.usable]
+    for name in filter(set(labels.unique()).__contains__, names):
+        yield fit.group(name)._predictive, np.flatnonzero(labels == name)
+    if len(others := np.flatnonzero(~labels.isin(names))):
+        unknown = list_names([repr(name) for name in labels[others].unique()], 3)
+        warn(
+            f"{count(len(others), 'row')} of no known {column} ({unknown}) got all groups' density"
+        )
+        yield fit._predictive, others
+
+
+def describe_levels(fit: "Fit") -> list[str]:
+    """What `--from` and `--group` add to the findings."""
+    lines, traces = [], fit.tree["posterior"]
+    if prior := fit.settings.get("from_"):
+        new, alpha = (float(traces[name].mean()) for name in ("new_share", "triplet_alpha"))
+        lines.append(
+            f"The prior is {'another fit' if prior == '<Fit>' else prior}. New components hold "
+            f"{new:.0%} of the residues. A triplet's own rows outweigh the shared "
+            f"weights once they are more than {alpha:.2g}."
+        )
+    if names := group_names(fit.tree):
+        sizes = fit.tree["constant_data"]["group_count"].sum(["residue", "left", "right"])
+        listed = [f"{name} ({size:,})" for name, size in zip(names, sizes.values, strict=True)]
+        lines.append(
+            f"Groups by {fit.settings['group']}, with their residues: {list_names(listed, 10)}."
+            + " `franchise compare` says where they differ." * (len(names) > 1)
+        )
+    return lines
