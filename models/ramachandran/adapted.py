@@ -74,7 +74,8 @@ class Adapted:
         base = self.base(source)
         side = self.old.even_side(*base.left.shape)
         old = Inherited(source, base.residue, side, side, FIRST_PRIOR_ALPHA)
-        new = self.new.start(*base.left.shape[:2], shares)
+        residues, neighbors, _ = base.left.shape
+        new = self.new.start(residues, neighbors, shares)
         return self.join(old, new, new.top.alpha)
 
     def join(self, old: Inherited, new: JointState, new_rate: float) -> AdaptedState:

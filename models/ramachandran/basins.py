@@ -44,10 +44,11 @@ def from_blocks(sums: np.ndarray) -> Estimates:
     sizes = np.broadcast_to(counts.sum(2, keepdims=True), counts.shape)
     with np.errstate(divide="ignore", invalid="ignore"):
         share, variance, blocks = _ratio(counts, sizes)
-        rows, spread = sizes.sum(0), share * (1 - share)
-        # A basin that is empty or full in every block says nothing of how the rows are correlated.
-        effective = np.fmin(rows, spread / variance)
-        effective = np.where(spread > 0, effective, _least(effective, spread > 0, blocks))
+        spread = share * (1 - share)
+        effective = np.fmin(sizes.sum(0), spread / variance)
+        # A basin that few blocks visit, or leave, says little of how the rows are correlated.
+        telling = np.minimum(_even(counts), _even(sizes - counts)) > blocks / 2
+        effective = np.where(telling, effective, _least(effective, spread > 0, blocks))
         shares = _wilson(share, effective, stdtrit(blocks - 1, QUANTILE))
 
         mean, variance, blocks = _ratio(sums[..., 1:], counts)
@@ -73,11 +74,16 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     """A ratio of sums over blocks, its variance, and the number of blocks that count toward it.
 
     The variance is Bell and McCaffrey's (2002), which allows for blocks of unequal size. So does
-    the number, which is Kish's: one large block among small ones counts as little more than one.
+    the number: one large block among small ones counts as little more than one.
     """
     ratio, leverage = top.sum(0) / bottom.sum(0), bottom / bottom.sum(0)
     variance = ((top - ratio * bottom) ** 2 / (1 - leverage)).sum(0) / bottom.sum(0) ** 2
-    return ratio, variance, np.maximum(1 / (leverage**2).sum(0), 2)
+    return ratio, variance, np.maximum(_even(bottom), 2)
+
+
+def _even(sizes: np.ndarray) -> np.ndarray:
+    """The number of equal blocks that these are worth, by Kish's rule."""
+    return sizes.sum(0) ** 2 / (sizes**2).sum(0)
 
 
 def _least(effective: np.ndarray, known: np.ndarray, blocks: np.ndarray) -> np.ndarray:

@@ -21,13 +21,13 @@ class Customers(NamedTuple):
 
     triplet: np.ndarray  # (entry,): a place in the flattened (residue, left, right)
     dish: np.ndarray
-    count: np.ndarray
+    rows: np.ndarray
     alpha: float
 
     def of_type(self, residue: int, neighbors: int, dishes: int) -> np.ndarray:
         """(left, right, dish)"""
         counts, own = np.zeros((neighbors**2, dishes)), self.triplet // neighbors**2 == residue
-        np.add.at(counts, (self.triplet[own] % neighbors**2, self.dish[own]), self.count[own])
+        np.add.at(counts, (self.triplet[own] % neighbors**2, self.dish[own]), self.rows[own])
         return counts.reshape(neighbors, neighbors, dishes)
 
 

@@ -111,12 +111,14 @@ class Families:
         moments[state.view.live] = live_moments
         added = torus.draw_dishes(rng, _part(state.dishes, new), moments[new], self.scale)
 
-        levels, groups = state.hierarchy, state.groups
+        groups = state.groups
         if len(self.by_group) > 1:
             groups = self._draw_groups(rng, state, counts, in_groups)
             factors = group_factors(groups)
-            counts = counts._replace(totals=group_totals(levels.weights, factors), groups=factors)
-        levels = self.hierarchy.update(rng, levels, counts)
+            counts = counts._replace(
+                totals=group_totals(state.hierarchy.weights, factors), groups=factors
+            )
+        levels: Any = self.hierarchy.update(rng, state.hierarchy, counts)
         dishes = _join(_part(state.dishes, slice(self.inherited)), added)
         stage = regrouping.stage_begun(state.tuned, tuned)
         if stage and isinstance(self.hierarchy, Joint):  # with a prior, merges predict worse

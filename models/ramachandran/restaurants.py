@@ -98,7 +98,9 @@ class Restaurants:
         live = state.above.view.live
         group, triplet, slot, count = state.customers[:, np.isin(state.customers[2], live)]
         entries = group, triplet, np.searchsorted(live, slot).astype(np.int32), count
-        own = dict(zip(ENTRIES, entries, strict=True), own_alpha=np.array(state.triplet_alpha))
+        own: dict = dict(
+            zip(ENTRIES, entries, strict=True), own_alpha=np.array(state.triplet_alpha)
+        )
         return self.above.draw(state.above) | own
 
     def describe(self, state: State) -> dict[str, np.ndarray]:
