@@ -4,6 +4,8 @@ import sys
 import warnings
 from pathlib import Path
 
+import pandas as pd
+
 import franchise
 from benchmarks.measure import ROOT
 from franchise._core.jobs import find_job
@@ -29,7 +31,15 @@ def draw(job: str, folder: Path) -> None:
     print(fit)
 
 
+def draw_differences(folder: Path) -> None:
+    rows = pd.read_csv(ROOT / "examples" / "angles.csv.gz")
+    rows["kind"] = rows["ss"].isin(list("CTS")).map({True: "loops", False: "helices and strands"})
+    fit = franchise.ramachandran.fit(rows, group="kind", chains=1, tune=0, draws=1, quiet=True)
+    fit.compare(output=folder / "differences.png")  # which does not depend on the chains
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", franchise.InputWarning)
-    for name in sys.argv[1:] or EXAMPLES:
-        draw(name, ROOT / "docs" / "images")
+    for name in sys.argv[1:] or [*EXAMPLES, "differences"]:
+        images = ROOT / "docs" / "images"
+        draw_differences(images) if name == "differences" else draw(name, images)

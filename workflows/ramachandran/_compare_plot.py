@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from franchise._core.report.figures import Figure, colors, label, new_figure
-from franchise.models.ramachandran.basins import BASINS
+from franchise.models.ramachandran.basins import BASINS, FEWEST_ROWS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +32,7 @@ def difference_plot(table: pd.DataFrame, by: str) -> Figure:
         for number, second in enumerate(shown):
             rows, shift = own[own["second"] == second], 0.7 * ((number + 0.5) / len(shown) - 0.5)
             _intervals(axes, sites.get_indexer(pd.Index(rows[by])) + shift, rows, number)
+        _fit_limits(axes, own)
         axes.set_title(TITLES[measures[column]] * (row == 0), fontsize=10)
         axes.set_ylabel(BASINS[row] * (column == 0))
         ticks = range(0, len(sites), -(-len(sites) // (MOST_LABELS * (4 - len(measures)))))
@@ -46,8 +47,20 @@ def difference_plot(table: pd.DataFrame, by: str) -> Figure:
 
 
 def _intervals(axes: "Axes", places: np.ndarray, rows: pd.DataFrame, number: int) -> None:
-    scale = np.where(rows["measure"] == "share", 100, 1)
+    scale = _scale(rows)
     shades = np.tile(colors(number), (len(rows), 1))
     shades[:, 3] = np.where(rows["differs"], 1, 0.3)
     axes.vlines(places, rows["low"] * scale, rows["high"] * scale, shades, linewidth=1.2)
     axes.scatter(places, rows["difference"] * scale, 10, shades, linewidths=0)
+
+
+def _fit_limits(axes: "Axes", rows: pd.DataFrame) -> None:
+    """The interval of a site with few rows may run off the panel, so that it dwarfs no others."""
+    rows = rows[rows["differs"] | (rows[["first_rows", "second_rows"]].min(axis=1) >= FEWEST_ROWS)]
+    ends = np.r_[0, rows["low"] * _scale(rows), rows["high"] * _scale(rows)]
+    if margin := 0.08 * np.ptp(ends):
+        axes.set_ylim(ends.min() - margin, ends.max() + margin)
+
+
+def _scale(rows: pd.DataFrame) -> np.ndarray:
+    return np.where(rows["measure"] == "share", 100, 1)
