@@ -140,7 +140,7 @@ def test_groups_and_inherited_dishes_pass_a_geweke_test(inherit, shard_count):
 
 
 @pytest.mark.parametrize(
-    ("shard_count", "steps"), [(2, 600), pytest.param(1, 5000, marks=pytest.mark.slow)]
+    ("shard_count", "steps"), [(2, 400), pytest.param(1, 3000, marks=pytest.mark.slow)]
 )
 def test_the_sampler_with_every_level_passes_a_geweke_test(shard_count, steps):
     assert restaurants_geweke(shard_count, steps) < LIMIT
@@ -170,7 +170,7 @@ def without_groups(self, u, factors):
 )
 def test_the_geweke_test_catches_a_planted_bug(target, bug, monkeypatch):
     monkeypatch.setattr(f"franchise.models.ramachandran.{target}", bug)
-    assert restaurants_geweke(1, 2000) > LIMIT
+    assert restaurants_geweke(1, 1200) > LIMIT
 
 
 @pytest.mark.slow

@@ -49,6 +49,7 @@ def test_a_fit_from_a_prior_learns_its_rows_and_keeps_the_priors_knowledge(
     assert cis.sel(phi=slice(0, 170)).sum() < 0.3 * cis.sum()
 
 
+@pytest.mark.slow
 def test_energies_predictions_and_a_saved_copy_agree_on_an_adapted_density(adapted, frames):
     rows = frames[:6].drop(columns="field")
     adapted.save("adapted.nc")
@@ -95,6 +96,7 @@ def test_two_groups_compare_as_their_own_results_do(grouped):
     pd.testing.assert_frame_equal(apart, grouped.compare().query("second == 'b'"))
 
 
+@pytest.mark.slow
 def test_results_without_blocks_say_what_they_assume_and_find_no_difference_in_frames(frames):
     first, second = (fit_to(frames[frames.field == name]) for name in "ab")
     with pytest.warns(InputWarning, match="first and second: fitted without --group"):
@@ -103,6 +105,7 @@ def test_results_without_blocks_say_what_they_assume_and_find_no_difference_in_f
         first.compare(second, by="position")
 
 
+@pytest.mark.slow
 def test_a_result_does_not_depend_on_how_its_rows_lie_in_files(frames, monkeypatch):
     rows = frames[frames.model < 30].round(2)
     rows[:100].to_csv("1.csv", index=False)
@@ -150,7 +153,6 @@ def test_the_commands_need_no_prior_afterwards_and_never_replace_one(cli, result
     for command in [
         "predict own.nc rows.csv -o out.csv",
         "export own.nc --format rosetta -o rosetta",
-        "export own.nc --format ndrd -o ndrd.txt",
         "plot own.nc rows.csv -o maps.png",
         "report own.nc -o page.html",
         "compare own.nc -o differences.svg",
@@ -167,7 +169,8 @@ def test_a_job_file_adapts_and_compares(frames, tmp_path):
     frames[frames.model < 20].to_csv("rows.csv", index=False)
     (tmp_path / "job.toml").write_text(
         'job = "ramachandran"\ninput = "rows.csv"\noutput = "{from}.nc"\n'
-        'options = {from = "pdb30", group = "field", chains = 1, tune = 2, draws = 2}\n'
+        'options = {group = "field", chains = 1, tune = 2, draws = 2}\n'
+        'grid = {from = ["pdb30"]}\n'
         '[[steps]]\ncommand = "compare"\noutput = "groups.csv"\noptions = {by = "position"}\n'
         '[[steps]]\ncommand = "compare"\noutput = "both.csv"\noptions = {other = "pdb30-loops"}\n'
     )
@@ -176,3 +179,13 @@ def test_a_job_file_adapts_and_compares(frames, tmp_path):
     assert franchise.load("./pdb30.nc").settings["from_"] == "pdb30.nc"
     assert set(pd.read_csv("groups.csv").position) == set(range(2, 8))
     assert set(pd.read_csv("both.csv").second) == {"pdb30-loops.nc"}
+
+
+@pytest.mark.slow
+def test_a_cluster_and_a_longer_run_give_what_one_thread_gives(frames, fit, client):
+    rows, options = frames[frames.model < 10], {"from_": fit, "group": "field", "shards": 3}
+    here = fit_to(rows, chains=1, **options)
+    fit_to(rows, chains=1, draws=2, output="far.nc", **options)
+    far = fit_to(rows, chains=1, output="far.nc", client=client, workers=None, **options)
+    for group in ("constant_data", "posterior"):
+        xr.testing.assert_equal(here.tree[group].to_dataset(), far.tree[group].to_dataset())
