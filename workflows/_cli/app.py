@@ -151,7 +151,8 @@ def compare(
     """
     from franchise._core.comparing import compare
 
-    typer.echo(compare(_load(result), other and _load(other), output, options).summary)
+    second = None if other is None else _load(other)
+    typer.echo(compare(_load(result), second, output, options).summary)
 
 
 app.add_typer(_extra := typer.Typer())

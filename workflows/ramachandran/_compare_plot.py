@@ -50,7 +50,7 @@ def _intervals(axes: "Axes", places: np.ndarray, rows: pd.DataFrame, number: int
     scale = _scale(rows)
     shades = np.tile(colors(number), (len(rows), 1))
     shades[:, 3] = np.where(rows["differs"], 1, 0.3)
-    axes.vlines(places, rows["low"] * scale, rows["high"] * scale, shades, linewidth=1.2)
+    axes.vlines(places, rows["low"] * scale, rows["high"] * scale, color=shades, linewidth=1.2)
     axes.scatter(places, rows["difference"] * scale, 10, shades, linewidths=0)
 
 

@@ -68,7 +68,7 @@ def evaluate_by_group(fit: "Fit", angles: Angles, pool: Pool, ranked: bool) -> n
 
 
 def _members(fit: "Fit", angles: Angles) -> Iterator[tuple[Predictive, np.ndarray | slice]]:
-    names, column = group_names(fit.tree), fit.settings.get("group")
+    names, column = group_names(fit.tree), fit.settings.get("group", "")
     if len(names) < 2 or column not in angles.table:
         yield fit._predictive, slice(None)
         return
@@ -94,8 +94,8 @@ def describe_levels(fit: "Fit") -> list[str]:
             f"weights once they are more than {alpha:.2g}."
         )
     if names := group_names(fit.tree):
-        sizes = fit.tree["constant_data"]["group_count"].sum(["residue", "left", "right"])
-        listed = [f"{name} ({size:,})" for name, size in zip(names, sizes.values, strict=True)]
+        sizes = fit.tree["constant_data"]["group_count"].to_numpy().sum((1, 2, 3))
+        listed = [f"{name} ({size:,})" for name, size in zip(names, sizes, strict=True)]
         lines.append(
             f"Groups by {fit.settings['group']}, with their residues: {list_names(listed, 10)}."
             + " `franchise compare` says where they differ." * (len(names) > 1)

@@ -14,7 +14,7 @@ from franchise.models.ramachandran.model import Census
 from franchise.models.ramachandran.restaurants import Restaurants
 from franchise.models.ramachandran.tiles import cut_tiles
 from franchise.models.ramachandran.torus import Dishes
-from franchise.models.ramachandran.weights import Weights
+from franchise.models.ramachandran.weights import Auxiliaries, Weights
 from franchise.pipeline.shards import Subtotal, even_cuts, grand_total
 from tests.exactness import LIMIT, frequency_error, geweke, walk
 from tests.models.ramachandran import reference
@@ -154,8 +154,12 @@ def wider_dishes(images, capacity, angles, right=restaurants.dish_densities):
     return right(images, capacity, angles) ** np.float32(0.2)
 
 
-def without_groups(self, u, factors):
-    return u.sum(0) @ factors
+def test_exposures_weigh_each_groups_auxiliaries_by_its_factors():
+    rng = np.random.default_rng(0)
+    u, groups, side = rng.random((2, 3, 4, 4)), rng.random((2, 3, 5)), rng.random((3, 4, 5))
+    found = Auxiliaries(u, groups)
+    assert found.over_right(side) == pytest.approx(np.einsum("gclr,gck,crk->clk", u, groups, side))
+    assert found.over_left(side) == pytest.approx(np.einsum("gclr,gck,clk->crk", u, groups, side))
 
 
 @pytest.mark.slow
@@ -165,7 +169,6 @@ def without_groups(self, u, factors):
         ("restaurants.table_counts", doubled_mass),
         ("restaurants.dish_densities", wider_dishes),
         ("adapted._rate_evidence", lambda *_: 0.0),
-        ("weights.Auxiliaries._sum", without_groups),
     ],
 )
 def test_the_geweke_test_catches_a_planted_bug(target, bug, monkeypatch):
