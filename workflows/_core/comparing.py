@@ -1,10 +1,11 @@
 """`compare`, for any job whose record has a way to."""
 
 import inspect
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from franchise._core.job import Differences
+from franchise._core.job import Differences, Job
 from franchise._core.options import CompareOptions
 from franchise._core.report.figures import PICTURE_SUFFIXES, save_figure
 from franchise._formats.outputs import check_output
@@ -13,12 +14,18 @@ from franchise._formats.tables import write_table
 from franchise._formats.tables.writing import check_table_name
 from franchise.pipeline.errors import InputError
 
-if TYPE_CHECKING:
-    from franchise._core.result import Fit
+
+class Fit(Protocol):
+    """What this module needs of a fit."""
+
+    @property
+    def _job(self) -> Job[Any]: ...
+
+    def _reading(self) -> AbstractContextManager[object]: ...
 
 
 def compare(
-    fit: "Fit[Any]", other: "Fit[Any] | None", output: Path | None, options: dict[str, Any]
+    fit: Fit, other: Fit | None, output: Path | None, options: dict[str, Any]
 ) -> Differences:
     """The output is a picture or a table, as its name says."""
     job = fit._job

@@ -1,7 +1,7 @@
 """The groups of a result."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,19 @@ from franchise.pipeline.pools import Pool
 from franchise.ramachandran._evaluate import evaluate
 from franchise.ramachandran._read import Angles
 
-if TYPE_CHECKING:
-    from franchise.ramachandran._result import Fit
+
+class Fit(Protocol):
+    """What this module needs of a fit."""
+
+    tree: xr.DataTree
+
+    @property
+    def settings(self) -> dict[str, Any]: ...
+
+    @property
+    def _predictive(self) -> Predictive: ...
+
+    def group(self, name: str) -> "Fit": ...
 
 
 def read_groups(angles: Angles, column: str | None) -> pd.Categorical:
