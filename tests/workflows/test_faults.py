@@ -340,7 +340,7 @@ def test_haplotypes_resumes_within_its_copying_stage(tmp_path):
     flags = "--workers=1", "--checkpoint-seconds=0.01"
     driver = start_fit("haplotypes", output := tmp_path / "fit.nc", *flags)
     stage = Checkpoint(Path(f"{output}.checkpoint") / "stage-copying")
-    wait_until(stage.furthest)
+    wait_until(stage.furthest, 600)
     driver.terminate()
     assert ending(driver, 10)[0] == 128 + signal.SIGTERM
     saved = stage.furthest()
