@@ -258,6 +258,9 @@ class Cluster:
             yield
         except _LOSSES as error:
             self._check_workers()
+            if isinstance(error, OutOfStepError):  # as is a state that was spilled while in use
+                self._short = self._health.spilling() | self._short
+                self._check_workers()
             raise LostError(f"a worker's state was lost ({type(error).__name__})") from error
         except OSError as error:  # as when a worker dies or freezes while it is sent something
             time.sleep(LOOK_SECONDS)

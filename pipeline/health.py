@@ -16,7 +16,8 @@ PAUSED_SECONDS = 10.0  # paused with no task under way, so that no memory is abo
 LOOK_SECONDS = 2.0  # between looks, for each hundred workers
 LONGEST_STEP = 3  # looks' time. In a longer gap, this process may have been suspended too
 LIBRARY_BYTES = 400e6  # of a process that has loaded the libraries and compiled a sampler
-PAUSE_SHARE = 0.8  # of its limit, at which Dask pauses a worker by default
+SPILL_SHARE = 0.6  # of its limit, above which Dask may move a worker's values to disk
+SAFE_SHARE = 0.5
 
 
 @dataclass
@@ -89,14 +90,22 @@ class Health:
             if worker.paused > PAUSED_SECONDS
         }
 
+    def spilling(self) -> dict[str, str]:
+        return {
+            address: f"Dask moves states to disk on the worker at {address}, "
+            + shortage(worker.limit, worker.held)
+            for address, worker in self._workers.items()
+            if worker.held > SPILL_SHARE * worker.limit > 0
+        }
+
     def limits(self) -> dict[str, float]:
         return {address: worker.limit for address, worker in self._workers.items() if worker.limit}
 
 
 def shortage(limit: float, held: float = 0.0) -> str:
-    """The fit had not yet taken all that it would, so its need is a lower bound."""
-    need = math.ceil(max(held, limit, LIBRARY_BYTES) / PAUSE_SHARE / 1e8) * 100
+    """The fit may not yet have taken all that it would, so it may need more."""
+    need = math.ceil(max(held, limit, LIBRARY_BYTES) / SAFE_SHARE / 1e8) * 100
     return (
-        f"whose memory limit is {limit / 1e6:,.0f} MB; this fit needs a limit of at least "
-        f"{need:,} MB, or none (--memory-limit 0)"
+        f"whose memory limit is {limit / 1e6:,.0f} MB; this fit needs a limit of about "
+        f"{need:,} MB or more, or none (--memory-limit 0)"
     )

@@ -296,13 +296,23 @@ def test_a_worker_short_of_memory_is_named_with_a_limit_that_does(
     output = tmp_path / "fit.nc"
     with worker(empty, "--memory-limit=200MB", nanny):
         status, log = ending(start_fit("ramachandran", output, f"--cluster={empty}"), 400)
-    words = r"Error: .*worker at tcp://127.* limit is 200 MB; this fit needs .* at least (\d+) MB"
+    words = r"Error: .*worker at tcp://127.* limit is 200 MB; this fit needs .* about (\d+) MB"
     assert status == 1
     found = re.search(words, log)
     assert found, log
     with worker(empty, f"--memory-limit={found[1]}MB", nanny):
         finish(start_fit("ramachandran", output, f"--cluster={empty}"))
     assert identical(output, undisturbed)
+
+
+@pytest.mark.slow
+def test_a_worker_that_spills_its_states_is_named_too(empty, tmp_path):
+    never_pause = "import dask; dask.config.set({'distributed.worker.memory.pause': False})"
+    with worker(empty, "--memory-limit=400MB", "--no-nanny", before=never_pause):
+        driver = start_fit("ramachandran", tmp_path / "fit.nc", f"--cluster={empty}")
+        status, log = ending(driver, 400)
+    assert status == 1
+    assert re.search("Error: Dask moves states to disk on the worker at .* is 400 MB", log), log
 
 
 @pytest.mark.slow
