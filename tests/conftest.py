@@ -1,4 +1,5 @@
 import gc
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ collect_seldom()  # which spares numba's compiler much time
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = ROOT.parent / "shared" / "data"
+    folder = Path(os.environ.get("FRANCHISE_SHARED", ROOT.parent / "shared")) / "data"
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared")
     return folder

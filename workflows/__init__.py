@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from franchise._core.result import Fit, load
     from franchise.pipeline.protocol import Model
     from franchise.ramachandran._angles import angles
+    from franchise.ramachandran._validate import validate
 
 __all__ = [
     "ClusterError",
@@ -58,11 +59,13 @@ __all__ = [
     "submit",
     "timeline",
     "topics",
+    "validate",
 ]
 
 __getattr__, __dir__ = lazy_names(
     __name__,
     angles="ramachandran._angles",
+    validate="ramachandran._validate",
     Model="pipeline.protocol",
     sample="_core.custom",
     Fit="_core.result",

@@ -179,5 +179,5 @@ def test_structures_fit_and_predict_as_their_table_does(cli, examples, text, cli
 def test_a_letter_that_overflows_its_field_is_refused(text, tmp_path, column):
     lines = [line[:column] + "é" + line[column + 2 :] for line in only_atoms(text).splitlines(True)]
     (path := tmp_path / "t.pdb").write_text("".join(lines), encoding="utf-8")
-    with pytest.raises(franchise.InputError, match="is cut inside a letter"):
+    with pytest.raises(franchise.InputError, match="not ASCII"):
         franchise.angles(path)

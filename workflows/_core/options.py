@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from franchise._formats.corpus.options import Metadata
 from franchise._formats.settings import option
+from franchise._formats.structures.options import Frames
 
 
 def _as_text(value: Any) -> Any:
@@ -42,7 +43,7 @@ class RunOptions(Placement, total=False):
     ]
 
 
-class ScoreOptions(TypedDict, total=False):
+class ScoreOptions(Frames, total=False):
     metadata: Metadata
 
 

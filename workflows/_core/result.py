@@ -27,6 +27,7 @@ from franchise._formats.inputs import reading
 from franchise._formats.outputs import check_output, open_output
 from franchise._formats.prose import suggest
 from franchise._formats.settings import validate
+from franchise._formats.structures.options import Frames
 from franchise._formats.tables import write_table
 from franchise._formats.tables.writing import check_table_name
 from franchise.pipeline.diagnostics import Diagnosis, diagnose
@@ -163,6 +164,9 @@ class Fit(abc.ABC, Generic[Prediction]):
         """A command's options, as keywords for this job."""
         if options.get("metadata") is not None and not isinstance(self, FitWithMetadata):
             raise InputError(f"a {self._job.name} result has no use for metadata")
+        for name in Frames.__annotations__.keys() - inspect.signature(self.predict).parameters:
+            if options.get(name) is not None:
+                raise InputError(f"a {self._job.name} result has no use for --{name}")
         return {name: value for name, value in options.items() if value is not None}
 
     def _verdict(self, diagnoses: list[Diagnosis]) -> Verdict:

@@ -1,9 +1,9 @@
 """The table of backbone angles of some structures."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from franchise._core.options import Placement
 from franchise._formats.inputs import reading
@@ -31,30 +31,31 @@ def angles(
     client: "Client | None" = None,
     **options: Unpack[AnglesOptions],
 ) -> "pd.DataFrame":
-    """Backbone angles in degrees, a row for each residue of some PDB or mmCIF files or folders.
+    """Backbone angles in degrees, a row for each residue of some structures or trajectories.
 
     A file that cannot be read is skipped with a warning. The table is also written to `output`.
     """
-    from dask.system import CPU_COUNT
-
     from franchise._core.placement import open_pool
     from franchise._formats.structures.angles import list_structures, read_structures
     from franchise._formats.structures.selecting import prepare_filters
     from franchise._formats.tables import check_table_output, write_table
 
     given = validate(AnglesOptions, options)
-    with reading(structures, given["cull"]):
+    with reading(structures, given["cull"], given["topology"]):
         if output is not None:
             check_table_output(Path(output))
-        paths, placement = (
-            list_structures(structures),
-            {name: given[name] for name in Placement.__annotations__},
-        )
-        if len(paths) >= PROCESS_FILES and (given["workers"] or CPU_COUNT) > 1:
-            placement["cluster"] = placement["cluster"] or "local"
-        filters = prepare_filters(given)
-        with open_pool(placement, client) as pool:
+        paths, filters = list_structures(structures), prepare_filters(given)
+        with open_pool(place_reading(given, len(paths)), client) as pool:
             frame = read_structures(paths, filters, pool)
         if output is not None:
             write_table(frame, Path(output))
     return frame
+
+
+def place_reading(options: Mapping[str, Any], files: int) -> dict[str, Any]:
+    from dask.system import CPU_COUNT
+
+    placement = {name: options[name] for name in Placement.__annotations__}
+    if files >= PROCESS_FILES and (options["workers"] or CPU_COUNT) > 1:
+        placement["cluster"] = placement["cluster"] or "local"
+    return placement

@@ -5,6 +5,7 @@ import numpy as np
 from franchise.models.ramachandran.tiles import Residues
 from franchise.ramachandran._names import CIS_PROLINE, EITHER_PROLINE, PROLINE, RESIDUES
 
+MARKS = "favored", "allowed", "outlier"
 FAVORED = 2.0  # percent of the probability lies below
 
 # The allowed cut of each class, in percent. A residue is in the first class that fits.
@@ -30,8 +31,11 @@ def classify(rows: Residues) -> np.ndarray:
     return np.select(tests, range(len(tests)), len(tests))
 
 
+def allowed_cuts(rows: Residues) -> np.ndarray:
+    return np.array(list(CLASSES.values()))[classify(rows)]
+
+
 def mark(rows: Residues, percentile: np.ndarray) -> np.ndarray:
     """None where there is no percentile."""
-    allowed = np.array(list(CLASSES.values()))[classify(rows)]
-    tests = [percentile >= FAVORED, percentile >= allowed, percentile >= 0]
-    return np.array(["favored", "allowed", "outlier", None])[np.select(tests, range(3), 3)]
+    tests = [percentile >= FAVORED, percentile >= allowed_cuts(rows), percentile >= 0]
+    return np.array([*MARKS, None])[np.select(tests, range(3), 3)]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from franchise._formats.prose import suggest
+from franchise._formats.structures.residues import parent_of
 from franchise.pipeline.errors import InputError
 
 AMINO_ACIDS = (
@@ -28,6 +29,14 @@ _CODES = {name: code for names in (AMINO_ACIDS, LETTERS) for code, name in enume
 _NO_NEIGHBOR = ("", "ALL", "ANY", "-", ".", "NA", "N/A", "#N/A", "NAN", "NONE", "NULL")
 RESIDUE_CODES = _CODES | {"CPR": CIS_PROLINE}
 NEIGHBOR_CODES = _CODES | {"CPR": PROLINE} | dict.fromkeys(_NO_NEIGHBOR, ABSENT)
+
+
+def code_of(name: str, codes: dict[str, int]) -> int:
+    """A name such as HSD or MSE has its parent's, as in a structure."""
+    key = name.strip().upper()
+    if key not in codes and re.fullmatch("[A-Z0-9]{3,4}", key):
+        key = parent_of(key)
+    return codes.get(key, UNKNOWN)
 
 
 def encode_triplet(left: str | None, residue: str, right: str | None) -> tuple[int, int, int]:
@@ -70,6 +79,6 @@ def _split(sequence: str) -> Sequence[str]:
 
 
 def _encode(name: str, codes: dict[str, int]) -> int:
-    if (key := name.strip().upper()) not in codes:
-        raise InputError(f"unknown residue '{name}'{suggest(key, RESIDUES)}")
-    return codes[key]
+    if (code := code_of(name, codes)) == UNKNOWN:
+        raise InputError(f"unknown residue '{name}'{suggest(name.strip().upper(), RESIDUES)}")
+    return code

@@ -11,6 +11,7 @@ from matplotlib.image import AxesImage
 
 from franchise.models.ramachandran.density import Predictive
 from franchise.models.ramachandran.tiles import Residues
+from franchise.ramachandran._drawing import ENCLOSED
 from franchise.ramachandran._evaluate import density_map
 from franchise.ramachandran._names import (
     ABSENT,
@@ -23,7 +24,6 @@ from franchise.ramachandran._names import (
     encode_triplet,
 )
 
-ENCLOSED = 0.98, 0.8, 0.5  # the probability inside each contour
 MOST_POINTS = 2_000  # in a panel
 
 
@@ -43,11 +43,11 @@ def commonest_triplets(rows: Residues) -> list[Triplet]:
 
 
 def density_maps(
-    predictive: Predictive, triplets: Sequence[Triplet], rows: Residues | None
+    predictive: Predictive, triplets: Sequence[Triplet], rows: Residues | None, enclosed: tuple[float, ...] = ENCLOSED
 ) -> Figure:
     figure, panels = panel_grid(len(triplets))
     for axes, triplet in zip(panels, triplets, strict=True):
-        image = draw_density(axes, density_map(predictive, triplet))
+        image = draw_density(axes, density_map(predictive, triplet), enclosed)
         note = ""
         if rows is not None:
             points = np.degrees(_angles_of(rows, triplet))
@@ -104,11 +104,11 @@ def panel_grid(count: int, size: float = 2.7, most: int = 4) -> tuple[Figure, li
     return figure, panels
 
 
-def draw_density(axes: Axes, density: xr.DataArray) -> AxesImage:
+def draw_density(axes: Axes, density: xr.DataArray, enclosed: tuple[float, ...] = ENCLOSED) -> AxesImage:
     image = draw_map(axes, density, cmap="YlGnBu", norm=LogNorm(1e-3, 10))
     values = np.sort(density.to_numpy().ravel())
     below = np.cumsum(values, dtype=float) / values.sum(dtype=float)
-    levels = np.unique(values[np.searchsorted(below, 1 - np.array(ENCLOSED))])
+    levels = np.unique(values[np.searchsorted(below, 1 - np.array(enclosed))])
     closed = _closed(density)
     axis = np.linspace(-180, 180, len(closed))
     axes.contour(axis, axis, closed, levels, colors="black", linewidths=0.5, alpha=0.7)

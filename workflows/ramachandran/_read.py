@@ -12,6 +12,7 @@ from franchise.models.ramachandran.tiles import Residues
 from franchise.pipeline.errors import InputError, first_true, warn
 from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _names
+from franchise.ramachandran._chains import chain_ends
 from franchise.ramachandran._names import ABSENT, CIS_PROLINE, EITHER_PROLINE, PROLINE, UNKNOWN
 from franchise.ramachandran._sources import as_tables
 
@@ -37,6 +38,12 @@ class Angles(NamedTuple):
 
     def usable_rows(self) -> Residues:
         return self.rows.take(np.flatnonzero(self.usable))
+
+    def spread(self, values: np.ndarray, missing: Any) -> np.ndarray:
+        """From the usable rows to all."""
+        every = np.full(len(self.usable), missing)
+        every[self.usable] = values
+        return every
 
 
 def read_angles(
@@ -88,7 +95,7 @@ def report(tallies: Sequence[Tally], ss: str | None, need_rows: bool) -> None:
         warn(f"skipped {' and '.join(causes)}")
     if need_rows and not any(tally.usable for tally in tallies):
         name = tallies[0].name + " and the rest" * any(t.name != tallies[0].name for t in tallies)
-        if any(tally.skipped.keys() - {"no ss"} for tally in tallies):
+        if not ss or any(tally.skipped.keys() - {"no ss"} for tally in tallies):
             raise InputError(f"{name}: no row has both angles and known residues")
         classes = "".join(sorted({letter for tally in tallies for letter in tally.classes}))
         raise InputError(f"{name}: --ss {ss} leaves no rows; it has {classes or 'no classes'}")
@@ -103,7 +110,7 @@ def parse_classes(ss: str) -> str:
 
 def _encode(table: Table, column: str, codes: dict[str, int]) -> np.ndarray:
     labels = table.labels(column)
-    known = [codes.get(name.upper(), UNKNOWN) for name in labels.categories]
+    known = [_names.code_of(name, codes) for name in labels.categories]
     return np.array(known, np.uint8)[labels.codes]
 
 
@@ -151,8 +158,8 @@ def _usable(
     no_angle = wanted & np.isnan(rows.angles).any(1)
     unknown = wanted & ~no_angle & (np.maximum.reduce(rows[:3]) == UNKNOWN)
     skipped = {}
-    if no_angle.any():
-        skipped["no angle"] = int(no_angle.sum()), table.place(int(no_angle.argmax()))
+    if no_angle.any() and (inner := no_angle & ~chain_ends(table, rows)).any():
+        skipped["no angle"] = int(inner.sum()), table.place(int(inner.argmax()))
     if unknown.any():
         first = int(unknown.argmax())
         column = next(c for c in ("residue", "left", "right") if getattr(rows, c)[first] == UNKNOWN)

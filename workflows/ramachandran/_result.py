@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,17 @@ from numpy.typing import ArrayLike
 
 from franchise._core import result
 from franchise._core.frames import with_columns
+from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._core.verdict import Terms
+from franchise._formats.collections import computed
 from franchise._formats.prose import align, count
+from franchise._formats.settings import validate
+from franchise._formats.structures.options import Frames
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
+from franchise.ramachandran._drawing import ENCLOSED, Style
 from franchise.ramachandran._energy import Energy, Surroundings
 from franchise.ramachandran._evaluate import (
     cells_of,
@@ -28,12 +33,16 @@ from franchise.ramachandran._evaluate import (
     open_predictive,
     triplet_contexts,
 )
-from franchise.ramachandran._marks import mark
+from franchise.ramachandran._judging import judge
 from franchise.ramachandran._names import Triplet, list_triplets
 from franchise.ramachandran._read import Angles, read_angles
+from franchise.ramachandran._sources import as_tables
 
 if TYPE_CHECKING:
+    from distributed import Client
     from matplotlib.figure import Figure
+
+Numbers = float | str | Sequence[float] | None
 
 
 class Fit(result.Fit[pd.DataFrame]):
@@ -49,6 +58,30 @@ class Fit(result.Fit[pd.DataFrame]):
         "constant_data": ("count",),
         "summary": ("weight", "residue_weight", "phi", "psi", "phi_sd", "psi_sd"),
     }
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        topology: str | os.PathLike[str] | None = None,
+        stride: int | None = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """As `Fit.predict`. A trajectory needs its `topology`, and gives one frame in `stride`."""
+        with open_pool(placement, client) as pool:
+            return self._predict(_opened(data, pool, topology=topology, stride=stride), pool)
+
+    def score(
+        self,
+        data: Any,
+        *,
+        topology: str | os.PathLike[str] | None = None,
+        stride: int | None = None,
+    ) -> float:
+        """As `Fit.score`, with the options of `predict`."""
+        with open_pool({}) as pool:
+            return self._score(_opened(data, pool, topology=topology, stride=stride), pool)
 
     def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
         angles = read_angles(data, self.settings["neighbors"], None, False, pool)
@@ -132,24 +165,29 @@ class Fit(result.Fit[pd.DataFrame]):
         where = Surroundings.of(self._predictive, sequence, cis)
         return np.degrees(where.sample(self._predictive, np.random.default_rng(seed), size))
 
-    def plot(self, triplets: Sequence[Triplet] | None = None, data: Any = None) -> "Figure":
-        """Draw the densities of some (left, residue, right), with their rows of `data` on top."""
+    def plot(self, triplets: Sequence[Triplet] | None = None, data: Any = None, *, size: Numbers = None, levels: Numbers = None, title: str | None = None) -> "Figure":
+        """Draw the densities of some (left, residue, right), with their rows of `data` on top.
+
+        `size` is the width, or width and height, in inches. Contours enclose `levels` percent.
+        """
         from franchise.ramachandran import _plot
 
+        style = Style.of(size=size, levels=levels, title=title)
         rows = None if data is None else self._read(data).usable_rows()
         chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)
-        return _plot.density_maps(self._predictive, chosen, rows)
+        return style.finish(_plot.density_maps(self._predictive, chosen, rows, style.enclosed))
 
-    def plot_difference(self, triplets: Sequence[Triplet] | None = None) -> "Figure":
+    def plot_difference(self, triplets: Sequence[Triplet] | None = None, *, size: Numbers = None, title: str | None = None) -> "Figure":
         """Draw where each triplet's neighbors move its residue's density from, and where to."""
         from franchise.ramachandran import _plot
 
         chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)[4:]
-        return _plot.difference_maps(self._predictive, chosen)
+        return Style.of(size=size, title=title).finish(_plot.difference_maps(self._predictive, chosen))
 
-    def plot_residues(self, data: Any) -> "Figure":
+    def plot_residues(self, data: Any, *, size: Numbers = None, levels: Numbers = None, title: str | None = None) -> "Figure":
         """Draw a structure's residues over the maps of their classes, and name the outliers."""
-        return self._residue_maps(self._read(data))
+        style = Style.of(size=size, levels=levels, title=title)
+        return style.finish(self._residue_maps(self._read(data), style.enclosed))
 
     def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
         """Write one self-contained HTML page, which also draws the residues of `data`."""
@@ -167,13 +205,15 @@ class Fit(result.Fit[pd.DataFrame]):
         values = np.full((2, len(angles.table)), np.nan)
         values[:, angles.usable] = evaluate(self._predictive, angles.usable_rows(), pool, True)
         density, rank = values
-        return {"log_density": density, "percentile": rank, "mark": mark(angles.rows, rank)}
+        marks = judge(self._predictive, angles.usable_rows(), rank[angles.usable], pool)
+        return {"log_density": density, "percentile": rank, "mark": angles.spread(marks, None)}
 
-    def _residue_maps(self, angles: Angles) -> "Figure":
+    def _residue_maps(self, angles: Angles, enclosed: tuple[float, ...] = ENCLOSED) -> "Figure":
         from franchise.ramachandran._residue_plot import residue_maps
 
         with open_pool({}) as pool:
-            return residue_maps(self._predictive, angles, self._judge(angles, pool))
+            judged = self._judge(angles, pool)
+        return residue_maps(self._predictive, angles, judged["mark"], judged["log_density"], enclosed)
 
     def _findings(self) -> list[str]:
         counts, summary = self.tree["constant_data"]["count"], self.tree["summary"].to_dataset()
@@ -189,6 +229,18 @@ class Fit(result.Fit[pd.DataFrame]):
             f"of which {covering} cover 90% of the residues. The largest, in degrees:",
             align([["share", "phi", "psi", "most used by"], *_largest(summary)], ">>><"),
         ]
+
+
+def open_model(model: Any) -> Fit:
+    """A fit, or its path or ready name."""
+    if not isinstance(fit := result.load(model) if isinstance(model, Path) else model, Fit):
+        name = model if isinstance(model, Path) else "option 'model'"
+        raise InputError(f"{name}: is no ramachandran result")
+    return fit
+
+
+def _opened(data: Any, pool: Pool, **frames: Any) -> Any:
+    return as_tables(computed(data, pool), pool, validate(Frames, frames))
 
 
 def _largest(summary: xr.Dataset) -> list[list[str]]:

@@ -18,11 +18,11 @@ def sections(fit: Fit) -> list[Section]:
 
 def sections_on(fit: Fit, data: Any) -> list[Section]:
     from franchise.ramachandran._plot import commonest_triplets, density_maps
+    from franchise.ramachandran._residue_plot import CAPTION
 
     rows = (angles := fit._read(data)).usable_rows()
-    judged = "Each residue is marked by its own triplet's density, which is not the one drawn."
     return [
-        Picture("The residues given", fit._residue_maps(angles), judged),
+        Picture("The residues given", fit._residue_maps(angles), CAPTION),
         Picture(
             "Their commonest triplets",
             density_maps(fit._predictive, commonest_triplets(rows), rows),

@@ -11,7 +11,10 @@ from franchise._formats.checksums import checksum, file_checksum
 from franchise.pipeline.stores import FORMAT_VERSION
 
 # What format 1 did, in the settings that it did not have.
-_THEN = {"haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False}}
+_THEN: dict[str, dict[str, Any]] = {
+    "haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False},
+    "ramachandran": {"topology": None, "stride": None},
+}
 
 
 def migrate_attributes(

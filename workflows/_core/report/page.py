@@ -20,12 +20,8 @@ def render(
     diagnoses: list[Diagnosis],
     verdict: Verdict,
 ) -> str:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["data_address"] = data_address
-    environment.tests["picture"] = lambda section: isinstance(section, Picture)
-    template = resources.files("franchise._core.report").joinpath("page.html").read_text("utf-8")
     settings = json.loads(tree.attrs["settings"])
-    return environment.from_string(template).render(
+    return _template().render(
         attrs=tree.attrs,
         findings=findings,
         sections=sections,
@@ -36,3 +32,16 @@ def render(
         settings={name: value for name, value in settings.items() if value is not None},
         checksums=json.loads(tree.attrs["input_checksums"]),
     )
+
+
+def render_findings(title: str, findings: list[str], sections: list[Section]) -> str:
+    """A page that is not about a fit."""
+    return _template().render(attrs={"job": title}, findings=findings, sections=sections, verdict=None)
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["data_address"] = data_address
+    environment.tests["picture"] = lambda section: isinstance(section, Picture)
+    text = resources.files("franchise._core.report").joinpath("page.html").read_text("utf-8")
+    return environment.from_string(text)

@@ -29,10 +29,9 @@ def read_structures(
 ) -> pd.DataFrame:
     """`ss` is left out if no file has it."""
     readers = Readers(pool).for_files(paths)
-    names, paths = _names(paths), readers.spell(paths)
-    calls = [
-        (filters, paths[i : i + BATCH], names[i : i + BATCH]) for i in range(0, len(paths), BATCH)
-    ]
+    names, paths = name_structures(paths), readers.spell(paths)
+    size = 1 if "topology" in filters else BATCH
+    calls = [(filters, paths[i : i + size], names[i : i + size]) for i in range(0, len(paths), size)]
     frames, accounts = zip(*readers.map(_read, calls), strict=True)
     report(functools.reduce(add, accounts))
     frame = pd.concat([frame for batch in frames for frame in batch], ignore_index=True)
@@ -55,7 +54,7 @@ def list_structures(given: Any) -> list[Path]:
     return paths
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
+def name_structures(paths: Sequence[Path]) -> list[str]:
     """A file's name without its suffixes, or as much more as tells it from the others."""
     stems, names = Counter(map(name_of, paths)), Counter(path.name for path in paths)
     longer = (path.name if names[path.name] == 1 else str(path) for path in paths)

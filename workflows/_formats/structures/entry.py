@@ -6,13 +6,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gemmi
+import numpy as np
+import webencodings
 
+from franchise._formats.structures.atoms import Atoms, Boxes, atoms_of, box_of
+from franchise._formats.structures.pdb_atoms import ATOM, read_atoms
 from franchise._formats.text import open_text
 from franchise.pipeline.errors import InputError
 
-LARGEST = 10**9  # characters; the largest entries of the Protein Data Bank have half of it
+LARGEST = 10**9  # bytes; the largest entries of the Protein Data Bank have half of it
 
 _PREDICTOR = re.compile(r"ALPHAFOLD|COLABFOLD|ESMFOLD|OPENFOLD|ROSETTAFOLD|PLDDT", re.IGNORECASE)
+_NOT_PDB = re.compile(rb"(?:\s|#.*\n)*+(?:data_|\{)", re.IGNORECASE)
 
 Address = tuple[str, int, str]  # chain, author's number, insertion code
 
@@ -24,27 +29,73 @@ class Stretch(NamedTuple):
 
 
 class Entry(NamedTuple):
-    structure: gemmi.Structure
-    predicted: bool | None  # None if the file does not say
-    stretches: list[Stretch] | None  # None if it has no such records
+    """All but its atoms may be unknown, as for the frames of a trajectory."""
+
+    atoms: Atoms
+    boxes: Boxes
+    code: str = ""
+    resolution: float = 0.0
+    parents: dict[str, str] | None = None  # of its modified residues
+    predicted: bool | None = None  # None if the file does not say
+    stretches: list[Stretch] | None = None  # None if it has no such records
+
+    def models(self) -> np.ndarray:
+        """Their numbers, in the file's order."""
+        numbers, firsts = np.unique(self.atoms.model, return_index=True)
+        return numbers[np.argsort(firsts)]
+
+    def only(self, models: np.ndarray) -> "Entry":
+        return self._replace(atoms=self.atoms.take(np.isin(self.atoms.model, models)))
+
+
+def read_bytes(path: Path) -> bytes:
+    """As UTF-8 with plain newlines. A byte of another encoding, as in a remark, becomes ?."""
+    with open_text(path) as file:
+        text = file.buffer.read(LARGEST)
+    if len(text) == LARGEST:
+        raise InputError(f"{path}: has over {LARGEST:,} characters")
+    if not text.isascii():
+        text = webencodings.decode(text, "utf-8")[0].replace("\ufffd", "?").encode()
+    if not text or text.isspace():
+        raise InputError(f"{path}: is empty")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text.replace(b"\0", b" ")
 
 
 def read_entry(path: Path) -> Entry:
-    with open_text(path) as file:
-        text = file.read(LARGEST)
-    if len(text) == LARGEST:
-        raise InputError(f"{path}: has over {LARGEST:,} characters")
-    if not text or text.isspace():
-        raise InputError(f"{path}: is empty")
-    document = gemmi.cif.Document()
+    text = read_bytes(path)
     try:
-        structure = gemmi.read_structure_string(text, False, gemmi.CoorFormat.Detect, document)
-        block = document[0] if len(document) else None
-        stretches = [*_helices(structure, block), *_strands(structure)]
+        structure, block, atoms, boxes = (_parse_cif if _NOT_PDB.match(text) else _parse_pdb)(text)
+        return Entry(
+            atoms,
+            boxes,
+            dict(structure.info.items()).get("_entry.id", ""),
+            structure.resolution,
+            {found.res_id.name: found.parent_comp_id for found in structure.mod_residues},
+            _is_predicted(structure, block),
+            [*_helices(structure, block), *_strands(structure)] or None,
+        )
     except (RuntimeError, ValueError, IndexError) as error:
         cause = " ".join(str(error).removeprefix("string:").split())
         raise InputError(f"{path}: not a PDB or mmCIF file that can be read ({cause})") from error
-    return Entry(structure, _is_predicted(structure, block), stretches or None)
+
+
+def _parse_pdb(text: bytes) -> tuple[gemmi.Structure, None, Atoms, Boxes]:
+    """The early format has the entry's code and a line number after column 72."""
+    header = text[: found.start()] if (found := ATOM.search(text)) else text
+    header = header.decode().encode("ascii", "replace")
+    numbered = re.match(rb"HEADER.{66}\w{4} *\d+\n", header)
+    return gemmi.read_pdb_string(header or b"END", 72 if numbered else 0), None, *read_atoms(text)
+
+
+def _parse_cif(text: bytes) -> tuple[gemmi.Structure, gemmi.cif.Block | None, Atoms, Boxes]:
+    document = gemmi.cif.Document()
+    structure = gemmi.read_structure_string(text, False, gemmi.CoorFormat.Detect, document)
+    cell = structure.cell.parameters
+    box = box_of(cell[:3], cell[3:], structure.spacegroup_hm)
+    boxes = {} if box is None else {model.num: box for model in structure}
+    return structure, document[0] if len(document) else None, atoms_of(structure), boxes
 
 
 def _is_predicted(structure: gemmi.Structure, block: gemmi.cif.Block | None) -> bool | None:

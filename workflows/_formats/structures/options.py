@@ -7,7 +7,16 @@ from typing_extensions import TypedDict
 from franchise._formats.settings import Source, option
 
 
-class Filters(TypedDict, total=False):
+class Frames(TypedDict, total=False):
+    topology: Annotated[
+        Source, option("A PDB, GRO, PSF or prmtop file that names a trajectory's atoms.")
+    ]
+    stride: Annotated[
+        int | None, option("Read one in so many frames or models of a structure.", ge=1, le=10**9)
+    ]
+
+
+class Filters(Frames, total=False):
     max_resolution: Annotated[
         float | None, option("Use only structures that state this resolution or better.", gt=0)
     ]

@@ -14,9 +14,17 @@ from franchise._formats.structures.backbone import Backbone, trace_backbone
 from franchise._formats.structures.culling import Cull, is_entry_id, listed_chains, read_cull
 from franchise._formats.structures.entry import Entry, read_entry
 from franchise._formats.structures.options import Filters
+from franchise._formats.structures.trajectories import is_trajectory, read_frames, read_topology
 from franchise.pipeline.errors import InputError, warn
 
-SUFFIX = re.compile(r"\.(pdb[0-9]*|ent|cif|mmcif)(\.gz)?$", re.IGNORECASE)
+SUFFIX = re.compile(r"\.((pdb[0-9]*|ent|cif|mmcif)(\.gz)?|xtc|trr|dcd)$", re.IGNORECASE)
+OF_ENTRIES = "max_resolution", "max_b_factor", "min_occupancy", "min_plddt"  # not of trajectories
+
+_FIRST_ONLY = "has several models, and only the first was read; --all-models or --stride reads more"
+_MAY_BE_PLDDT = (
+    "has no header, and its B column looks like a predicted model's pLDDT, of which "
+    "--max-b-factor removes the best; if so, use --min-plddt"
+)
 
 
 class Account(NamedTuple):
@@ -27,6 +35,11 @@ class Account(NamedTuple):
     failures: list[str]
     removed: Counter[str]  # files or rows, by filter
     exempt: Counter[str]  # files to which a filter does not apply
+    notes: dict[str, list[str]]  # the files that each is about
+
+    @classmethod
+    def of(cls, files: int) -> "Account":
+        return cls(files, 0, [], Counter(), Counter(), {_FIRST_ONLY: [], _MAY_BE_PLDDT: []})
 
 
 def is_structure(source: object) -> bool:
@@ -38,26 +51,28 @@ def name_of(path: Path) -> str:
 
 
 def prepare_filters(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are set, with the culling list read."""
-    filters = {name: options[name] for name in Filters.__annotations__ if options[name] is not None}
-    return filters | ({"cull": read_cull(filters["cull"])} if "cull" in filters else {})
+    """Those that are set, with the culling list and the topology read."""
+    filters = {k: options[k] for k in Filters.__annotations__ if options.get(k) is not None}
+    readers = {"cull": read_cull, "topology": read_topology}
+    return filters | {name: read(filters[name]) for name, read in readers.items() if name in filters}
 
 
 def read_batch(
     filters: Mapping[str, Any], paths: Sequence[Path], names: Sequence[str] = ()
 ) -> tuple[list[pd.DataFrame], Account]:
-    """One table, or none if no row is left."""
-    account, tables = Account(len(paths), 0, [], Counter(), Counter()), []
+    """One table, or none if no row is left. The filter `plddt` adds a column of that name."""
+    account, tables = Account.of(len(paths)), []
     for path, name in zip(paths, names or map(name_of, paths), strict=True):
         try:
-            if columns := _select(path, filters, account):
-                tables.append({"structure": np.full(len(columns["phi"]), name, object)} | columns)
+            pieces = [piece for piece in _select(path, filters, account) if len(piece["phi"])]
         except InputError as error:
             account.failures.append(str(error))
+        else:
+            tables += [{"structure": np.full(len(p["phi"]), name, object)} | p for p in pieces]
     if not tables:
         return [], account
     frame = pd.DataFrame({key: np.concatenate([t[key] for t in tables]) for key in tables[0]})
-    frame = frame if filters.get("all_models") else frame.drop(columns="model")
+    frame = frame if _stride(filters) or "topology" in filters else frame.drop(columns="model")
     return [frame], account._replace(rows=len(frame))
 
 
@@ -67,6 +82,10 @@ def report(account: Account, need_rows: bool = True) -> None:
         raise InputError(failures[0])
     for failure in failures:
         warn(f"skipped {failure}")
+    for note, files in account.notes.items():
+        if files:
+            others = f" (like {count(len(files) - 1, 'other file')})" * (len(files) > 1)
+            warn(f"{files[0]}{others}: {note}")
     if need_rows and not account.rows:
         if not (removed := [_flag(name) for name in +account.removed]):
             raise InputError(f"none of the {account.files:,} structure files could be read")
@@ -78,25 +97,69 @@ def report(account: Account, need_rows: bool = True) -> None:
         warn(f"skipped {len(failures):,} of {count(account.files, 'structure file')}")
 
 
-def _select(path: Path, filters: Mapping[str, Any], account: Account) -> dict[str, np.ndarray]:
+def _stride(filters: Mapping[str, Any]) -> int:
+    """0 for only the first model."""
+    return filters.get("stride", int(filters.get("all_models", False)))
+
+
+def _entries(path: Path, filters: Mapping[str, Any], account: Account) -> Iterator[Entry]:
+    """A file's chosen models, or a trajectory's in pieces."""
+    stride = _stride(filters)
+    if is_trajectory(path):
+        if unfit := [name for name in OF_ENTRIES if name in filters]:
+            raise InputError(f"{path}: a trajectory has nothing that {_flag(unfit[0])} could test")
+        frames = read_frames(path, filters.get("topology"), stride or 1)
+        yield from (Entry(atoms, boxes, predicted=False) for atoms, boxes in frames)
+        return
+    models = (entry := read_entry(path)).models()
+    if len(models) > 1 and not stride:
+        account.notes[_FIRST_ONLY].append(str(path))
+    yield entry.only(models[:: stride or len(models)]) if len(models) > 1 else entry
+
+
+def _select(
+    path: Path, filters: Mapping[str, Any], account: Account
+) -> Iterator[dict[str, np.ndarray]]:
     cull: Cull | None = filters.get("cull")
     chains = listed_chains(cull, name_of(path)) if cull else {""}
     if chains is None and is_entry_id(name_of(path)):  # so most of a mirror is never opened
         account.removed["cull"] += 1
-        return {}
-    entry = read_entry(path)
-    backbone = trace_backbone(entry, filters.get("all_models", False), path)
-    _require_angles(path, backbone)
-    if cull and chains is None:
-        chains = listed_chains(cull, dict(entry.structure.info.items()).get("_entry.id", ""))
-    kept = np.ones(len(backbone.b_column), bool)
-    for name, passes in _tests(path, entry, backbone, chains or set(), filters):
-        if passes is None:
-            account.exempt[name] += 1
-        else:
-            account.removed[name] += int((kept & ~passes).sum())
-            kept &= passes
-    return {key: column[kept] for key, column in backbone.columns.items()} if kept.any() else {}
+        return
+    for entry in _entries(path, filters, account):
+        backbone = trace_backbone(entry, path)
+        _require_angles(path, backbone)
+        if cull and chains is None:
+            chains = listed_chains(cull, entry.code)
+        kept = np.ones(len(backbone.b_column), bool)
+        for name, passes in _tests(path, entry, backbone, chains or set(), filters):
+            if passes is None:
+                account.exempt[name] += 1
+            else:
+                account.removed[name] += int((kept & ~passes).sum())
+                kept &= passes
+        if "max_b_factor" in filters and entry.predicted is None and _is_plddt(entry, backbone):
+            account.notes[_MAY_BE_PLDDT].append(str(path))
+        if "plddt" in filters:
+            known = _is_plddt(entry, backbone)
+            backbone.columns["plddt"] = _plddt(backbone) if known else np.full(len(kept), np.nan)
+        yield {key: column[kept] for key, column in backbone.columns.items()}
+
+
+def _is_plddt(entry: Entry, backbone: Backbone) -> bool:
+    """Where the file does not say, by values that end at 100, and are high or one a residue."""
+    if entry.predicted is not None:
+        return entry.predicted
+    lowest, highest = _plddt(backbone), np.nanmax(backbone.b_column, 1)
+    if not 10 < lowest.min() < lowest.max() or highest.max() > 100:
+        return False
+    by_residue = (np.nanmin(backbone.b_column, 1) == highest).all()
+    return bool(np.median(lowest) > (30 if by_residue else 60))
+
+
+def _plddt(backbone: Backbone) -> np.ndarray:
+    """The lowest of each residue's N, CA and C. ESMFold writes fractions."""
+    scale = 100 if np.nanmax(backbone.b_column) <= 1 else 1
+    return (np.nanmin(backbone.b_column, 1).astype(float) * scale).round(3)
 
 
 def _require_angles(path: Path, backbone: Backbone) -> None:
@@ -117,8 +180,7 @@ def _tests(
             chains = chains | {chain.upper() for chain in unmatched}
         yield "cull", np.isin(found, list(chains))
     if "max_resolution" in filters:
-        resolution = entry.structure.resolution
-        yield "max_resolution", np.bool_(0 < resolution <= filters["max_resolution"])
+        yield "max_resolution", np.bool_(0 < entry.resolution <= filters["max_resolution"])
     if "min_occupancy" in filters:
         lowest = np.nanmin(backbone.occupancy, 1)
         yield "min_occupancy", lowest >= np.float32(filters["min_occupancy"])
@@ -131,8 +193,7 @@ def _tests(
         passes = np.nanmax(backbone.b_column, 1) <= np.float32(filters["max_b_factor"])
         yield "max_b_factor", None if entry.predicted else passes
     if "min_plddt" in filters:
-        scale = 100 if np.nanmax(backbone.b_column) <= 1 else 1  # ESMFold writes fractions
-        passes = np.nanmin(backbone.b_column, 1) >= np.float32(filters["min_plddt"] / scale)
+        passes = _plddt(backbone) >= filters["min_plddt"]
         yield "min_plddt", None if entry.predicted is False else passes
 
 
