@@ -33,7 +33,9 @@ def percentiles(
     needed, firsts = np.unique(which[points], return_index=True)
     nodes, area = _quadrature(usual)
     some = contexts._replace(left=contexts.left[needed], right=contexts.right[needed])
-    for rows, levels in zip(np.split(points, firsts[1:]), predictive.on_grid(some, nodes), strict=True):
+    for rows, levels in zip(
+        np.split(points, firsts[1:]), predictive.on_grid(some, nodes), strict=True
+    ):
         order = np.argsort(levels)
         mass = levels[order] * area[order]
         below = 100 * (np.cumsum(mass) - mass / 2) / mass.sum()

@@ -41,7 +41,10 @@ class Spread(NamedTuple):
     def of(cls, values: np.ndarray, sizes: np.ndarray) -> "Spread":
         values, sizes = values[known := np.isfinite(values)], sizes[known]
         line = np.polyfit(logs := np.log(np.clip(sizes, *LENGTHS)), values, 1)
-        squares, terms = (values - np.polyval(line, logs)) ** 2, np.c_[1 / sizes, np.ones(len(sizes))]
+        squares, terms = (
+            (values - np.polyval(line, logs)) ** 2,
+            np.c_[1 / sizes, np.ones(len(sizes))],
+        )
         variance = np.ones(len(sizes))
         for _ in range(5):  # least squares, weighted by the last round's variances
             parts = np.abs(np.linalg.lstsq(terms / variance[:, None], squares / variance)[0])
@@ -90,9 +93,14 @@ def _statistics(sample: Sample, moments: np.ndarray) -> list[tuple[np.ndarray, n
     mean, deviation = moments[:, sample.kind, state]
     everywhere, scores = np.ones(len(state), bool), (np.sqrt(sample.density) - mean) / deviation
     found = [(_means(sample, everywhere, scores), _chain_sizes(sample, everywhere))]
-    for rows, middle in ((np.isin(state, [ALPHA, HELIX]), (-70, -30)), (state == BETA, (-100, 150))):
+    for rows, middle in (
+        (np.isin(state, [ALPHA, HELIX]), (-70, -30)),
+        (state == BETA, (-100, 150)),
+    ):
         offsets = (np.degrees(sample.angles, dtype=float) - middle + 180) % 360 - 180
-        variance = sum(_means(sample, rows, x * x) - _means(sample, rows, x) ** 2 for x in offsets.T)
+        variance = sum(
+            _means(sample, rows, x * x) - _means(sample, rows, x) ** 2 for x in offsets.T
+        )
         sizes = _chain_sizes(sample, rows)
         found.append((np.where(sizes >= FEWEST, np.sqrt(np.abs(variance)), np.nan), sizes))
     return found
@@ -113,5 +121,7 @@ def _states(sample: Sample) -> np.ndarray:
     phi, psi = np.degrees(sample.angles).T
     state = np.select([(phi > 0) & (phi < 150), (psi > -110) & (psi < 50)], [LEFT, ALPHA], BETA)
     chain = np.pad(np.where(state == ALPHA, sample.chain, -1), 2, constant_values=-1)
-    far_left, left, own, right, far_right = (chain[i : i + len(state)] == sample.chain for i in range(5))
+    far_left, left, own, right, far_right = (
+        chain[i : i + len(state)] == sample.chain for i in range(5)
+    )
     return np.where(left & own & right & (far_left | far_right), HELIX, state)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from franchise.pipeline.cluster import ClusterShare
 
 NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
-RESULT_SOURCES = "from_", "other"  # options that may name a ready model
+RESULT_SOURCES = "from_", "other", "model"  # options that may name a ready model
 
 INPUTS = "input", "test", "test_metadata"  # the keys that list files to read
 
@@ -51,6 +51,7 @@ EXTRA = {name: command for name, command in extra_commands().items() if command.
 # The keys that each command needs, and those that it may have.
 COMMANDS = {
     **dict.fromkeys(EXTRA, (("input", "output"), ("options",))),
+    **{n: (("result", "output"), ("input", "options")) for n in EXTRA if EXTRA[n].of_result},
     "fit": (("job", "input", "output"), ("test", "test_metadata", "options")),
     "predict": (("result", "input", "output"), ("options",)),
     "export": (("result", "format", "output"), ("options",)),
@@ -137,10 +138,11 @@ def perform(
         fit = run_fit(find_job(step.job), step.input, step.output, share, options)
         more = fit._accepted({"metadata": step.test_metadata or None})
         return fit.score(step.test, **more)
-    if step.result is None:
-        if do := EXTRA[step.command].step:
-            do(step.input, output=step.output, client=share, **options)
+    if (command := EXTRA.get(step.command)) and command.step:
+        more = {"result": step.result} if command.of_result else {}
+        command.step(step.input, output=step.output, client=share, **more, **options)
         return None
+    assert step.result
     fit = load(step.result)
     if step.command == "predict":
         fit.write_predictions(step.input, step.output, client=cast(Any, share), **options)

@@ -155,7 +155,7 @@ def compare(
 
 
 app.add_typer(_extra := typer.Typer())
-for _name, (_function, _options, _) in extra_commands().items():
+for _name, (_function, _options, *_) in extra_commands().items():
     _extra.command(_name)(with_flags(_options)(_function) if _options else _function)
 app.add_typer(batch.app)
 

@@ -54,6 +54,7 @@ class Command(NamedTuple):
     function: Callable[..., None]
     options: type | None = None  # declares its `**options`
     step: Callable[..., object] | None = None  # for job files: takes inputs, `output` and `client`
+    of_result: bool = False  # its step also takes `result`, and may have no inputs
 
 
 @dataclass(frozen=True)

@@ -64,12 +64,17 @@ def validate(
         typer.echo(describe(found))
 
 
-def _draw(inputs: list[Path], *, result: Path, output: Path, client: Any = None, **options: Any) -> None:
+def _draw(
+    inputs: list[Path], *, result: Path, output: Path, client: Any = None, **options: Any
+) -> None:
     from franchise._core.report.figures import check_picture, save_figure
     from franchise.ramachandran._result import open_model
 
     given = settings.validate(_drawing.PlotOptions, options)
-    triplets, difference = [_parse(text) for text in given.pop("triplet") or []], given.pop("difference")
+    triplets, difference = (
+        [_parse(text) for text in given.pop("triplet") or []],
+        given.pop("difference"),
+    )
     if difference and (inputs or given.pop("levels")):
         raise InputError(f"--difference takes no {'INPUT' if inputs else '--levels'}")
     fit = open_model(result)

@@ -55,7 +55,9 @@ class Style(NamedTuple):
             cause = "it should be inches from {} to {}, such as 7 or 7x5".format(*INCHES)
             raise InputError(f"option 'size' is {given['size']!r}: {cause}")
         if not all(0 < level < 100 for level in levels):
-            raise InputError(f"option 'levels' is {given['levels']!r}: each should be between 0 and 100")
+            raise InputError(
+                f"option 'levels' is {given['levels']!r}: each should be between 0 and 100"
+            )
         scale = 1 if max(levels, default=0) < 1 else 100
         return cls(size, tuple(level / scale for level in levels) or ENCLOSED, given["title"])
 

@@ -44,7 +44,9 @@ def judge(predictive: Predictive, rows: Residues, rank: np.ndarray, pool: Pool) 
 
 def rank_in_reference(rows: Residues, pool: Pool) -> np.ndarray:
     """(2, row): pdb30's densities, and its percentiles where they bear on a mark."""
-    return _by_type(functools.partial(_rank, SURELY_FAVORED), reference_fit()._predictive, rows, pool)
+    return _by_type(
+        functools.partial(_rank, SURELY_FAVORED), reference_fit()._predictive, rows, pool
+    )
 
 
 def _grade(predictive: Predictive, rows: Residues, rank: np.ndarray, pool: Pool) -> np.ndarray:
@@ -74,5 +76,7 @@ def _rank(up_to: float | None, predictive: Predictive, rows: Residues) -> np.nda
 
 
 def _contexts(predictive: Predictive, rows: Residues) -> tuple[Contexts, np.ndarray]:
-    pairs, which = np.unique(rows.left.astype(int) * len(NEIGHBORS) + rows.right, return_inverse=True)
+    pairs, which = np.unique(
+        rows.left.astype(int) * len(NEIGHBORS) + rows.right, return_inverse=True
+    )
     return contexts_of(predictive, int(rows.residue[0]), *np.divmod(pairs, len(NEIGHBORS))), which

@@ -43,7 +43,10 @@ def commonest_triplets(rows: Residues) -> list[Triplet]:
 
 
 def density_maps(
-    predictive: Predictive, triplets: Sequence[Triplet], rows: Residues | None, enclosed: tuple[float, ...] = ENCLOSED
+    predictive: Predictive,
+    triplets: Sequence[Triplet],
+    rows: Residues | None,
+    enclosed: tuple[float, ...] = ENCLOSED,
 ) -> Figure:
     figure, panels = panel_grid(len(triplets))
     for axes, triplet in zip(panels, triplets, strict=True):
@@ -104,7 +107,9 @@ def panel_grid(count: int, size: float = 2.7, most: int = 4) -> tuple[Figure, li
     return figure, panels
 
 
-def draw_density(axes: Axes, density: xr.DataArray, enclosed: tuple[float, ...] = ENCLOSED) -> AxesImage:
+def draw_density(
+    axes: Axes, density: xr.DataArray, enclosed: tuple[float, ...] = ENCLOSED
+) -> AxesImage:
     image = draw_map(axes, density, cmap="YlGnBu", norm=LogNorm(1e-3, 10))
     values = np.sort(density.to_numpy().ravel())
     below = np.cumsum(values, dtype=float) / values.sum(dtype=float)

@@ -22,7 +22,11 @@ CAPTION = "The map is of a typical residue of each class, so a mark need not fol
 
 
 def residue_maps(
-    predictive: Predictive, angles: Angles, marks: np.ndarray, log_density: np.ndarray, enclosed: tuple[float, ...] = ENCLOSED
+    predictive: Predictive,
+    angles: Angles,
+    marks: np.ndarray,
+    log_density: np.ndarray,
+    enclosed: tuple[float, ...] = ENCLOSED,
 ) -> Figure:
     figure, panels = panel_grid(len(CLASSES), size=3.6, most=3)
     classes, points = classify(angles.rows), np.degrees(angles.rows.angles)

@@ -171,7 +171,15 @@ class Fit(result.Fit[pd.DataFrame]):
         where = Surroundings.of(self._predictive, sequence, cis)
         return np.degrees(where.sample(self._predictive, np.random.default_rng(seed), size))
 
-    def plot(self, triplets: Sequence[Triplet] | None = None, data: Any = None, *, size: Numbers = None, levels: Numbers = None, title: str | None = None) -> "Figure":
+    def plot(
+        self,
+        triplets: Sequence[Triplet] | None = None,
+        data: Any = None,
+        *,
+        size: Numbers = None,
+        levels: Numbers = None,
+        title: str | None = None,
+    ) -> "Figure":
         """Draw the densities of some (left, residue, right), with their rows of `data` on top.
 
         `size` is the width, or width and height, in inches. Contours enclose `levels` percent.
@@ -183,14 +191,24 @@ class Fit(result.Fit[pd.DataFrame]):
         chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)
         return style.finish(_plot.density_maps(self._predictive, chosen, rows, style.enclosed))
 
-    def plot_difference(self, triplets: Sequence[Triplet] | None = None, *, size: Numbers = None, title: str | None = None) -> "Figure":
+    def plot_difference(
+        self,
+        triplets: Sequence[Triplet] | None = None,
+        *,
+        size: Numbers = None,
+        title: str | None = None,
+    ) -> "Figure":
         """Draw where each triplet's neighbors move its residue's density from, and where to."""
         from franchise.ramachandran import _plot
 
         chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)[4:]
-        return Style.of(size=size, title=title).finish(_plot.difference_maps(self._predictive, chosen))
+        return Style.of(size=size, title=title).finish(
+            _plot.difference_maps(self._predictive, chosen)
+        )
 
-    def plot_residues(self, data: Any, *, size: Numbers = None, levels: Numbers = None, title: str | None = None) -> "Figure":
+    def plot_residues(
+        self, data: Any, *, size: Numbers = None, levels: Numbers = None, title: str | None = None
+    ) -> "Figure":
         """Draw a structure's residues over the maps of their classes, and name the outliers."""
         style = Style.of(size=size, levels=levels, title=title)
         return style.finish(self._residue_maps(self._read(data), style.enclosed))
@@ -220,7 +238,9 @@ class Fit(result.Fit[pd.DataFrame]):
 
         with open_pool({}) as pool:
             judged = self._judge(angles, pool)
-        return residue_maps(self._predictive, angles, judged["mark"], judged["log_density"], enclosed)
+        return residue_maps(
+            self._predictive, angles, judged["mark"], judged["log_density"], enclosed
+        )
 
     def _findings(self) -> list[str]:
         counts, summary = self.tree["constant_data"]["count"], self.tree["summary"].to_dataset()

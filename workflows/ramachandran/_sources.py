@@ -9,7 +9,12 @@ from typing import Any
 
 from franchise._formats.folders import files_in
 from franchise._formats.structures.angles import name_structures, read_structures
-from franchise._formats.structures.selecting import Account, is_structure, prepare_filters, read_batch
+from franchise._formats.structures.selecting import (
+    Account,
+    is_structure,
+    prepare_filters,
+    read_batch,
+)
 from franchise._formats.tables import TableSource
 from franchise._formats.tables.partitions import list_sources
 from franchise._formats.tables.table import Part

@@ -20,7 +20,9 @@ UNUSUAL, IMPROBABLE = -2, -3
 
 
 def describe(found: Validation) -> str:
-    return "\n\n".join(text if "\n" in text else textwrap.fill(text, 100) for text in _findings(found))
+    return "\n\n".join(
+        text if "\n" in text else textwrap.fill(text, 100) for text in _findings(found)
+    )
 
 
 def write_page(found: Validation, path: Path) -> None:
@@ -68,7 +70,11 @@ def _one_z(z: float) -> list[str]:
 
 def _several_z(table: pd.DataFrame) -> list[str]:
     worst = table.nsmallest(MOST_LISTED, "z")
-    columns = [*table.columns[: table.columns.get_loc("residues") + 1], "outliers", "top8000_outliers"]
+    columns = [
+        *table.columns[: table.columns.get_loc("residues") + 1],
+        "outliers",
+        "top8000_outliers",
+    ]
     lines = [[*map(str, row[:-1]), f"{row[-1]:.2f}"] for row in worst[[*columns, "z"]].to_numpy()]
     return [
         f"The median z is {table['z'].median():.2f}, and {(table['z'] < IMPROBABLE).sum():,} are "
@@ -79,14 +85,20 @@ def _several_z(table: pd.DataFrame) -> list[str]:
 
 def _worst_residues(found: Validation) -> list[str]:
     """Outliers by either mark come first, and then those that are only allowed."""
-    grades = sum(n * (m == mark) for m in (found.mark, found.top8000) for n, mark in ((1, "allowed"), (3, "outlier")))
+    grades = sum(
+        n * (m == mark)
+        for m in (found.mark, found.top8000)
+        for n, mark in ((1, "allowed"), (3, "outlier"))
+    )
     if not len(rows := np.flatnonzero(grades)):
         return ["Every residue is favored."]
     worst = rows[np.lexsort((found.log_density[rows], -np.asarray(grades)[rows]))][:MOST_LISTED]
     degrees = np.degrees(found.angles.rows.angles[worst])
     lines = [
         [name, f"{phi:.0f}", f"{psi:.0f}", found.mark[row], found.top8000[row]]
-        for name, (phi, psi), row in zip(name_residues(found.angles.table, worst), degrees, worst, strict=True)
+        for name, (phi, psi), row in zip(
+            name_residues(found.angles.table, worst), degrees, worst, strict=True
+        )
     ]
     return [
         f"The worst {len(worst)} of {len(rows):,} that are not favored by both:",
@@ -105,7 +117,9 @@ def _peptides(found: Validation) -> list[str]:
     sentences = []
     for kind, words in kinds.items():
         rows = np.flatnonzero(found.peptide == kind)
-        names = name_residues(found.angles.table, rows[:MOST_LISTED]) + [""] * len(rows[MOST_LISTED:])
+        names = name_residues(found.angles.table, rows[:MOST_LISTED]) + [""] * len(
+            rows[MOST_LISTED:]
+        )
         listed = f"{len(rows):,} ({list_names(names, MOST_LISTED)})" if len(rows) else "none"
         sentences.append(f"{words}: {listed}.")
     return sentences
@@ -118,9 +132,15 @@ def _by_plddt(found: Validation) -> list[str]:
     band = np.select([plddt >= least for least in BANDS.values()], range(len(BANDS)), -1)
     tables = [
         _shares(heading, {name: marks[band == number] for number, name in enumerate(BANDS)})
-        for heading, marks in (("pLDDT: franchise", found.mark), ("pLDDT: MolProbity", found.top8000))
+        for heading, marks in (
+            ("pLDDT: franchise", found.mark),
+            ("pLDDT: MolProbity", found.top8000),
+        )
     ]
-    return ["The B column is taken for pLDDT. --min-plddt 70 judges only what is confident.", *tables]
+    return [
+        "The B column is taken for pLDDT. --min-plddt 70 judges only what is confident.",
+        *tables,
+    ]
 
 
 def _structures_plot(table: pd.DataFrame) -> Figure:
@@ -128,7 +148,9 @@ def _structures_plot(table: pd.DataFrame) -> Figure:
     counts, shares = figure.subplots(1, 2)
     counts.hist(table["z"].dropna(), 30)
     counts.set(xlabel="z", ylabel="structures")
-    shares.scatter(table["z"], 100 * table["top8000_outliers"] / table["residues"], 10, linewidths=0)
+    shares.scatter(
+        table["z"], 100 * table["top8000_outliers"] / table["residues"], 10, linewidths=0
+    )
     shares.set(xlabel="z", ylabel="MolProbity's outliers (%)")
     for axes in (counts, shares):
         axes.axvline(IMPROBABLE, color="crimson", linewidth=0.8)

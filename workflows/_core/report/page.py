@@ -36,7 +36,9 @@ def render(
 
 def render_findings(title: str, findings: list[str], sections: list[Section]) -> str:
     """A page that is not about a fit."""
-    return _template().render(attrs={"job": title}, findings=findings, sections=sections, verdict=None)
+    return _template().render(
+        attrs={"job": title}, findings=findings, sections=sections, verdict=None
+    )
 
 
 def _template() -> jinja2.Template:

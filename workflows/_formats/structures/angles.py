@@ -31,7 +31,9 @@ def read_structures(
     readers = Readers(pool).for_files(paths)
     names, paths = name_structures(paths), readers.spell(paths)
     size = 1 if "topology" in filters else BATCH
-    calls = [(filters, paths[i : i + size], names[i : i + size]) for i in range(0, len(paths), size)]
+    calls = [
+        (filters, paths[i : i + size], names[i : i + size]) for i in range(0, len(paths), size)
+    ]
     frames, accounts = zip(*readers.map(_read, calls), strict=True)
     report(functools.reduce(add, accounts))
     frame = pd.concat([frame for batch in frames for frame in batch], ignore_index=True)

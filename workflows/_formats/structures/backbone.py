@@ -93,9 +93,9 @@ def _residues(atoms: Atoms) -> tuple[np.ndarray, np.ndarray]:
 
     Also which are caps. A second N, away from the first, starts a residue that repeats a number.
     """
-    kind = atoms.kinds()
+    kind, in_cap = atoms.kinds(), np.isin(atoms.residue, np.array(CAPS, "S"))
     starts = np.ones(len(kind), bool)
-    starts[1:] = np.any([key[1:] != key[:-1] for key in _places(atoms)], 0)
+    starts[1:] = np.any([key[1:] != key[:-1] for key in [*_places(atoms), in_cap]], 0)
     nitrogens = np.flatnonzero(kind == N)
     apart = np.linalg.norm(np.diff(atoms.position[nitrogens], axis=0), axis=1) > LONGEST_BOND
     starts[nitrogens[1:][apart & (np.diff(np.cumsum(starts)[nitrogens]) == 0)]] = True
@@ -104,7 +104,7 @@ def _residues(atoms: Atoms) -> tuple[np.ndarray, np.ndarray]:
     slots, best = np.unique(((np.cumsum(starts) - 1) * len(KINDS) + kind)[order], return_index=True)
     chosen = np.full((starts.sum(), len(KINDS)), -1)
     chosen.flat[slots] = order[best]
-    cap = np.isin(atoms.residue[starts], np.array(CAPS, "S")) & (chosen.max(1) >= 0)
+    cap = in_cap[starts] & (chosen.max(1) >= 0)
     return chosen[kept := cap | (chosen[:, CA] >= 0)], cap[kept]
 
 

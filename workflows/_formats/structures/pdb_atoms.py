@@ -19,7 +19,9 @@ ATOM = re.compile(rb"^(?:ATOM|HETATM)", re.MULTILINE)
 _NAMES = "|".join(
     sorted({(" " * pad + name).ljust(4) for name in ATOM_NAMES for pad in range(5 - len(name))})
 )
-_RECORD = re.compile(rb"\n((?:(?:ATOM..|HETATM).{6}(?:%b)|TER|END|MODEL|CRYST1).*)" % _NAMES.encode())
+_RECORD = re.compile(
+    rb"\n((?:(?:ATOM..|HETATM).{6}(?:%b)|TER|END|MODEL|CRYST1).*)" % _NAMES.encode()
+)
 
 
 def read_atoms(text: bytes) -> tuple[Atoms, Boxes]:

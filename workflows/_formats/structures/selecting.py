@@ -54,7 +54,9 @@ def prepare_filters(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that are set, with the culling list and the topology read."""
     filters = {k: options[k] for k in Filters.__annotations__ if options.get(k) is not None}
     readers = {"cull": read_cull, "topology": read_topology}
-    return filters | {name: read(filters[name]) for name, read in readers.items() if name in filters}
+    return filters | {
+        name: read(filters[name]) for name, read in readers.items() if name in filters
+    }
 
 
 def read_batch(

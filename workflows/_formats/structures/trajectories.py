@@ -1,7 +1,12 @@
 """XTC, TRR and DCD trajectories, read through MDTraj a few frames at a time."""
 
+import ctypes
+import itertools
+import os
+import threading
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +20,10 @@ from franchise._formats.text import open_bytes
 from franchise.pipeline.errors import InputError, extra, located
 
 SUFFIXES = ".xtc", ".trr", ".dcd"
+X_SIZE = 52  # bytes into a TRR frame
 PIECE = 200_000  # backbone atoms that are held at once, over all frames
+
+_MUTING = threading.Lock()
 
 
 class Topology(NamedTuple):
@@ -44,7 +52,9 @@ def read_topology(path: Any) -> Topology:
     return Topology(str(path), atoms, places, size)
 
 
-def read_frames(path: Path, topology: Topology | None, stride: int) -> Iterator[tuple[Atoms, Boxes]]:
+def read_frames(
+    path: Path, topology: Topology | None, stride: int
+) -> Iterator[tuple[Atoms, Boxes]]:
     """Each frame is a model, with its number in the file, from 1."""
     if topology is None:
         raise InputError(
@@ -52,49 +62,76 @@ def read_frames(path: Path, topology: Topology | None, stride: int) -> Iterator[
             "GRO or PSF file of the same atoms, here or to `franchise angles`"
         )
     open_bytes(path).close()
-    done, size = 0, len(topology.places)
-    for positions, boxes in _pieces(path, topology, stride):
-        models = 1 + stride * (done + np.arange(len(positions)))
+    frames, size = _frames(path, topology, stride), len(topology.places)
+    while piece := list(itertools.islice(frames, max(PIECE // size, 1))):
+        models, positions, _ = zip(*piece, strict=True)
         atoms = topology.atoms.take(np.tile(np.arange(size), len(models)))
         yield (
-            atoms._replace(model=np.repeat(models, size), position=positions.reshape(-1, 3)),
-            {m: box for m, box in zip(models.tolist(), boxes, strict=True) if box is not None},
+            atoms._replace(model=np.repeat(models, size), position=np.concatenate(positions)),
+            {model: box for model, _, box in piece if box is not None},
         )
-        done += len(models)
-    if not done:
-        raise InputError(f"{path}: has no frames")
 
 
-def _pieces(path: Path, topology: Topology, stride: int) -> Iterator[tuple[np.ndarray, list]]:
-    """Positions in ångströms, and each frame's box or None."""
+def _frames(path: Path, topology: Topology, stride: int) -> Iterator[tuple[int, np.ndarray, Any]]:
+    """Each one's number, its positions in ångströms, and its box or None.
+
+    MDTraj's own `stride`, with a choice of atoms, can crash the process on a TRR file.
+    """
     with extra("trajectories"):
         from mdtraj import formats
 
-    kind, frames = path.suffix[1:].upper(), max(PIECE // len(topology.places), 1)
+    kind = path.suffix[1:].upper()
     try:
-        with (opener := getattr(formats, f"{kind}TrajectoryFile"))(str(path)) as file:
-            first = file.read(1)[0]
-        if len(first) and first.shape[1] != topology.size:
-            raise InputError(
-                f"{path}: has {first.shape[1]:,} atoms, but its topology {topology.name} has "
-                f"{topology.size:,}"
-            )
-        with opener(str(path)) as file:
-            while len((piece := file.read(frames, stride, topology.places))[0]):
-                yield _from_dcd(*piece) if kind == "DCD" else _from_gromacs(piece[0], piece[3])
-    except (OSError, RuntimeError, AssertionError) as error:
+        with _muted():
+            file = getattr(formats, f"{kind}TrajectoryFile")(str(path))
+        with file:
+            numbers = _with_positions(path, file.offsets) if kind == "TRR" else range(len(file))
+            if not numbers:
+                raise InputError(f"{path}: has no frames")
+            for number in numbers[::stride]:
+                if file.tell() != number:
+                    file.seek(number)
+                positions, box = (_from_dcd if kind == "DCD" else _from_gromacs)(*file.read(1))
+                if len(positions) != topology.size:
+                    raise InputError(
+                        f"{path}: has {len(positions):,} atoms, but its topology {topology.name} "
+                        f"has {topology.size:,}"
+                    )
+                yield number + 1, positions[topology.places].astype(float), box
+    except (OSError, RuntimeError, AssertionError, IndexError) as error:
         raise InputError(f"{path}: damaged, cut short or not a {kind} file ({error})") from error
 
 
-def _from_dcd(positions: np.ndarray, lengths: Any, angles: Any) -> tuple[np.ndarray, list]:
-    boxes = [None] * len(positions) if lengths is None else list(map(box_of, lengths, angles))
-    return positions.astype(float), boxes
+@contextmanager
+def _muted() -> Iterator[None]:
+    """The C code that opens a DCD file describes it on standard output, where results go."""
+    with _MUTING, Path(os.devnull).open("wb") as nowhere:
+        usual = os.dup(1)
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(usual, 1)
+            os.close(usual)
 
 
-def _from_gromacs(positions: np.ndarray, boxes: Any) -> tuple[np.ndarray, list]:
+def _with_positions(path: Path, offsets: np.ndarray) -> list[int]:
+    """A TRR frame may hold only velocities or forces. Then its header's `x_size` is 0."""
+    with open_bytes(path) as file:
+        sizes = [os.pread(file.fileno(), 4, int(offset) + X_SIZE) for offset in offsets]
+    return [number for number, size in enumerate(sizes) if any(size)]
+
+
+def _from_dcd(positions: np.ndarray, lengths: Any, angles: Any) -> tuple[np.ndarray, Any]:
+    return positions[0], None if lengths is None else box_of(lengths[0], angles[0])
+
+
+def _from_gromacs(positions: np.ndarray, *rest: Any) -> tuple[np.ndarray, Any]:
     """Its lengths are in nanometers, and a box of zeros is none."""
-    edges = np.zeros((len(positions), 3, 3)) if boxes is None else 10 * boxes.astype(float)
-    return 10 * positions.astype(float), [box if box.diagonal().all() else None for box in edges]
+    boxes = rest[2]
+    boxed = boxes is not None and boxes[0].diagonal().all()
+    return 10 * positions[0], 10 * boxes[0].astype(float) if boxed else None
 
 
 def _through_mdtraj(path: Path) -> tuple[Atoms, np.ndarray, int]:
