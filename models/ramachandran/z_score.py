@@ -30,7 +30,7 @@ class Sample(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """A statistic of n residues has the mean level + trend · ln n, and a variance a / n + b."""
+    """A statistic of n residues has the mean level + trend · √n, and a variance a / n + b."""
 
     level: float
     trend: float
@@ -40,9 +40,9 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, sizes: np.ndarray) -> "Spread":
         values, sizes = values[known := np.isfinite(values)], sizes[known]
-        line = np.polyfit(logs := np.log(np.clip(sizes, *LENGTHS)), values, 1)
+        line = np.polyfit(roots := np.sqrt(np.clip(sizes, *LENGTHS)), values, 1)
         squares, terms = (
-            (values - np.polyval(line, logs)) ** 2,
+            (values - np.polyval(line, roots)) ** 2,
             np.c_[1 / sizes, np.ones(len(sizes))],
         )
         variance = np.ones(len(sizes))
@@ -52,7 +52,7 @@ class Spread(NamedTuple):
         return cls(line[1], line[0], *parts)
 
     def standardize(self, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        mean = self.level + self.trend * np.log(np.clip(sizes, *LENGTHS))
+        mean = self.level + self.trend * np.sqrt(np.clip(sizes, *LENGTHS))
         return (values - mean) / np.sqrt(self.a / sizes + self.b)
 
 
