@@ -41,12 +41,12 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from reading(scratch)
     yield from energies(franchise.load("pdb30"))
     train, test = split_pdb30()
-    fit = franchise.ramachandran.fit(train, quiet=True)
-    yield from beside_molprobity(fit, test)
+    like_ready = franchise.ramachandran.fit(train, capacity=256, keep=8, quiet=True)
+    yield from beside_molprobity(like_ready, test)
     yield from z_scores(test)
     if shutil.which("tortoize") and THESEUS.is_dir():
         yield beside_tortoize(scratch)
-    yield from ranking(fit, test)
+    yield from ranking(franchise.ramachandran.fit(train, quiet=True), test)
 
 
 def reading(scratch: Path) -> Iterator[Row]:
