@@ -111,7 +111,7 @@ def test_frames_are_models_and_reading_only_the_first_is_said(read, atoms, betwe
 
 
 def test_a_b_column_that_looks_like_plddt_is_warned_of(read, atoms):
-    lines = [put(x, 60, f"{20 + 3.5 * number(x):6.2f}") for x in atoms]
+    lines = [put(x, 60, f"{98 - 0.13 * number(x) ** 2:6.2f}") for x in atoms]
     with pytest.warns(franchise.InputWarning, match="in.pdb: .* pLDDT"):
         read(lines, max_b_factor=40)
 

@@ -22,7 +22,7 @@ OF_ENTRIES = "max_resolution", "max_b_factor", "min_occupancy", "min_plddt"  # n
 
 _FIRST_ONLY = "has several models, and only the first was read; --all-models or --stride reads more"
 _MAY_BE_PLDDT = (
-    "has no header, and its B column looks like a predicted model's pLDDT, of which "
+    "has no header, and its B column may be a predicted model's pLDDT, of which "
     "--max-b-factor removes the best; if so, use --min-plddt"
 )
 
@@ -139,7 +139,7 @@ def _select(
             else:
                 account.removed[name] += int((kept & ~passes).sum())
                 kept &= passes
-        if "max_b_factor" in filters and entry.predicted is None and _is_plddt(entry, backbone):
+        if "max_b_factor" in filters and entry.predicted is None and _may_be_plddt(backbone):
             account.notes[_MAY_BE_PLDDT].append(str(path))
         if "plddt" in filters:
             known = _is_plddt(entry, backbone)
@@ -147,15 +147,18 @@ def _select(
         yield {key: column[kept] for key, column in backbone.columns.items()}
 
 
+def _may_be_plddt(backbone: Backbone) -> bool:
+    lowest = _plddt(backbone)
+    in_range = 10 < lowest.min() < lowest.max() and np.nanmax(backbone.b_column) <= 100
+    return bool(in_range and np.median(lowest) > 45)
+
+
 def _is_plddt(entry: Entry, backbone: Backbone) -> bool:
-    """Where the file does not say, by values that end at 100, and are high or one a residue."""
+    """Where the file does not say: pLDDT is high and trails off downward, and B-factors upward."""
     if entry.predicted is not None:
         return entry.predicted
-    lowest, highest = _plddt(backbone), np.nanmax(backbone.b_column, 1)
-    if not 10 < lowest.min() < lowest.max() or highest.max() > 100:
-        return False
-    by_residue = (np.nanmin(backbone.b_column, 1) == highest).all()
-    return bool(np.median(lowest) > (30 if by_residue else 60))
+    lowest = _plddt(backbone)
+    return _may_be_plddt(backbone) and bool(np.median(lowest) > max(lowest.mean(), 70))
 
 
 def _plddt(backbone: Backbone) -> np.ndarray:
