@@ -13,7 +13,7 @@ from franchise.pipeline.stores import FORMAT_VERSION
 # What format 1 did, in the settings that it did not have.
 _THEN: dict[str, dict[str, Any]] = {
     "haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False},
-    "ramachandran": {"from_": None, "group": None},
+    "ramachandran": {"from_": None, "group": None, "topology": None, "stride": None},
 }
 
 
