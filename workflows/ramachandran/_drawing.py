@@ -66,7 +66,8 @@ class Style(NamedTuple):
 
         if self.size:
             width, height = figure.get_size_inches()
-            figure.set_size_inches([*self.size, self.size[0] * height / width][:2])
+            new_width, new_height, *_ = *self.size, self.size[0] * height / width
+            figure.set_size_inches(new_width, new_height)
         if self.title:
             figure.suptitle(literal(self.title))
         return figure

@@ -92,9 +92,9 @@ def report(account: Account, need_rows: bool = True) -> None:
         if not (removed := [_flag(name) for name in +account.removed]):
             raise InputError(f"none of the {account.files:,} structure files could be read")
         raise InputError(f"no residue is left after {' and '.join(removed)}")
-    for name, files in account.exempt.items():
+    for name, exempt in account.exempt.items():
         kind = "predicted model" if name == "max_b_factor" else "experimental structure"
-        warn(f"{_flag(name)} does not apply to {count(files, kind)}")
+        warn(f"{_flag(name)} does not apply to {count(exempt, kind)}")
     if failures:
         warn(f"skipped {len(failures):,} of {count(account.files, 'structure file')}")
 
