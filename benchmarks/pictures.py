@@ -38,8 +38,14 @@ def draw_differences(folder: Path) -> None:
     fit.compare(output=folder / "differences.png")  # which does not depend on the chains
 
 
+def draw_scan(folder: Path) -> None:
+    franchise.load("pdb30").scan(ROOT / "examples" / "1ORC.pdb.gz", output=folder / "scan.png")
+
+
+OTHERS = {"differences": draw_differences, "scan": draw_scan}
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", franchise.InputWarning)
-    for name in sys.argv[1:] or [*EXAMPLES, "differences"]:
+    for name in sys.argv[1:] or [*EXAMPLES, *OTHERS]:
         images = ROOT / "docs" / "images"
-        draw_differences(images) if name == "differences" else draw(name, images)
+        OTHERS[name](images) if name in OTHERS else draw(name, images)

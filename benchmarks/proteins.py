@@ -149,6 +149,16 @@ def beside_tortoize(scratch: Path) -> Row:
 
 
 def ranking(fit: franchise.Fit, test: pd.DataFrame) -> Iterator[Row]:
+    both = ranks(fit, test), ranks(fit, test.assign(left="", right=""))
+    first, beaten = zip(
+        *(((r == 0).mean(), 1 - r.mean() / (RIVALS - 1)) for r in both), strict=True
+    )
+    for name, (ours, alone) in (("True loops ranked first", first), ("Rivals beaten", beaten)):
+        yield Row(name, f"{ours:.1%}", f"without neighbors {alone:.1%}")
+
+
+def ranks(fit: franchise.Fit, test: pd.DataFrame) -> np.ndarray:
+    """For each loop, how many other loops' angles suit its sequence better than its own."""
     rng, chain = np.random.default_rng(0), test.groupby(["structure", "chain"]).ngroup()
     looping = ~test["ss"].isin(["H", "E"]).to_numpy()
     follows = (chain.diff().eq(0) & test["resnum"].diff().eq(1)).to_numpy()
@@ -158,12 +168,7 @@ def ranking(fit: franchise.Fit, test: pd.DataFrame) -> Iterator[Row]:
     rivals = np.stack([np.roll(loops, shift, 0) for shift in range(RIVALS)])
     rows = test[["left", "residue", "right"]].iloc[np.tile(loops.ravel(), RIVALS)]
     rows = rows.assign(**{a: test[a].to_numpy()[rivals.ravel()] for a in ("phi", "psi")})
-    ranks = []
-    for table in (rows, rows.assign(left="", right="")):
-        fits = fit.predict(table)["log_density"].to_numpy().reshape(rivals.shape).sum(2)
-        ranks.append((fits[1:] > fits[0]).sum(0))
-    first, beaten = zip(
-        *(((r == 0).mean(), 1 - r.mean() / (RIVALS - 1)) for r in ranks), strict=True
-    )
-    for name, (ours, alone) in (("True loops ranked first", first), ("Rivals beaten", beaten)):
-        yield Row(name, f"{ours:.1%}", f"without neighbors {alone:.1%}")
+    structure, resnum = np.divmod(np.arange(len(rows)), LOOP)
+    found = fit.predict(rows.assign(structure=structure, chain="A", resnum=resnum))
+    fits = found["log_density"].to_numpy().reshape(rivals.shape).sum(2)
+    return (fits[1:] > fits[0]).sum(0)

@@ -98,7 +98,7 @@ class Predictive:
 
     def at_points(self, contexts: Contexts, which: np.ndarray, angles: np.ndarray) -> np.ndarray:
         """The density of each point in its own context, `which[point]`. Sorted is fastest."""
-        density, which, angles = np.zeros(len(which)), np.array(which, np.int64), _on_square(angles)
+        density, which, angles = np.zeros(len(which)), np.array(which, np.int64), on_square(angles)
         for draw in self.draws:
             weights = np.take(self.weights(draw, contexts), draw.images.dish, 1)
             _add_density(draw.images.shape, weights, which, angles, density)
@@ -107,7 +107,7 @@ class Predictive:
     def on_grid(self, contexts: Contexts, angles: np.ndarray) -> np.ndarray:
         """(context, point): the density of every point in every context."""
         density = np.zeros((len(contexts.left), len(angles)), np.float32)
-        angles = _on_square(angles)
+        angles = on_square(angles)
         for draw in self.draws:
             weights = self.weights(draw, contexts)
             for first in range(0, len(angles), CHUNK):
@@ -131,7 +131,7 @@ class Predictive:
         return (angles + np.pi) % torus.TURN - np.pi
 
 
-def _on_square(angles: np.ndarray) -> np.ndarray:
+def on_square(angles: np.ndarray) -> np.ndarray:
     """±π fall on one edge, whether given in single or double precision."""
     edge = float(np.float32(np.pi))
     return np.array((np.asarray(angles, float) + edge) % torus.TURN - edge, np.float32, order="C")

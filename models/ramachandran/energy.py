@@ -32,12 +32,17 @@ def pool_draws(predictive: Predictive, groups: list[Contexts]) -> Mixtures:
     draws = predictive.draws
     weights = np.block([[predictive.weights(draw, group) for draw in draws] for group in groups])
     capacity = weights.shape[1] // len(draws)
-    images = [torus.unwrap(draw.dishes, REACH) for draw in draws]
+    images = [precise_images(draw.dishes) for draw in draws]
     dish = np.concatenate([found.dish + i * capacity for i, found in enumerate(images)])
-    shape = np.hstack([found.shape for found in images]).astype(float)
-    means = np.concatenate([draw.dishes.mean for draw in draws])[dish].T
-    shape[:2] = means + TURN * np.rint((shape[:2] - means) / TURN)  # so would float32
+    shape = np.hstack([found.shape for found in images])
     return Mixtures(shape, dish, weights / np.float32(len(draws)))
+
+
+def precise_images(dishes: torus.Dishes) -> torus.Images:
+    dish, shape = torus.unwrap(dishes, REACH)
+    shape, means = shape.astype(float), dishes.mean[dish].T
+    shape[:2] = means + TURN * np.rint((shape[:2] - means) / TURN)  # so would float32
+    return torus.Images(dish, shape)
 
 
 @kernel
@@ -70,16 +75,41 @@ def _mixture(
     """The density, and its slopes over -2 log 2."""
     shape, density, by_phi, by_psi = mixtures.shape, 2.0**LOWEST_BITS, 0.0, 0.0
     for image in range(shape.shape[1]):
-        d_phi, d_psi = phi - shape[PHI, image], psi - shape[PSI, image]
-        along = shape[PHI_PHI, image] * d_phi + shape[PHI_PSI, image] * d_psi
-        across = shape[PSI_PSI, image] * d_psi
-        bits = shape[PEAK, image] - along * along - across * across
-        if bits > LOWEST_BITS:
-            height = mixtures.weights[context, mixtures.dish[image]] * math.exp(bits * math.log(2))
+        height, down_phi, down_psi = _image(shape, image, phi, psi)
+        if height:
+            height *= mixtures.weights[context, mixtures.dish[image]]
             density += height
-            by_phi += height * along * shape[PHI_PHI, image]
-            by_psi += height * (along * shape[PHI_PSI, image] + across * shape[PSI_PSI, image])
+            by_phi += height * down_phi
+            by_psi += height * down_psi
     return density, by_phi, by_psi
+
+
+@inline
+def _image(shape: np.ndarray, image: int, phi: float, psi: float) -> tuple[float, float, float]:
+    """Its density, and the slopes of its log over -2 log 2."""
+    d_phi, d_psi = phi - shape[PHI, image], psi - shape[PSI, image]
+    along = shape[PHI_PHI, image] * d_phi + shape[PHI_PSI, image] * d_psi
+    across = shape[PSI_PSI, image] * d_psi
+    bits = shape[PEAK, image] - along * along - across * across
+    if bits <= LOWEST_BITS:
+        return 0.0, 0.0, 0.0
+    down_psi = along * shape[PHI_PSI, image] + across * shape[PSI_PSI, image]
+    return math.exp(bits * math.log(2)), along * shape[PHI_PHI, image], down_psi
+
+
+@kernel
+def dish_slopes(images: torus.Images, capacity: int, angles: np.ndarray) -> np.ndarray:
+    """(point, 3, dish): each dish's density, and its slopes by φ and ψ in radians."""
+    out = np.zeros((len(angles), 3, capacity))
+    for point in range(len(angles)):
+        phi, psi = _wrap(angles[point, 0]), _wrap(angles[point, 1])
+        for image, dish in enumerate(images.dish):
+            height, down_phi, down_psi = _image(images.shape, image, phi, psi)
+            if height:
+                out[point, 0, dish] += height
+                out[point, 1, dish] -= 2 * math.log(2) * height * down_phi
+                out[point, 2, dish] -= 2 * math.log(2) * height * down_psi
+    return out
 
 
 def tabulate(predictive: Predictive, groups: list[Contexts], cells: int) -> np.ndarray:

@@ -27,6 +27,7 @@ from franchise.models.jit import inline, kernel
 from franchise.models.ramachandran.weights import (
     Auxiliaries,
     Counts,
+    Sums,
     Weights,
     move_factors,
     move_weights,
@@ -113,7 +114,9 @@ class Joint:
         return JointState(weights, top, left, right)
 
     def update(self, rng: Generator, state: JointState, counts: Counts) -> JointState:
-        u = Auxiliaries.draw(rng, counts)
+        return self.given(rng, state, counts, Auxiliaries.draw(rng, counts))
+
+    def given(self, rng: Generator, state: JointState, counts: Counts, u: Sums) -> JointState:
         from_right = u.over_right(state.weights.right)
         exposure = np.einsum("clk,clk->ck", from_right, state.weights.left)
         residue, top = self._draw_residues(rng, state, counts.left.sum(1), exposure)
@@ -166,7 +169,7 @@ class Joint:
     ) -> Side:
         """`exposure` is the expected count of each (residue, neighbor, dish) at factors of 1."""
         counts, exposure = counts[:, :-1], exposure[:, :-1]
-        single, single_stiffness = _draw_factors(
+        single, single_stiffness = draw_factors(
             rng,
             counts.sum(0, dtype=np.int32)[:, None].copy(),
             np.einsum("cnk,cnk->nk", exposure, side.pair)[:, None].copy(),
@@ -176,7 +179,7 @@ class Joint:
             SINGLE_CHANCES,
             IDLE_EXPOSURE,
         )
-        pair, pair_stiffness = _draw_factors(
+        pair, pair_stiffness = draw_factors(
             rng,
             np.ascontiguousarray(counts),
             exposure * single[:, 0],
@@ -197,7 +200,7 @@ class Joint:
 
 
 @kernel
-def _draw_factors(
+def draw_factors(
     rng: Generator,
     counts: np.ndarray,
     exposure: np.ndarray,

@@ -25,11 +25,12 @@ Box = tuple[float, float, float, float]  # least φ, greatest φ, least ψ, grea
 
 
 class Menu(NamedTuple):
-    """Images with one residue type's weights. The neighbor factors are at most 1."""
+    """Images with one residue type's weights. The factors are at most 1."""
 
     shape: np.ndarray  # (6, image), as in `Images`, with the weight in the peak
     left: np.ndarray  # (neighbor, image)
     right: np.ndarray
+    link: np.ndarray  # (region, image), with no regions unless the rows are linked
 
 
 class Menus(NamedTuple):
@@ -40,16 +41,17 @@ class Menus(NamedTuple):
 
 
 @kernel
-def write_menus(images: Images, weights: Weights) -> Menus:
+def write_menus(images: Images, weights: Weights, link: np.ndarray) -> Menus:
     """`weights` holds the rows of one residue type, `scaled`."""
     shape = images.shape.copy()
     for image, k in enumerate(images.dish):
         shape[PEAK, image] += math.log2(weights.residue[k])
-    full = Menu(shape, _by_image(weights.left, images.dish), _by_image(weights.right, images.dish))
+    left, right = _by_image(weights.left, images.dish), _by_image(weights.right, images.dish)
+    full = Menu(shape, left, right, _by_image(link, images.dish))
     for image, peak in enumerate(images.shape[PEAK]):
         if peak == NO_MASS:  # padding, to which the floor of `exp2` would give a chance
             full.left[:, image] = 0.0
-    short = Menu(np.empty_like(shape), np.empty_like(full.left), np.empty_like(full.right))
+    short = Menu(np.empty_like(shape), np.empty_like(left), np.empty_like(right), full.link.copy())
     return Menus(full, short, np.empty(len(images.dish), np.uint32), np.empty_like(shape[0]))
 
 
@@ -79,6 +81,7 @@ def shorten(menus: Menus, box: Box, cutoff: float) -> tuple[int, float]:
     _copy_columns(full.shape, order, near, short.shape)
     _copy_columns(full.left, order, near, short.left)
     _copy_columns(full.right, order, near, short.right)
+    _copy_columns(full.link, order, near, short.link)
     for place in range(near):
         bound[order[place]] = 0
     slack = spread(0.0)

@@ -46,6 +46,11 @@ class Margins(NamedTuple):
         times = np.repeat([1, NEIGHBOR_TIMES, -2 * NEIGHBOR_TIMES], sizes)
         return cls(counts[seen := counts.any(1)].astype(float), times[seen])
 
+    def with_regions(self, regions: np.ndarray) -> "Margins":
+        regions = regions[regions.any(1)]
+        times = np.r_[np.ones(len(regions)), self.times[:-1], self.times[-1] - 1]
+        return Margins(np.vstack([regions, self.counts]), times)
+
 
 def choose_merges(rng: Generator, dishes: Dishes, margins: Margins) -> list[list[int]]:
     """The partition of some occupied dishes into branches that gains the most."""

@@ -24,6 +24,8 @@ from franchise.models.ramachandran.weights import Counts, Weights, scaled
 from franchise.models.tags import stored
 
 Shard = dict[int, Tiles]  # by residue type
+# Each type's counts by left and by right neighbor, the dishes' moments, and the log mass.
+Statistics = tuple[dict[int, tuple], np.ndarray, float]
 
 SCALE = 0.04  # of the prior of a dish's covariance
 START_WIDTH = 0.2  # radians
@@ -127,14 +129,17 @@ def _spread(counts: np.ndarray, live: np.ndarray, out: np.ndarray) -> None:
             out[row, np.uint64(slot)] = counts[row, place]
 
 
-def seat_shard(
-    rng: Generator, shard: Shard, view: View
-) -> tuple[dict[int, tuple], np.ndarray, float]:
-    """Each type's counts by left and by right neighbor, the dishes' moments, and the log mass."""
-    seated = {
-        c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], seating.CUTOFF)
-        for c, tiles in shard.items()
-    }
+def seat_shard(rng: Generator, shard: Shard, view: View) -> Statistics:
+    how = seating.NO_LINK, seating.CUTOFF
+    return statistics_of(
+        {
+            c: seating.seat(new_key(rng), tiles, view.images, view.weights[c], *how)
+            for c, tiles in shard.items()
+        }
+    )
+
+
+def statistics_of(seated: dict[int, seating.Seated]) -> Statistics:
     moments = np.sum([part.moments for part in seated.values()], 0)
     log_mass = sum(part.log_mass[0] for part in seated.values())
     return {c: (part.left, part.right) for c, part in seated.items()}, moments, log_mass
@@ -167,23 +172,17 @@ class Ramachandran:
         seated = np.zeros((residues, self.capacity), np.int64)
         return State(dishes, View.of(dishes, hierarchy.weights), hierarchy, seated, 0.0)
 
-    def share(self, state: State, shard: int) -> View:
+    def share(self, state: Any, shard: int) -> View:
         return state.view._replace(weights={c: state.view.weights[c] for c in self.residues[shard]})
 
     def sweep(
         self, rng: Generator, shard: Shard, local: None, view: View
-    ) -> tuple[None, tuple[dict[int, tuple], np.ndarray, float]]:
+    ) -> tuple[None, Statistics]:
         return None, seat_shard(rng, shard, view)
 
     def update(self, rng: Generator, state: State, statistics: tuple, tuned: float) -> State:
         (by_type, live_moments, log_mass), weights = statistics, state.hierarchy.weights
-        left, right = np.zeros((2, *weights.left.shape), np.int32)
-        moments, live = np.zeros((self.capacity, torus.MOMENTS)), state.view.live
-        moments[live] = live_moments
-        for c, sides in by_type.items():
-            _spread(sides[0], live, left[c])
-            _spread(sides[1], live, right[c])
-        counts = Counts(left, right, self.triplets, weights.totals())
+        counts, moments = self.count(weights, state.view.live, by_type, live_moments)
         log_likelihood = log_mass - (self.triplets * np.log(counts.totals)).sum()
         dishes = torus.draw_dishes(rng, state.dishes, moments, self.scale)
         hierarchy: Any = self.hierarchy.update(rng, state.hierarchy, counts)
@@ -191,7 +190,19 @@ class Ramachandran:
             dishes, shares = regrouping.regroup(rng, dishes, counts, stage, self.ample)
             hierarchy = self.hierarchy.regroup(hierarchy, shares)
         view = View.of(dishes, hierarchy.weights)
-        return State(dishes, view, hierarchy, left.sum(1), log_likelihood, tuned)
+        return State(dishes, view, hierarchy, counts.left.sum(1), log_likelihood, tuned)
+
+    def count(
+        self, weights: Weights, live: np.ndarray, by_type: dict[int, tuple], of_live: np.ndarray
+    ) -> tuple[Counts, np.ndarray]:
+        """The counts and moments of all slots, from those of the live ones."""
+        left, right = np.zeros((2, *weights.left.shape), np.int32)
+        moments = np.zeros((self.capacity, torus.MOMENTS))
+        moments[live] = of_live
+        for c, sides in by_type.items():
+            _spread(sides[0], live, left[c])
+            _spread(sides[1], live, right[c])
+        return Counts(left, right, self.triplets, weights.totals()), moments
 
     def sizes(self, state: State) -> np.ndarray:
         return state.seated.sum(0)

@@ -50,6 +50,8 @@ def regroup(rng: Generator, dishes: Dishes, counts: Counts, stage: int, ample: i
 def _merge(rng: Generator, dishes: Dishes, counts: Counts, sizes: np.ndarray) -> Regrouping:
     used, shares = np.flatnonzero(sizes), np.eye(len(sizes))
     margins = Margins.of(counts.left[..., used], counts.right[..., used])
+    if counts.regions is not None:
+        margins = margins.with_regions(counts.regions[:, used])
     mean, covariance = map(np.copy, dishes)
     for branch in choose_merges(rng, dishes.take(used), margins):
         slots = used[branch]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+NO_REGIONS = np.zeros(0, np.uint16)
+
 
 class Residues(NamedTuple):
     """One row per residue. Types are small integers, and angles are radians in [-π, π]."""
@@ -27,20 +29,21 @@ class Tiles(NamedTuple):
     edges: np.ndarray  # (tile + 1,): each tile's first row, then the end
     low: np.ndarray  # (tile, 2): the corners of its box
     high: np.ndarray
+    region: np.ndarray  # (row,) uint16 if the rows are linked, or else empty
 
     def take(self, tiles: slice) -> "Tiles":
         edges = self.edges[tiles.start : tiles.stop + 1]
-        rows = self.rows.take(slice(edges[0], edges[-1]))
-        return Tiles(rows, edges - edges[0], self.low[tiles], self.high[tiles])
+        rows, boxes = slice(edges[0], edges[-1]), (self.low[tiles], self.high[tiles])
+        return Tiles(self.rows.take(rows), edges - edges[0], *boxes, self.region[rows])
 
 
-def cut_tiles(rows: Residues, size: int) -> Tiles:
+def cut_tiles(rows: Residues, size: int, region: np.ndarray = NO_REGIONS) -> Tiles:
     """Cut one residue type's rows into tiles of at most `size`."""
     leaves = list(_halve(rows.angles, np.arange(len(rows.angles)), size))
-    rows = rows.take(np.concatenate(leaves))
+    rows = rows.take(order := np.concatenate(leaves))
     edges = np.cumsum([0, *map(len, leaves)])
     low, high = (extreme.reduceat(rows.angles, edges[:-1]) for extreme in (np.minimum, np.maximum))
-    return Tiles(rows, edges, low, high)
+    return Tiles(rows, edges, low, high, region[order] if len(region) else region)
 
 
 def tile_sizes(rows: int, size: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Mixture weights for every triplet, held as a product, and the counts that inform them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -78,6 +78,15 @@ class Counts(NamedTuple):
     totals: np.ndarray  # likewise: of the weights that these customers were seated by
     # (group, residue, dish): factors of groups, which are then the first axis of the two above
     groups: np.ndarray | None = None
+    regions: np.ndarray | None = None  # (region, dish): the counts of a linked fit, for merges
+
+
+class Sums(Protocol):
+    """What the factors' update needs of the auxiliaries."""
+
+    def over_right(self, factors: np.ndarray) -> np.ndarray: ...
+
+    def over_left(self, factors: np.ndarray) -> np.ndarray: ...
 
 
 class Auxiliaries(NamedTuple):

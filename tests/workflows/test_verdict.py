@@ -64,6 +64,6 @@ def test_a_result_that_was_never_compared_with_one_component_is_not_approved():
     assert "Predictions: reliable" not in str(fit)
 
 
-@pytest.mark.parametrize("name", ["pdb30", "pdb30-loops"])
+@pytest.mark.parametrize("name", ["pdb30", "pdb30-loops", "pdb30-linked"])
 def test_a_ready_model_gets_no_advice(name):
     assert "--" not in str(franchise.load(name))

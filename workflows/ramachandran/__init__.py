@@ -16,6 +16,7 @@ from franchise._core.options import Alpha, FitOptions, Gamma, Group
 from franchise._formats.settings import Source, option
 from franchise._formats.structures.options import Filters
 from franchise.ramachandran._commands import COMMANDS
+from franchise.ramachandran._sequence_commands import SEQUENCE_COMMANDS
 
 if TYPE_CHECKING:
     from franchise.ramachandran._energy import Energy
@@ -35,6 +36,10 @@ class Options(Filters, FitOptions, total=False):
     ss: Annotated[str | None, option("Use only rows of these DSSP classes, such as CTS.")]
     from_: Annotated[Source, option("A result or a ready model, such as pdb30, as the prior.")]
     group: Group
+    linked: Annotated[
+        bool | None,
+        option("Let a residue's angles depend on those before it. Default: only if --from does."),
+    ]
     keep: Annotated[int, option("The most draws to store, over all chains.", 48, ge=1, le=1_000)]
     alpha: Alpha
     gamma: Gamma
@@ -60,10 +65,11 @@ def _code() -> "Code[Fit]":
 
 
 READY = {
-    name: Path(__file__).with_name("ready") / f"{name}.nc" for name in ("pdb30", "pdb30-loops")
+    name: Path(__file__).with_name("ready") / f"{name}.nc"
+    for name in ("pdb30", "pdb30-loops", "pdb30-linked")
 }
 
-JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS, READY)
+JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS | SEQUENCE_COMMANDS, READY)
 fit = fit_function(
     JOB, Options, "structures or a table of angles: a path, a DataFrame, or a list of them"
 )

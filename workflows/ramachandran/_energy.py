@@ -1,17 +1,16 @@
 """The energy of one sequence's backbone."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from franchise.models.ramachandran import energy as kernels
+from franchise.models.ramachandran.conditional import Chain
 from franchise.models.ramachandran.density import Contexts, Predictive
 from franchise.pipeline.errors import InputError
 from franchise.ramachandran._evaluate import contexts_of
-from franchise.ramachandran._names import encode_sequence
 
 
 class Surroundings(NamedTuple):
@@ -21,10 +20,9 @@ class Surroundings(NamedTuple):
     context: np.ndarray
 
     @classmethod
-    def of(
-        cls, predictive: Predictive, sequence: str | Sequence[str], cis: ArrayLike | None
-    ) -> "Surroundings":
-        triplets, context = np.unique(encode_sequence(sequence, cis), axis=0, return_inverse=True)
+    def of(cls, predictive: Predictive, sequence: np.ndarray) -> "Surroundings":
+        """From `encode_sequence`."""
+        triplets, context = np.unique(sequence, axis=0, return_inverse=True)
         types = np.split(triplets, np.flatnonzero(np.diff(triplets[:, 0])) + 1)
         groups = [contexts_of(predictive, rows[0, 0], rows[:, 1], rows[:, 2]) for rows in types]
         return cls(groups, context.ravel())
@@ -42,14 +40,23 @@ class Surroundings(NamedTuple):
 
 
 class Energy:
-    """-log p(φ, ψ | left, residue, right) for each residue of a sequence, from `Fit.energy`."""
+    """-log p(φ, ψ | left, residue, right) for each residue of a sequence, from `Fit.energy`.
+
+    With a linked fit it is also given the angles before it, and the gradient is of their sum.
+    """
 
     def __init__(
-        self, predictive: Predictive, where: Surroundings, cells: int | None, radians: bool
+        self,
+        predictive: Predictive,
+        where: Surroundings,
+        cells: int | None,
+        radians: bool,
+        chain: Chain | None = None,
     ) -> None:
         self._context, self._unit = where.context, 1.0 if radians else math.pi / 180
+        self._chain = chain
         self._tables = kernels.tabulate(predictive, where.groups, cells) if cells else None
-        self._mixtures = None if cells else kernels.pool_draws(predictive, where.groups)
+        self._mixtures = None if cells or chain else kernels.pool_draws(predictive, where.groups)
 
     def __call__(self, angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """From (..., residue, 2) φ and ψ, the (..., residue) energies in nats and their gradient.
@@ -61,7 +68,10 @@ class Energy:
             raise InputError(f"the angles have shape {given.shape}; it should end in ({size}, 2)")
         flat = given.reshape(-1, size, 2)
         energy, gradient = np.zeros(flat.shape[:2]), np.zeros(flat.shape)
-        if self._mixtures:
+        if self._chain:
+            energy, gradient = self._chain.energy(flat * self._unit)
+            gradient *= self._unit
+        elif self._mixtures:
             kernels.exact(self._mixtures, self._context, self._unit, flat, energy, gradient)
         elif self._tables is not None:
             kernels.interpolated(self._tables, self._context, self._unit, flat, energy, gradient)

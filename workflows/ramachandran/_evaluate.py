@@ -42,13 +42,18 @@ def contexts_of(
     predictive: Predictive, residue: int, left: np.ndarray, right: np.ndarray
 ) -> Contexts:
     """A fit that saw no cis-proline has nothing to tell it from proline by."""
-    trans, cis = predictive.triplets[[PROLINE, CIS_PROLINE]].sum((1, 2))
-    shares = {residue: 1.0}
+    shares, cis = {residue: 1.0}, cis_share(predictive)
     if residue in (CIS_PROLINE, EITHER_PROLINE) and not cis:
         shares = {PROLINE: 1.0}
     elif residue == EITHER_PROLINE:
-        shares = {PROLINE: trans / (trans + cis), CIS_PROLINE: cis / (trans + cis)}
+        shares = {PROLINE: 1 - cis, CIS_PROLINE: cis}
     return Contexts(shares, left, right)
+
+
+def cis_share(predictive: Predictive) -> float:
+    """Of the prolines."""
+    trans, cis = predictive.triplets[[PROLINE, CIS_PROLINE]].sum((1, 2))
+    return float(cis and cis / (trans + cis))
 
 
 def triplet_contexts(predictive: Predictive, triplet: Triplet) -> Contexts:

@@ -8,10 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from franchise._formats.prose import count, list_names, suggest
+from franchise.models.ramachandran.conditional import Conditional
 from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError, first_true, warn
 from franchise.pipeline.pools import Pool
 from franchise.ramachandran._evaluate import evaluate
+from franchise.ramachandran._linking import linked_log_density
+from franchise.ramachandran._links import count_linked, read_history, warn_of_few_links
 from franchise.ramachandran._read import Angles
 
 
@@ -25,6 +28,9 @@ class Fit(Protocol):
 
     @property
     def _predictive(self) -> Predictive: ...
+
+    @property
+    def _conditional(self) -> Conditional | None: ...
 
     def group(self, name: str) -> "Fit": ...
 
@@ -71,31 +77,44 @@ def only_group(tree: xr.DataTree, number: int) -> xr.DataTree:
 
 def evaluate_by_group(fit: "Fit", angles: Angles, pool: Pool, ranked: bool) -> np.ndarray:
     """As `evaluate`, for the usable rows, each by the density of its own group."""
-    rows = angles.usable_rows()
-    values = np.empty((2, len(rows.residue)))
-    for predictive, chosen in _members(fit, angles):
-        values[:, chosen] = evaluate(predictive, rows.take(chosen), pool, ranked)
+    rows, history = angles.usable_rows(), history_for(fit, angles)
+    values = np.full((2, len(rows.residue)), np.nan)
+    for member, chosen in members(fit, angles):
+        if ranked or not member._conditional:
+            values[:, chosen] = evaluate(member._predictive, rows.take(chosen), pool, ranked)
+        if linked := member._conditional:
+            values[0, chosen] = linked_log_density(linked, rows.take(chosen), history[chosen], pool)
     return values
 
 
-def _members(fit: "Fit", angles: Angles) -> Iterator[tuple[Predictive, np.ndarray | slice]]:
+def history_for(fit: "Fit", angles: Angles) -> np.ndarray:
+    """Of the usable rows, with no lags unless the fit is linked."""
+    if not fit._conditional:
+        return np.empty((angles.tally.usable, 0, 2), np.float32)
+    history = read_history(angles, len(fit._conditional.regions.lag_weights))
+    warn_of_few_links(count_linked(history), len(history))
+    return history
+
+
+def members(fit: "Fit", angles: Angles) -> Iterator[tuple["Fit", np.ndarray | slice]]:
+    """Each group's fit, with its places among the usable rows."""
     names, column = group_names(fit.tree), fit.settings.get("group", "")
     if len(names) < 2 or column not in angles.table:
-        yield fit._predictive, slice(None)
+        yield fit, slice(None)
         return
     labels = angles.table.labels(column)[angles.usable]
     for name in filter(set(labels.unique()).__contains__, names):
-        yield fit.group(name)._predictive, np.flatnonzero(labels == name)
+        yield fit.group(name), np.flatnonzero(labels == name)
     if len(others := np.flatnonzero(~labels.isin(names))):
         unknown = list_names([repr(name) for name in labels[others].unique()], 3)
         warn(
             f"{count(len(others), 'row')} of no known {column} ({unknown}) got all groups' density"
         )
-        yield fit._predictive, others
+        yield fit, others
 
 
 def describe_levels(fit: "Fit") -> list[str]:
-    """What `--from` and `--group` add to the findings."""
+    """What `--from`, `--group` and `--linked` add to the findings."""
     lines, traces = [], fit.tree["posterior"]
     if prior := fit.settings.get("from_"):
         new, alpha = (float(traces[name].mean()) for name in ("new_share", "triplet_alpha"))
@@ -103,6 +122,12 @@ def describe_levels(fit: "Fit") -> list[str]:
             f"The prior is {'another fit' if prior == '<Fit>' else prior}. New components hold "
             f"{new:.0%} of the residues. A triplet's own rows outweigh the shared "
             f"weights once they are more than {alpha:.2g}."
+        )
+    if linked := fit._conditional:
+        lags, regions = len(linked.regions.lag_weights), len(linked.regions.centers)
+        lines.append(
+            f"Each residue is linked to the {lags} before it, whose angles are divided into "
+            f"{regions} regions." + " The link is the prior's." * bool(prior)
         )
     if names := group_names(fit.tree):
         sizes = fit.tree["constant_data"]["group_count"].to_numpy().sum((1, 2, 3))

@@ -8,9 +8,11 @@ import numpy as np
 from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.adapted import Adapted
 from franchise.models.ramachandran.families import Families
+from franchise.models.ramachandran.inheriting import Inheriting
 from franchise.models.ramachandran.joint import Joint
 from franchise.models.ramachandran.restaurants import ENTRIES, Restaurants
 from franchise.pipeline.errors import InputError
+from franchise.ramachandran._linking import RegionData
 from franchise.ramachandran._prior import Prior
 from franchise.ramachandran._shards import Sorted
 
@@ -27,13 +29,16 @@ def sampler(
             f"option 'capacity' is {capacity:,}: it should be more than the prior's "
             f"{prior.slots:,} components, to leave room for new ones"
         )
-    return Restaurants(Families(census, types, Adapted(prior.draws, new=joint), capacity))
+    above = Families(census, types, Adapted(prior.draws, new=joint), capacity)
+    return Inheriting(above, prior.linked) if prior.linked else Restaurants(above)
 
 
 def stored_data(rows: Sorted, prior: Prior | None, options: Mapping[str, Any]) -> dict[str, Any]:
     data = dict(rows.blocks)
     if options["group"] is not None:
         data |= {"group": rows.groups, "group_count": rows.by_group.astype(np.int64)}
+    if prior and prior.linked:
+        data |= RegionData(prior.linked.regions, prior.linked.counts).stored()
     return data | ({"prior_count": prior.triplets} if prior else {})
 
 
@@ -45,4 +50,5 @@ def even_draws(draws: Sequence[Any], neighbors: str) -> None:
             draw[name] = np.pad(draw[name], (0, longest - len(draw[name])))
         for side in ("left", "right"):
             if neighbors not in (side, "both"):
-                draw[f"log_{side}"] = np.zeros_like(draw[f"log_{side}"])
+                for name in draw.keys() & {f"log_{side}", f"log_link_{side}"}:
+                    draw[name] = np.zeros_like(draw[name])

@@ -20,6 +20,7 @@ RESIDUES = (*AMINO_ACIDS, "CPR")  # cis-proline is a type of its own, but not as
 NEIGHBORS = (*AMINO_ACIDS, "ALL")  # an absent neighbor is averaged over all
 
 PROLINE, CIS_PROLINE, ABSENT = RESIDUES.index("PRO"), RESIDUES.index("CPR"), NEIGHBORS.index("ALL")
+GLYCINE = RESIDUES.index("GLY")
 EITHER_PROLINE = len(RESIDUES)  # cis or trans, when omega is not given
 UNKNOWN = 255
 
@@ -37,6 +38,11 @@ def code_of(name: str, codes: dict[str, int]) -> int:
     if key not in codes and re.fullmatch("[A-Z0-9]{3,4}", key):
         key = parent_of(key)
     return codes.get(key, UNKNOWN)
+
+
+def plain_types(residue: np.ndarray) -> np.ndarray:
+    """With every proline as `PROLINE`."""
+    return np.where(np.isin(residue, [CIS_PROLINE, EITHER_PROLINE]), PROLINE, residue)
 
 
 def encode_triplet(left: str | None, residue: str, right: str | None) -> tuple[int, int, int]:
@@ -61,8 +67,8 @@ def encode_sequence(sequence: str | Sequence[str], cis: ArrayLike | None) -> np.
     names = _split(sequence) if isinstance(sequence, str) else sequence
     if not len(names):
         raise InputError("the sequence is empty")
-    residue = np.array([_encode(name, RESIDUE_CODES) for name in names])
-    padded = np.r_[ABSENT, np.where(residue == CIS_PROLINE, PROLINE, residue), ABSENT]
+    residue = np.array([_encode(name, RESIDUE_CODES, at) for at, name in enumerate(names, 1)])
+    padded = np.r_[ABSENT, plain_types(residue), ABSENT]
     if cis is None:
         residue[residue == PROLINE] = EITHER_PROLINE
     elif (flags := np.asarray(cis)).shape != residue.shape or not np.isin(flags, [0, 1]).all():
@@ -78,7 +84,9 @@ def _split(sequence: str) -> Sequence[str]:
     return words if words[1:] and set(words) <= set(RESIDUES) else "".join(sequence.split())
 
 
-def _encode(name: str, codes: dict[str, int]) -> int:
+def _encode(name: str, codes: dict[str, int], position: int = 0) -> int:
     if (code := code_of(name, codes)) == UNKNOWN:
-        raise InputError(f"unknown residue '{name}'{suggest(name.strip().upper(), RESIDUES)}")
+        hint = suggest(name.strip().upper(), RESIDUES) * (len(name) > 1)
+        where = f" at position {position}" * (position > 0)
+        raise InputError(f"unknown residue '{name}'{where}{hint}")
     return code

@@ -9,8 +9,10 @@ from franchise._core.jobs import ready_models
 from franchise._core.result import load
 from franchise._formats.checksums import checksum
 from franchise._formats.inputs import note_inputs
+from franchise.models.ramachandran.conditional import Conditional
 from franchise.models.ramachandran.density import Draw
 from franchise.pipeline.errors import InputError, warn
+from franchise.ramachandran._linking import some_draws
 from franchise.ramachandran._result import Fit
 
 MOST_DRAWS = 16  # for chains to choose from. They travel with the model
@@ -21,6 +23,7 @@ class Prior(NamedTuple):
     draws: list[Draw]
     triplets: np.ndarray  # (residue, left, right): tells of cis-proline, and of usual neighbors
     checksum: str
+    linked: Conditional | None  # of the same draws, if its link is to be passed on
 
     @property
     def slots(self) -> int:
@@ -48,6 +51,12 @@ def open_prior(options: dict[str, Any]) -> Prior:
             "the prior was itself fitted with --from: its components and shared weights are used, "
             "but not its triplets' own rows. To keep those, fit both sets of rows together"
         )
-    draws = [draw._replace(customers=None) for draw in draws[:: -(-len(draws) // MOST_DRAWS)]]
-    values = [(draw.dishes, draw.log_weights) for draw in draws]
-    return Prior(draws, triplets * min(IMAGINED_ROWS / triplets.sum(), 1), checksum(values))
+    if options["linked"] and not fit._conditional:
+        raise InputError("with --linked, the prior must be linked too, as pdb30-linked is")
+    numbers, linked = range(0, len(draws), -(-len(draws) // MOST_DRAWS)), None
+    draws = [draws[number]._replace(customers=None) for number in numbers]
+    values: list = [(draw.dishes, draw.log_weights) for draw in draws]
+    if fit._conditional and options["linked"] is not False:
+        linked = some_draws(fit._conditional, numbers)
+        values += linked.links
+    return Prior(draws, triplets * min(IMAGINED_ROWS / triplets.sum(), 1), checksum(values), linked)

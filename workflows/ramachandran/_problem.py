@@ -22,6 +22,8 @@ from franchise.models.hierarchy import Concentration
 from franchise.models.ramachandran.baseline import one_component
 from franchise.models.ramachandran.density import Predictive
 from franchise.models.ramachandran.joint import Joint
+from franchise.models.ramachandran.link import Link
+from franchise.models.ramachandran.linked import Linked
 from franchise.models.ramachandran.model import SCALE, Ramachandran, ample_dishes, widen
 from franchise.models.ramachandran.nested import Nested
 from franchise.pipeline.errors import InputError
@@ -30,10 +32,18 @@ from franchise.pipeline.results import kept_draws, stack_draws
 from franchise.pipeline.shards import default_shards
 from franchise.ramachandran import _levels
 from franchise.ramachandran._evaluate import log_density, open_predictive
+from franchise.ramachandran._linking import RegionData, at_rows, open_conditional, some_draws
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._prior import open_prior
 from franchise.ramachandran._read import parse_classes
-from franchise.ramachandran._shards import cut_shards, has_levels, sort_rows, survey
+from franchise.ramachandran._shards import (
+    cut_shards,
+    has_levels,
+    learns_link,
+    regions_of,
+    sort_rows,
+    survey,
+)
 
 MOST_COMPONENTS = 4096
 LARGE = 100_000  # rows, above which tuning is kept short
@@ -43,6 +53,8 @@ class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
         options["ss"] = options["ss"] if options["ss"] is None else parse_classes(options["ss"])
         self.prior = None if options["from_"] is None else open_prior(options)
+        if learns_link(options) and options["group"] is not None:
+            raise InputError("--linked with --group needs a linked prior: add --from pdb30-linked")
         self.rows = sort_rows(data, options, readers)
         self.checksum, self.probes = survey(self.rows)
         self.census, self.neighbors = self.rows.census, options["neighbors"]
@@ -66,11 +78,17 @@ class Problem:
     def set_up(self, options: dict[str, Any]) -> Setup:
         if (capacity := options["capacity"]) > MOST_COMPONENTS:
             raise InputError(f"option 'capacity' can be at most {MOST_COMPONENTS} for this job")
-        shards, types = cut_shards(self.rows, options["shards"], whole=self.prior is not None)
+        regions = regions_of(self.rows) if learns_link(options) else None
+        shards, types, contexts = cut_shards(
+            self.rows, options["shards"], self.prior is not None, regions
+        )
         if has_levels(options):
             model: Any = _levels.sampler(self.rows, types, self.prior, options)
         else:
             model = Ramachandran(self.census, types, _hierarchy(options), capacity)
+        if regions:
+            model = Linked(model, Joint(*_concentrations(options)), Link(regions, contexts))
+            self.more = RegionData.of(regions, contexts).stored()
         del self.rows  # the shards have them now
         return Setup([Part(model, shards)], options["keep"])
 
@@ -89,20 +107,24 @@ class Problem:
             labels | axes | components,
             labels | {"count": self.census.triplets.astype(np.int64)} | self.more,
             _summarize(records[0]),
-            self._compare(open_predictive(components, self.census.triplets)),
+            self._compare(components),
         )
 
-    def _compare(self, whole: Predictive) -> Comparison:
+    def _compare(self, components: dict[str, Any]) -> Comparison:
         """The probes are training rows, so each is lowered to its leave-one-out density.
 
         That is the harmonic mean over the draws (importance sampling), not the plain one. A
         triplet's own customers, among which a probe is, are left out.
         """
-        draws = (draw._replace(customers=None) for draw in whole.draws)
-        singles = (Predictive([draw], whole.triplets) for draw in draws)
-        logs = np.array([log_density(single, self.probes) for single in singles])
+        whole, rows = open_predictive(components, self.census.triplets), self.probes.rows
+        if self.probes.history.size and (linked := open_conditional(whole, components, self.more)):
+            each = (some_draws(linked, [number]) for number in range(len(whole.draws)))
+            logs = np.array([at_rows(single, *self.probes) for single in each])
+        else:
+            draws = (draw._replace(customers=None) for draw in whole.draws)
+            logs = np.array([log_density(Predictive([one], whole.triplets), rows) for one in draws])
         optimism = np.logaddexp.reduce([logs, -logs], 1).sum(0) - 2 * np.log(len(logs))
-        baseline = one_component(self.census.histogram, SCALE, self.probes.angles)
+        baseline = one_component(self.census.histogram, SCALE, rows.angles)
         return Comparison(logs - optimism, baseline)
 
 
@@ -114,8 +136,12 @@ def _of_one_width(records: Sequence[Record]) -> list[Record]:
     ]
 
 
+def _concentrations(options: dict[str, Any]) -> tuple[Concentration, Concentration]:
+    return Concentration(fixed=options["alpha"]), Concentration(fixed=options["gamma"])
+
+
 def _hierarchy(options: dict[str, Any]) -> Joint | Nested:
-    priors = Concentration(fixed=options["alpha"]), Concentration(fixed=options["gamma"])
+    priors = _concentrations(options)
     return (
         Joint(*priors) if options["neighbors"] == "both" else Nested(options["neighbors"], *priors)
     )

@@ -20,8 +20,9 @@ from franchise._formats.collections import computed
 from franchise._formats.prose import align, count
 from franchise._formats.settings import validate
 from franchise._formats.structures.options import Frames
+from franchise.models.ramachandran.conditional import Chain, Conditional
 from franchise.models.ramachandran.density import Predictive
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _groups, _schema
 from franchise.ramachandran._drawing import ENCLOSED, Style
@@ -33,14 +34,19 @@ from franchise.ramachandran._evaluate import (
     triplet_contexts,
 )
 from franchise.ramachandran._judging import judge
-from franchise.ramachandran._names import Triplet, list_triplets
+from franchise.ramachandran._linking import open_conditional, sites_of
+from franchise.ramachandran._names import Triplet, encode_sequence, list_triplets
 from franchise.ramachandran._read import Angles, read_angles
+from franchise.ramachandran._sequence_commands import BackboneOptions
+from franchise.ramachandran._sequences import read_sequences, sequence_files
 from franchise.ramachandran._sources import as_tables
+from franchise.ramachandran._writing import table_or_picture
 
 if TYPE_CHECKING:
     from distributed import Client
     from matplotlib.figure import Figure
 
+Destination = str | os.PathLike[str] | None
 Numbers = float | str | Sequence[float] | None
 
 
@@ -142,10 +148,73 @@ class Fit(result.Fit[pd.DataFrame]):
         `cis` says for each residue whether the bond before it is cis; without it a proline may be
         either. With a `step` in degrees, such as 4, it is interpolated from tables, which is fast.
         """
-        cells = None if step is None else cells_of(step)
-        return Energy(
-            self._predictive, Surroundings.of(self._predictive, sequence, cis), cells, radians
-        )
+        cells, triplets = None if step is None else cells_of(step), encode_sequence(sequence, cis)
+        where = Surroundings.of(self._predictive, triplets)
+        if not (linked := self._conditional):
+            return Energy(self._predictive, where, cells, radians)
+        if cells:
+            warn("a linked fit has no tables, so its energy is exact whatever the step")
+        chain = Chain(linked, sites_of(linked, triplets))
+        return Energy(self._predictive, where, None, radians, chain)
+
+    def cmap_force(
+        self,
+        topology: Any,
+        positions: Any = None,
+        *,
+        temperature: Any = 300.0,
+        scale: float = 1.0,
+        step: float = 4.0,
+    ) -> Any:
+        """An OpenMM `CMAPTorsionForce`, of `scale` · kT · `energy` for each residue of a topology.
+
+        `temperature` is in kelvins, and `step` is the maps' spacing in degrees. `positions` tell
+        which prolines are cis; without them each may be either. The fit must not be linked.
+        """
+        from franchise.ramachandran import _cmap
+
+        if self._conditional:
+            raise InputError(
+                "a map holds one residue's angles, so it needs a fit that is not linked"
+            )
+        given = {"temperature": _cmap.kelvins(temperature), "scale": scale}
+        per_nat = _cmap.energy_per_nat(**validate(_cmap.ForceOptions, given))
+        return _cmap.make_force(self._predictive, topology, positions, cells_of(step), per_nat)
+
+    def basins(self, sequence: Any, *, output: Destination = None) -> pd.DataFrame:
+        """Each position's `chance` of each basin, with a 95% interval from `low` to `high`.
+
+        `sequence` is letters or a FASTA file. `output` gets the table, or a picture of it.
+        """
+        from franchise.ramachandran._basins import basin_plot, basin_table
+
+        def find() -> pd.DataFrame:
+            return basin_table(self._predictive, read_sequences(sequence))
+
+        with self._reading(sequence_files(sequence)):
+            return table_or_picture(find, basin_plot, output)
+
+    def scan(
+        self,
+        structure: Any,
+        *,
+        output: Destination = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """The `change` in backbone energy, in nats, of each substitution at each position.
+
+        It counts the residue and both neighbors. `output` gets the table, or a heat map.
+        """
+        from franchise.ramachandran._scan import scan_plot, scan_table
+
+        def find() -> pd.DataFrame:
+            with open_pool(placement, client) as pool:
+                angles = read_angles(structure, self.settings["neighbors"], None, True, pool)
+                return scan_table(self, angles, pool)
+
+        with self._reading(structure):
+            return table_or_picture(find, scan_plot, output)
 
     def sample(
         self,
@@ -169,9 +238,36 @@ class Fit(result.Fit[pd.DataFrame]):
         size: int = 1,
         seed: int | None = None,
     ) -> np.ndarray:
-        """(size, residue, 2) draws of φ and ψ in degrees, independent from residue to residue."""
-        where = Surroundings.of(self._predictive, sequence, cis)
-        return np.degrees(where.sample(self._predictive, np.random.default_rng(seed), size))
+        """(size, residue, 2) draws of φ and ψ in degrees: independent, unless the fit is linked."""
+        triplets, rng = encode_sequence(sequence, cis), np.random.default_rng(seed)
+        if linked := self._conditional:
+            free = np.full((len(triplets), 2), np.nan)
+            return np.degrees(Chain(linked, sites_of(linked, triplets)).sample(rng, size, free)[0])
+        where = Surroundings.of(self._predictive, triplets)
+        return np.degrees(where.sample(self._predictive, rng, size))
+
+    def sample_backbones(
+        self,
+        sequence: Any = None,
+        *,
+        output: Destination = None,
+        **options: Unpack[BackboneOptions],
+    ) -> xr.Dataset:
+        """`phi`, `psi`, `omega` and the `coordinates` of N, CA, C, O and CB, by model and position.
+
+        `sequence` is letters or a FASTA file, or by default that of the `structure`. `output` gets
+        the models of a .pdb or .cif, or else a table of the angles.
+        """
+        from franchise.ramachandran import _ensemble
+
+        given = validate(BackboneOptions, options)
+        with self._reading(sequence_files(sequence), given["structure"]):
+            if output is not None:
+                _ensemble.check_ensemble_output(Path(output))
+            found = _ensemble.sample_ensemble(self, sequence, given)
+            if output is not None:
+                _ensemble.write_backbones(found, Path(output))
+        return found
 
     def plot(
         self,
@@ -224,6 +320,11 @@ class Fit(result.Fit[pd.DataFrame]):
         data = self.tree["constant_data"].to_dataset()
         triplets = (data["count"] + data.get("prior_count", 0)).to_numpy()
         return open_predictive(self.tree["components"].to_dataset(), triplets)
+
+    @functools.cached_property
+    def _conditional(self) -> Conditional | None:
+        groups = (self.tree[name].to_dataset() for name in ("components", "constant_data"))
+        return open_conditional(self._predictive, *groups)
 
     def _read(self, data: Any) -> Angles:
         return read_angles(data, self.settings["neighbors"], None, need_rows=True)

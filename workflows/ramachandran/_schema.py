@@ -22,6 +22,7 @@ TRACES = {
     "new_share": Variable("", "share of the rows at components that the prior lacks"),
     "left_stiffness": Variable("", "geometric mean of the left neighbors' gamma shapes"),
     "right_stiffness": Variable("", "geometric mean of the right neighbors' gamma shapes"),
+    "link_stiffness": Variable("", "geometric mean of the regions' gamma shapes"),
 }
 
 _DRAW = {
@@ -42,7 +43,16 @@ _LEVELS = {
     "own_alpha": Variable("", "rows that the shared weights count as, in a triplet"),
 }
 
-COMPONENTS = _LABELS | by_draw(_DRAW | _LEVELS) | GROUPS
+# Only with --linked. They are added to the logs above where a residue's region is known.
+_LINK = {
+    "log_link_residue": Variable("residue slot", "change in log_residue", step=LOG_STEP),
+    "log_link_left": Variable("residue left slot", "change in log_left", step=LOG_STEP),
+    "log_link_right": Variable("residue right slot", "change in log_right", step=LOG_STEP),
+    "log_zone": Variable("residue zone slot", "log factor of a zone of regions", step=LOG_STEP),
+    "log_region": Variable("region slot", "log factor of a region", step=LOG_STEP),
+}
+
+COMPONENTS = _LABELS | by_draw(_DRAW | _LEVELS | _LINK) | GROUPS
 NEEDED_COMPONENTS = *_LABELS, *_DRAW
 
 _SUMS = "rows, and the sums of their phi and psi in degrees"
@@ -56,6 +66,10 @@ DATA = (
             "group residue left right", "training rows of each group's triplets"
         ),
         "prior_count": Variable("residue left right", "imagined rows that stand for the prior's"),
+        "region_center": Variable("center feature", "weighted cosines and sines of earlier angles"),
+        "region_zone": Variable("region", "zone of a region; the last region starts a run"),
+        "lag_weight": Variable("lag", "weight of each earlier residue, nearest first"),
+        "region_count": Variable("residue region", "training rows of each type in each region"),
         "basin": Variable("basin", "region of phi and psi"),
         "position": Variable("position", "residue number, after its chain if there are several"),
         "block_group": Variable("block", "number of the group of a block of structures or frames"),

@@ -14,19 +14,38 @@ import numpy as np
 from franchise._formats.checksums import checksum
 from franchise._formats.structures import selecting
 from franchise._formats.tables.partitions import files_of, partition
+from franchise.models.ramachandran.link import RegionCounts
 from franchise.models.ramachandran.model import Census, Shard
-from franchise.models.ramachandran.tiles import Residues, cut_tiles, tile_sizes
+from franchise.models.ramachandran.regions import Regions, find_regions
+from franchise.models.ramachandran.tiles import NO_REGIONS, Residues, cut_tiles, tile_sizes
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.shards import add, balance
 from franchise.pipeline.staging import Deferred, Readers, Scratch
 from franchise.ramachandran._blocks import Noted, note_rows, sum_blocks
 from franchise.ramachandran._groups import read_groups
+from franchise.ramachandran._links import count_linked, read_history, warn_of_few_links
 from franchise.ramachandran._names import NEIGHBORS, RESIDUES
 from franchise.ramachandran._read import Tally, read_rows, report
 from franchise.ramachandran._sources import list_input, open_partition
 
 PROBES = 500  # training rows on which the chains' predictions are compared
 MOST_GROUPS = 64
+HISTORIES = 100_000  # among which the regions are found
+
+
+class Piece(NamedTuple):
+    """Rows of one residue type."""
+
+    rows: Residues
+    history: np.ndarray  # (row, lag, 2), with no lags unless a link is to be learned
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Piece"]) -> "Piece":
+        rows, histories = zip(*pieces, strict=True)
+        return cls(Residues(*map(np.concatenate, zip(*rows, strict=True))), np.vstack(histories))
+
+    def take(self, rows: np.ndarray | slice) -> "Piece":
+        return Piece(self.rows.take(rows), np.ascontiguousarray(self.history[rows]))
 
 
 class Sorted(NamedTuple):
@@ -44,6 +63,7 @@ class Found(NamedTuple):
     census: dict[str, Census]
     pieces: dict[tuple[str, int], list[Deferred]]
     noted: list[Noted]
+    linked: int = 0  # rows that have a history
 
 
 def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
@@ -52,13 +72,19 @@ def sort_rows(data: Any, options: dict[str, Any], readers: Readers) -> Sorted:
     if unused and not any(map(selecting.is_structure, sources)):
         raise InputError(f"option '{min(unused)}' filters structures, but the input is a table")
     readers = readers.for_files(paths := files_of(sources))
-    partitions = partition(readers.spell(paths)) if paths else [sources]
+    partitions = (
+        partition(readers.spell(paths), cut=not learns_link(options)) if paths else [sources]
+    )
     how = options["neighbors"], options["ss"], options["group"], has_levels(options)
-    calls = [(sources, filters, *how) for sources in partitions]
+    calls = [(sources, filters, *how, learns_link(options)) for sources in partitions]
     account, tallies, found = functools.reduce(add, readers.map(_sort, calls))
     selecting.report(account, need_rows=not tallies)
     report(tallies, options["ss"], need_rows=True)
     _check_groups(groups := sorted(found.census), options["group"])
+    if learns_link(options):
+        if not found.linked:
+            raise InputError("no row follows the residue before it in its chain, so none is linked")
+        warn_of_few_links(found.linked, sum(tally.usable for tally in tallies))
     pieces = {groups.index(g) * len(RESIDUES) + c: one for (g, c), one in found.pieces.items()}
     return Sorted(
         readers,
@@ -74,29 +100,45 @@ def has_levels(options: dict[str, Any]) -> bool:
     return options["group"] is not None or options["from_"] is not None
 
 
+def learns_link(options: dict[str, Any]) -> bool:
+    return bool(options["linked"]) and options["from_"] is None
+
+
 def _check_groups(groups: Collection[str], column: str | None) -> None:
     if len(groups) > MOST_GROUPS:
         raise InputError(f"the column {column!r} names more than {MOST_GROUPS} groups")
 
 
-def survey(rows: Sorted) -> tuple[str, Residues]:
+def survey(rows: Sorted) -> tuple[str, Piece]:
     """The checksum of the rows, and some of them on which to compare chains."""
     every = -(-int(rows.census.triplets.sum()) // PROBES)
     calls = [(pieces, every) for pieces in rows.pieces.values()]
     checksums, probes = zip(*rows.readers.map(_survey, calls), strict=True)
-    return checksum(checksums), _join(probes)
+    return checksum(checksums), Piece.joined(probes)
 
 
-def cut_shards(rows: Sorted, count: int, whole: bool) -> tuple[list[Deferred], list[list[int]]]:
-    """The shards, and the residue types in each. If `whole`, each type is one tile."""
+def regions_of(rows: Sorted) -> Regions:
+    size = int(rows.census.triplets.sum())
+    calls = [(pieces, -(-size // HISTORIES)) for pieces in rows.pieces.values()]
+    return find_regions(np.vstack(list(rows.readers.map(_some_histories, calls))), size)
+
+
+def cut_shards(
+    rows: Sorted, count: int, whole: bool, regions: Regions | None = None
+) -> tuple[list[Deferred], list[list[int]], dict[int, RegionCounts]]:
+    """The shards, the residue types in each, and the contexts of each type if there are regions.
+
+    If `whole`, each type is one tile.
+    """
     size, layout = lay_out(rows.by_group.sum((2, 3)).ravel().astype(int), count, whole)
     calls = [
-        (pieces, size, [shard[c] for shard in layout if c in shard])
+        (pieces, size, [shard[c] for shard in layout if c in shard], regions)
         for c, pieces in rows.pieces.items()
     ]
-    by_type = dict(zip(rows.pieces, map(iter, rows.readers.map(_tile, calls)), strict=True))
+    runs, contexts = zip(*rows.readers.map(_tile, calls), strict=True)
+    by_type = dict(zip(rows.pieces, map(iter, runs), strict=True))
     shards = [Deferred(_open, {c: next(by_type[c]) for c in shard}) for shard in layout]
-    return shards, list(map(list, layout))
+    return shards, list(map(list, layout)), dict(zip(rows.pieces, contexts, strict=True))
 
 
 def lay_out(
@@ -128,38 +170,55 @@ def _sort(
     ss: str | None,
     column: str | None,
     blocks: bool,
+    linked: bool,
 ) -> tuple[selecting.Account, list[Tally], Found]:
     (tables, account), found = open_partition(sources, filters), Found({}, {}, [])
     if not tables:
         return account, [], found
     angles = read_rows(tables, neighbors, ss, more=[] if column is None else [column])
-    rows, groups = angles.usable_rows(), read_groups(angles, column)
+    groups = read_groups(angles, column)
+    history = read_history(angles) if linked else np.empty((len(groups), 0, 2), np.float32)
+    rows = Piece(angles.usable_rows(), history)
+    found = found._replace(linked=linked and count_linked(history))
     _check_groups(groups.categories, column)
     for number, group in enumerate(groups.categories):
         own = rows if column is None else rows.take(np.flatnonzero(groups.codes == number))
-        found.census[group] = Census.of(own, len(RESIDUES), len(NEIGHBORS))
-        for c in np.unique(own.residue):
-            found.pieces[group, int(c)] = [scratch.put(own.take(np.flatnonzero(own.residue == c)))]
+        found.census[group] = Census.of(own.rows, len(RESIDUES), len(NEIGHBORS))
+        for c in np.unique(types := own.rows.residue):
+            found.pieces[group, int(c)] = [scratch.put(own.take(np.flatnonzero(types == c)))]
     if blocks and len(groups):
         found.noted.append(note_rows(scratch, angles, groups))
     return account, [angles.tally], found
 
 
-def _survey(_: Scratch, pieces: Sequence[Deferred], every: int) -> tuple[str, Residues]:
-    rows = _join([piece.get() for piece in pieces])
-    return checksum(rows), rows.take(np.arange(0, len(rows.residue), every))
+def _survey(_: Scratch, pieces: Sequence[Deferred], every: int) -> tuple[str, Piece]:
+    whole = _join(pieces)
+    values = whole if whole.history.size else whole.rows
+    return checksum(values), whole.take(slice(None, None, every))
+
+
+def _some_histories(_: Scratch, pieces: Sequence[Deferred], every: int) -> np.ndarray:
+    history = _join(pieces).history
+    return history[~np.isnan(history[:, 0, 0])][::every].copy()
 
 
 def _tile(
-    scratch: Scratch, pieces: Sequence[Deferred], size: int, runs: Sequence[slice]
-) -> list[Deferred]:
-    tiles = cut_tiles(_join([piece.get() for piece in pieces]), size)
-    return [scratch.put(tiles.take(run)) for run in runs]
+    scratch: Scratch,
+    pieces: Sequence[Deferred],
+    size: int,
+    runs: Sequence[slice],
+    regions: Regions | None,
+) -> tuple[list[Deferred], RegionCounts | None]:
+    rows, history = _join(pieces)
+    region = regions.locate(history) if regions else NO_REGIONS
+    tiles = cut_tiles(rows, size, region)
+    contexts = RegionCounts.of(rows, region, len(NEIGHBORS)) if regions else None
+    return [scratch.put(tiles.take(run)) for run in runs], contexts
 
 
 def _open(runs: dict[int, Deferred]) -> Shard:
     return {residue: tiles.get() for residue, tiles in runs.items()}
 
 
-def _join(pieces: Sequence[Residues]) -> Residues:
-    return Residues(*map(np.concatenate, zip(*pieces, strict=True)))
+def _join(pieces: Sequence[Deferred]) -> Piece:
+    return Piece.joined([piece.get() for piece in pieces])

@@ -39,7 +39,7 @@ def test_seating_matches_numpy_however_short_the_menu(scene, cutoff, tile):
     expected = [np.eye(NEIGHBORS)[side].T @ chance for side in (rows.left, rows.right)]
 
     own = Weights(*(part[0] for part in scaled(weights, np.arange(DISHES))))
-    arguments = cut_tiles(rows, tile), torus.unwrap(dishes), own
+    arguments = cut_tiles(rows, tile), torus.unwrap(dishes), own, seating.NO_LINK
     draws = [seating.seat(new_key(rng), *arguments, float(cutoff)) for _ in range(1500)]
     mean = np.mean([seated[:2] for seated in draws], 0)
     assert (np.abs(mean - expected) < LIMIT * np.sqrt((np.array(expected) + 1e-3) / 1500)).all()
@@ -74,5 +74,7 @@ def test_percentiles_of_a_narrow_normal_are_its_relative_height():
     predictive = predictive_of(dishes, Weights(np.ones((1, 1)), *np.ones((2, 1, NEIGHBORS, 1))))
     exact = np.array([0.05, 0.2, 2, 20, 50, 95])
     density = exact / 100 / (2 * np.pi * np.sqrt(np.linalg.det(dishes.covariance[0])))
-    found = percentiles(predictive, Contexts({0: 1}, *np.zeros((2, 1), int)), np.zeros(6), density)
+    found = percentiles(
+        predictive, Contexts({0: 1}, *np.zeros((2, 1), int)), np.zeros(6, int), density
+    )
     np.testing.assert_allclose(found, exact, rtol=0.03, atol=0.005)

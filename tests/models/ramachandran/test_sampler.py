@@ -137,7 +137,7 @@ def factors_geweke(draw_factors):
 
 
 def test_idle_factors_may_wait_until_their_stiffness_changes():
-    assert factors_geweke(joint._draw_factors) < LIMIT
+    assert factors_geweke(joint.draw_factors) < LIMIT
 
 
 def test_the_geweke_test_catches_idle_factors_that_stay_behind_their_stiffness(monkeypatch):
@@ -146,7 +146,7 @@ def test_the_geweke_test_catches_idle_factors_that_stay_behind_their_stiffness(m
 
     monkeypatch.setattr(joint, "_fill_gamma", fill_busy)
     monkeypatch.setattr(joint, "_log_posterior", joint._log_posterior.py_func)
-    assert factors_geweke(joint._draw_factors.py_func) > LIMIT
+    assert factors_geweke(joint.draw_factors.py_func) > LIMIT
 
 
 @pytest.mark.parametrize("shard_count", [1, 3])

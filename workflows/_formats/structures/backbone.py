@@ -28,6 +28,7 @@ class Backbone(NamedTuple):
     columns: dict[str, np.ndarray]  # one row for each amino acid
     b_column: np.ndarray  # (row, atom) of N, CA and C, with NaN for an atom that is missing
     occupancy: np.ndarray
+    position: np.ndarray  # (row, atom, xyz)
 
 
 def trace_backbone(entry: Entry, path: object = "a structure") -> Backbone:
@@ -70,7 +71,7 @@ def _trace(entry: Entry) -> Backbone:
     columns["ss"] = _classes(columns, entry.stretches)
     kept = ~cap & (has_left | has_right | (standard & ~own.hetero))
     rows = {key: column[kept] for key, column in columns.items()}
-    return Backbone(rows, b_column[kept, : C + 1], occupancy[kept, : C + 1])
+    return Backbone(rows, *(values[kept, : C + 1] for values in (b_column, occupancy, position)))
 
 
 def _places(atoms: Atoms) -> list[np.ndarray]:

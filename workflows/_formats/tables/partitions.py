@@ -58,12 +58,13 @@ def files_of(sources: Sequence[TableSource]) -> list[Path] | None:
     return None
 
 
-def partition(paths: Sequence[Path]) -> list[list[TableSource]]:
-    """Small files are put together, and a Parquet file is cut between its row groups."""
+def partition(paths: Sequence[Path], cut: bool = True) -> list[list[TableSource]]:
+    """Small files are put together, and a Parquet file is `cut` between its row groups."""
     partitions: list[list[TableSource]] = []
     held = LEAST_BYTES
     for path in paths:
-        if len(pieces := list(_row_groups(path)) if path.suffix.lower() in PARQUET else []) > 1:
+        pieces = list(_row_groups(path)) if cut and path.suffix.lower() in PARQUET else []
+        if len(pieces) > 1:
             partitions += [[piece] for piece in pieces]
             held = LEAST_BYTES
             continue

@@ -92,6 +92,10 @@ class Table:
         step = -(-sum(part.frame.size for part in self._parts) // cells)
         return Table([part.thinned(step) for part in self._parts]) if step > 1 else self
 
+    def first_rows(self) -> NDArray[np.int64]:
+        """The position at which each source starts."""
+        return np.cumsum([0, *(len(part.frame) for part in self._parts[:-1])])
+
     def place(self, row: int) -> str:
         """Where the row at this position came from, such as `angles.csv, line 12`."""
         for part in self._parts:
