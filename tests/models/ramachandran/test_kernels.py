@@ -74,5 +74,7 @@ def test_percentiles_of_a_narrow_normal_are_its_relative_height():
     predictive = predictive_of(dishes, Weights(np.ones((1, 1)), *np.ones((2, 1, NEIGHBORS, 1))))
     exact = np.array([0.05, 0.2, 2, 20, 50, 95])
     density = exact / 100 / (2 * np.pi * np.sqrt(np.linalg.det(dishes.covariance[0])))
-    found = percentiles(predictive, Contexts({0: 1}, *np.zeros((2, 1), int)), np.zeros(6), density)
+    found = percentiles(
+        predictive, Contexts({0: 1}, *np.zeros((2, 1), int)), np.zeros(6, int), density
+    )
     np.testing.assert_allclose(found, exact, rtol=0.03, atol=0.005)

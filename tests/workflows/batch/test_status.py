@@ -6,7 +6,7 @@ import pytest
 
 import franchise
 from franchise._batch.state import State
-from franchise._core import progress, result
+from franchise._core import progress
 from franchise.pipeline.chain import Status
 from franchise.pipeline.protocol import Plan, Stream
 from tests.trials import FRANCHISE, wait_until
@@ -46,7 +46,7 @@ def test_status_follows_a_quiet_fit_and_says_why_it_ended(cli, job, end, cause):
 
 
 def test_a_failed_step_has_its_cause_and_its_log(cli, job, monkeypatch):
-    monkeypatch.setattr(result.Fit, "score", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(franchise.ramachandran.Fit, "score", lambda *_, **__: 1 / 0)
     path = job("[1, 2]", "[1]")
     assert cli("run", path).status == 1
     [step] = franchise.status(path).steps
