@@ -17,7 +17,8 @@ class Ends:
     def __init__(self, first: np.ndarray, last: np.ndarray) -> None:
         """Each is (3, xyz): the N, CA and C of a fixed residue."""
         self.first, self.ideal = first, build(np.zeros((1, 1, 3)))[0, 0, : C + 1].astype(float)
-        self.target = superpose(superpose(self.ideal, self.ideal, last), first, self.ideal)
+        end = superpose(self.ideal, self.ideal[::-1], last[::-1])  # along N–CA, which keeps its φ
+        self.target = superpose(end, first, self.ideal)
 
     def gaps(self, angles: np.ndarray) -> np.ndarray:
         """How far the end of each of (fragment, residue, 3) is from its place."""

@@ -24,6 +24,7 @@ NUMBERS = "table.csv --columns x,y"
 COMMANDS = {
     "ramachandran": "ramachandran angles.csv --capacity 3",
     "ramachandran-nested": "ramachandran angles.csv --capacity 3 --neighbors left",
+    "ramachandran-linked": "ramachandran angles.csv --capacity 3 --linked",
     "topics": "topics table.csv",
     "haplotypes": "haplotypes genotypes.vcf --populations populations.tsv --window-markers 12",
     "mixture": f"mixture {NUMBERS}",

@@ -59,6 +59,7 @@ def basin_plot(table: pd.DataFrame) -> Figure:
             axes.fill_between(x, rows["low"], rows["high"], color=color, alpha=0.25, linewidth=0)
             axes.plot(x, rows["chance"], ".-", color=color, linewidth=1, markersize=4, label=basin)
         axes.set(ylim=(0, 1), xlim=(0.5, len(rows) + 0.5), ylabel="chance", xlabel=label(name))
+        axes.locator_params("x", integer=True)
         if len(rows) <= MOST_LETTERS:
             letters = [LETTERS[AMINO_ACIDS.index(residue)] for residue in rows["residue"]]
             axes.secondary_xaxis("top").set_ticks(x, letters, fontsize=7)

@@ -24,7 +24,8 @@ from franchise.ramachandran._names import (
 from franchise.ramachandran._template import Template
 
 BATCH = 1_000_000  # residues
-FEWEST_KEPT, TRIAL = 0.002, 5_000  # a lower share of at least so many chains ends the search
+FEWEST_KEPT, TRIAL = 0.002, 5_000  # a lower share of at least so many chains ends a long search
+LONG_SEARCH = 10_000_000  # residues
 LONGEST_LOOP, CANDIDATES = 40, 10  # of every so many loops, the nearest to closed is closed
 HIGHEST_ENERGY = 4.0  # nats, to which closing may raise a residue: about its 99% contour
 PROLINE_FREEDOM = 0.2  # of its φ while a loop is closed, beside 1 for other angles
@@ -138,7 +139,8 @@ def _gather(
     """Call `draw`, which may leave out some of the chains that it is asked for, until enough."""
     found, tried, count = [], 0, 0
     while count < size:
-        if tried >= TRIAL and count < FEWEST_KEPT * tried:
+        expected = size * tried / (count + 1) * length
+        if tried >= TRIAL and count < FEWEST_KEPT * tried and expected > LONG_SEARCH:
             raise InputError(f"only {count:,} of {tried:,} {kept}, which is too few to go on")
         wanted = max((size - count) * (tried + 1) // (count + 1), fewest, tried // 10)
         found.append(draw(batch := min(wanted, max(BATCH // length, 1))))

@@ -81,15 +81,14 @@ def linked_geweke(shard_count, steps):
     return geweke(linked_prior, step, measure, steps)
 
 
-@pytest.mark.parametrize(
-    ("shard_count", "steps"), [(3, 700), pytest.param(1, 5000, marks=pytest.mark.slow)]
-)
-def test_the_linked_sampler_passes_a_geweke_test(shard_count, steps):
-    assert linked_geweke(shard_count, steps) < LIMIT
+@pytest.mark.slow
+@pytest.mark.parametrize("shard_count", [1, 3])
+def test_the_linked_sampler_passes_a_geweke_test(shard_count):
+    assert linked_geweke(shard_count, 5000) < LIMIT
 
 
-def seat_without_link(key, tiles, images, weights, factors, cutoff, seat=seating.seat):
-    return seat(key, tiles, images, weights, np.ones_like(factors), cutoff)
+def divide_by_link(key, tiles, images, weights, factors, cutoff, seat=seating.seat):
+    return seat(key, tiles, images, weights, factors.min(0) / factors, cutoff)
 
 
 def expose_without_link(contexts, u, factors, out, right=link._sum_regions):
@@ -99,9 +98,9 @@ def expose_without_link(contexts, u, factors, out, right=link._sum_regions):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "bug"),
-    [("seating.seat", seat_without_link), ("link._sum_regions", expose_without_link)],
+    [("seating.seat", divide_by_link), ("link._sum_regions", expose_without_link)],
 )
-def test_the_geweke_test_catches_a_step_that_forgets_the_link(target, bug, monkeypatch):
+def test_the_geweke_test_catches_a_step_that_misuses_the_link(target, bug, monkeypatch):
     monkeypatch.setattr(f"franchise.models.ramachandran.{target}", bug)
     assert linked_geweke(1, 5000) > LIMIT
 

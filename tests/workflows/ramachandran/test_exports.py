@@ -97,7 +97,7 @@ def test_each_class_has_molprobitys_cuts(triplet, cut):
 
 @pytest.mark.parametrize("name", READY)
 def test_a_ready_model_judges_a_structure(cli, examples, name):
-    assert READY[name].stat().st_size < 3e6
+    assert READY[name].stat().st_size < (4e6 if "linked" in name else 3e6)
     assert cli("predict", name, examples / "1A8O.cif.gz", "-o", "out.csv").status == 0
     marks = pd.read_csv("out.csv")["mark"]
     assert list(marks.index[marks.isna()]) == [0, 69]

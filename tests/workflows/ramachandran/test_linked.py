@@ -5,6 +5,7 @@ import pytest
 import franchise
 from franchise import InputError, InputWarning
 from franchise.models.ramachandran import torus
+from franchise.ramachandran._link_plot import history_maps
 from franchise.ramachandran._links import follows
 from franchise.ramachandran._read import read_rows
 from tests.models.ramachandran import reference
@@ -161,3 +162,9 @@ def test_validate_gives_linked_densities_and_the_usual_marks(ready, examples):
     assert linked["log_density"].equals(ready.predict(path)["log_density"])
     assert linked["log_density"].mean() > plain["log_density"].mean() + 0.3
     assert (linked["mark"] == plain["mark"])[plain["mark"].notna()].mean() > 0.95
+
+
+def test_the_report_shows_that_a_helix_goes_on_and_a_strand_too(ready):
+    maps = [axes.images[0].get_array() for axes in history_maps(ready._conditional).axes[:2]]
+    psi = [np.unravel_index(one.argmax(), one.shape)[0] * 5 - 180 for one in maps]
+    assert psi == pytest.approx([-43, 140], abs=20)

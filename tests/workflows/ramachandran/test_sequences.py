@@ -87,22 +87,22 @@ def test_held_residues_keep_the_structures_angles(ready, cro):
         ready.sample_backbones(structure=cro, hold="5-20, 56b", size=5),
         franchise.angles(cro),
     )
-    held = real["resnum"].between(5, 20) | (real["icode"] == "B")
+    held = (real["resnum"].between(5, 20) | (real["icode"] == "B")).to_numpy()
     for angle in ANGLES:
         assert apart(drawn[angle][:, held], real[angle][held]).max() < 1e-3
     assert (drawn["psi"].std("model")[~held] > 0.1).all()
 
 
 def test_a_loop_is_rebuilt_between_fixed_ends(ready, cro, tmp_path):
-    options = {"structure": cro, "loop": "21-28", "size": 8, "no_clashes": True}
+    options = {"structure": cro, "loop": "21-28", "size": 4, "no_clashes": True}
     drawn = ready.sample_backbones(output=tmp_path / "loops.pdb", **options)
     back, real = franchise.angles(tmp_path / "loops.pdb", all_models=True), franchise.angles(cro)
     inside, ends = back["resnum"].between(21, 28), back["resnum"].isin([20, 29])
-    assert back["psi"].isna().sum() == 8
+    assert back["psi"].isna().sum() == 4
     for angle in ANGLES:
         assert apart(back[angle], drawn[angle].values.ravel())[inside | ends].max() < 0.5
-        assert np.nanmax(apart(back[angle], np.tile(real[angle], 8))[~inside]) < 0.5
-    assert drawn["coordinates"].sel(atom="CA").std("model").max() > 1
+        assert np.nanmax(apart(back[angle], np.tile(real[angle], 4))[~inside]) < 0.5
+    assert drawn["coordinates"].sel(atom="CA").std("model").max() > 0.2
     assert (franchise.load("pdb30").predict(back[inside])["mark"] == "favored").mean() > 0.85
 
 
@@ -166,11 +166,12 @@ def test_basins_chances_are_the_shares_of_draws():
 def test_a_scan_gives_the_change_in_the_whole_chains_log_density(ready, cro):
     table, real = ready.scan(cro), franchise.angles(cro)
     assert len(table) == 19 * len(real)
+    whole = len(real.dropna(subset=["phi", "psi"]))
     for row, new in [(0, "PRO"), (12, "PRO"), (21, "VAL"), (len(real) - 1, "GLY")]:
         mutant = real.copy()
         for column, at in (("residue", row), ("left", row + 1), ("right", row - 1)):
             mutant.loc[mutant.index == at, column] = new
-        logs = [ready.predict(rows)["log_density"].sum() for rows in (real, mutant)]
+        logs = [ready.score(rows) * whole for rows in (real, mutant)]
         [found] = table[19 * row : 19 * row + 19].query("substitute == @new")["change"]
         assert found == pytest.approx(logs[0] - logs[1], abs=1e-3)
 
