@@ -21,6 +21,7 @@ from franchise.models.ramachandran.torus import Dishes
 from franchise.models.tags import stored
 
 LINK_TERMS = "log_link_residue", "log_link_left", "log_link_right"
+CUTOFF = seating.CUTOFF / 10  # the bounds take each dish's greatest link, so they are looser
 
 
 @stored("ramachandran/linked", 1)
@@ -69,9 +70,8 @@ class Linked:
             link = self.link.product(zones[c], region)
             own, most = view.weights[c], link.max(0)
             own = own._replace(residue=own.residue * most)
-            seated[c] = seating.seat(
-                new_key(rng), tiles, view.images, own, link / most, seating.CUTOFF
-            )
+            link /= most
+            seated[c] = seating.seat(new_key(rng), tiles, view.images, own, link, CUTOFF)
         by_zone = {c: self.link.regions.sum_by_zone(part.region) for c, part in seated.items()}
         by_region = np.sum([part.region for part in seated.values()], 0, np.int32)
         return None, (model.statistics_of(seated), by_zone, by_region)

@@ -34,10 +34,12 @@ class Menu(NamedTuple):
 
 
 class Menus(NamedTuple):
-    full: Menu
+    full: Menu  # whose `link` has room for only one region's factors
     short: Menu  # the near images of the present box, at its start
     order: np.ndarray  # (image,): places in `full`, near images first
     bound: np.ndarray  # (image,): highest weighted density in the present box
+    dish: np.ndarray  # (image,)
+    link: np.ndarray  # (region, dish)
 
 
 @kernel
@@ -47,12 +49,14 @@ def write_menus(images: Images, weights: Weights, link: np.ndarray) -> Menus:
     for image, k in enumerate(images.dish):
         shape[PEAK, image] += math.log2(weights.residue[k])
     left, right = _by_image(weights.left, images.dish), _by_image(weights.right, images.dish)
-    full = Menu(shape, left, right, _by_image(link, images.dish))
+    full = Menu(shape, left, right, _by_image(link[:1], images.dish))
     for image, peak in enumerate(images.shape[PEAK]):
         if peak == NO_MASS:  # padding, to which the floor of `exp2` would give a chance
             full.left[:, image] = 0.0
-    short = Menu(np.empty_like(shape), np.empty_like(left), np.empty_like(right), full.link.copy())
-    return Menus(full, short, np.empty(len(images.dish), np.uint32), np.empty_like(shape[0]))
+    by_region = np.empty((len(link), len(images.dish)), np.float32)
+    short = Menu(np.empty_like(shape), np.empty_like(left), np.empty_like(right), by_region)
+    order = np.empty(len(images.dish), np.uint32)
+    return Menus(full, short, order, np.empty_like(shape[0]), images.dish, link)
 
 
 @kernel
@@ -70,7 +74,7 @@ def shorten(menus: Menus, box: Box, cutoff: float) -> tuple[int, float]:
 
     Return their number, in whole lanes, and the sum of the others' bounds.
     """
-    full, short, order, bound = menus
+    full, short, order, bound, dish, link = menus
     threshold = cutoff * _bound_images(full.shape, box, bound)
     near, far = 0, len(bound) - 1
     for image in range(len(bound)):  # written to both ends, to spare a branch
@@ -81,7 +85,9 @@ def shorten(menus: Menus, box: Box, cutoff: float) -> tuple[int, float]:
     _copy_columns(full.shape, order, near, short.shape)
     _copy_columns(full.left, order, near, short.left)
     _copy_columns(full.right, order, near, short.right)
-    _copy_columns(full.link, order, near, short.link)
+    for region in range(len(link)):
+        for place in range(near):
+            short.link[region, place] = link[region, np.uint64(dish[order[place]])]
     for place in range(near):
         bound[order[place]] = 0
     slack = spread(0.0)

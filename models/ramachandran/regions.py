@@ -53,7 +53,8 @@ class Regions(NamedTuple):
 
     def sum_by_zone(self, values: np.ndarray) -> np.ndarray:
         """Over the first axis, which is by region."""
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.zone, prepend=-1)))
+        parts = np.split(values, np.flatnonzero(np.diff(self.zone)) + 1)
+        return np.array([part.sum(0, values.dtype) for part in parts])  # `reduceat` is far slower
 
 
 def histories(angles: np.ndarray, follows: np.ndarray, lags: int = LAGS) -> np.ndarray:

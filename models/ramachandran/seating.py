@@ -145,10 +145,12 @@ def _seat_in_slack(
 @inline
 def _weigh_far(menus: Menus, near: int, point: Point, sums: np.ndarray) -> None:
     """Weigh the full menu with the near images struck off."""
-    full, short, order, _ = menus
+    (full, short, order, _, dish, link), (left, right, region, phi, psi) = menus, point
+    for image in range(len(dish) if len(link) else 0):
+        full.link[0, image] = link[region, np.uint64(dish[image])]
     for place in range(near):
         full.shape[PEAK, order[place]] = torus.NO_MASS
-    _weigh(full, len(order), point, sums, BATCH)
+    _weigh(full, len(order), (left, right, uint16(0), phi, psi), sums, BATCH)
     for place in range(near):
         full.shape[PEAK, order[place]] = short.shape[PEAK, place]
 

@@ -63,13 +63,14 @@ class Problem:
             self.checksum = checksum([self.checksum, self.more, self.prior and self.prior.checksum])
         size = int(self.rows.census.triplets.sum())
         self.description = count(size, "residue")
+        most = 256 if learns_link(options) else 512  # a link fills any capacity, for little gain
         self.defaults = {
             "chains": 4,
             "tune": 144 if size > LARGE else 192,
             "most_tune": 144 if size > LARGE else 384,
             "draws": 120,
             "shards": default_shards(size, least=25_000),
-            "capacity": int(np.clip(8 * round(1.5 * ample_dishes(size) / 8), 64, 512)),
+            "capacity": int(np.clip(8 * round(1.5 * ample_dishes(size) / 8), 64, most)),
         }
         if self.prior:
             self.defaults["capacity"] += self.prior.slots
