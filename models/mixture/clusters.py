@@ -7,17 +7,20 @@ SHALLOW = 0.5  # of the lower peak: a valley that stays above this does not part
 _PATH = np.r_[0, expit(np.linspace(-12, 12, 61)), 1][:, None, None]
 
 
-def join(sizes: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+def join(sizes: np.ndarray, mean: np.ndarray, covariance: np.ndarray, apart: np.ndarray | None = None) -> np.ndarray:
     """Each component's cluster, named by one of its members.
 
     The pair with the shallowest valley is refitted as one Gaussian, until all valleys are deep.
+    No cluster holds a pair that is marked as `apart`.
     """
     sizes, mean, covariance = (np.array(x, float) for x in (sizes, mean, covariance))
     cluster, ratios = np.arange(len(sizes)), np.zeros((len(sizes), len(sizes)))
     for a in range(1, len(sizes)):
         ratios[a, :a] = ridgeline_ratios(sizes, mean, covariance, a, np.arange(a))
-    while ratios.max() >= SHALLOW:
-        b, a = divmod(int(ratios.argmax()), len(ratios))
+    allowed = np.ones(ratios.shape, bool) if apart is None else ~apart
+    while (ratios * allowed).max() >= SHALLOW:
+        b, a = divmod(int((ratios * allowed).argmax()), len(ratios))
+        allowed[a] = allowed[:, a] = allowed[a] & allowed[b]
         share, gap = sizes[b] / (sizes[a] + sizes[b]), mean[b] - mean[a]
         covariance[a] += share * (covariance[b] - covariance[a] + (1 - share) * np.outer(gap, gap))
         mean[a], sizes[a], cluster[cluster == b] = mean[a] + share * gap, sizes[a] + sizes[b], a

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from franchise.models.discrete import collapsed as discrete
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.jit import inline, kernel
 from franchise.models.lanes import WIDTH, load, store, total
@@ -24,6 +25,7 @@ class Parcel(NamedTuple):
     seats: np.ndarray
     groups: np.ndarray
     shards: np.ndarray
+    codes: np.ndarray  # (row, column): its categories and counts
 
 
 class Dishes(NamedTuple):
@@ -37,9 +39,10 @@ class Dishes(NamedTuple):
     diagonal: np.ndarray  # (entry,): the prior's part of A
     degrees: float
     constants: np.ndarray  # (size,): the part of the log evidence that depends on the size alone
+    urns: discrete.Urns  # for the categories and counts
 
     @classmethod
-    def of(cls, prior: Prior, moments: np.ndarray) -> "Dishes":
+    def of(cls, prior: Prior, moments: np.ndarray, urns: discrete.Urns) -> "Dishes":
         """Each must be refreshed before it is used."""
         columns = len(prior.scale)
         moments = np.pad(moments, [(0, SCRATCH), (0, 0), (0, -(columns + 1) % WIDTH)])
@@ -51,7 +54,7 @@ class Dishes(NamedTuple):
         constants += np.append(0, steps.cumsum()) - constants[0]
         work = np.zeros_like(moments), np.zeros(len(sizes)), np.zeros_like(moments[:, 0])
         diagonal = np.append(prior.precision, prior.scale)
-        return cls(sizes, moments, *work, diagonal, float(prior.degrees), constants)
+        return cls(sizes, moments, *work, diagonal, float(prior.degrees), constants, urns)
 
 
 class Weights(NamedTuple):
@@ -123,14 +126,14 @@ def power(dishes: Dishes, size: int) -> float:
     return (dishes.degrees + size + 1) / 2
 
 
-@inline
+@kernel
 def log_evidence(dishes: Dishes, k: int) -> float:
     """The log density of a dish's rows."""
     size, prior = dishes.sizes[k], 0.0
     for entry in dishes.diagonal:
         prior += math.log(entry)
     found = dishes.degrees * prior - (dishes.degrees + size) * dishes.log_det[k]
-    return dishes.constants[size] + found / 2
+    return dishes.constants[size] + found / 2 + discrete.log_evidence(dishes.urns, k)
 
 
 @inline

@@ -1,19 +1,23 @@
-"""A Dirichlet process mixture of Gaussians, or with groups a hierarchical one.
+"""A Dirichlet process mixture, or with groups a hierarchical one.
 
-    a row's dish  ~ its group's weights     (`hierarchy`)
-    the row       ~ that Gaussian           (`gaussian.conjugate`)
+    a row's dish                ~ its group's weights     (`hierarchy`)
+    its numbers                 ~ that dish's Gaussian    (`gaussian.conjugate`)
+    its categories and counts   ~ that dish's own         (`discrete.conjugate`)
 
-Seats and empty cells are drawn afresh each sweep, so shards keep no state. Dishes of any size are
-split and merged by `jumping`. Small ones are also sent to the update, whose moves are in `parcels`.
+Seats and empty numbers are drawn afresh each sweep, so shards keep no state. Small dishes are sent
+to the update, whose moves are in `parcels`. Where all columns are numbers, dishes of any size are
+also split and merged by `jumping`.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from franchise.models.discrete import conjugate as discrete
 from franchise.models.draws import new_key
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, moments_of
@@ -21,8 +25,9 @@ from franchise.models.gaussian.starting import first_seats
 from franchise.models.hierarchy import Hierarchy, Levels
 from franchise.models.mixture import jumping, searching, seating, tuning
 from franchise.models.mixture.collapsed import Parcel
-from franchise.models.mixture.halving import Examples, halve
+from franchise.models.mixture.halving import Examples, Sums, halve
 from franchise.models.mixture.jumping import Jump, Proposer
+from franchise.models.mixture.mixed import MixedDraw
 from franchise.models.mixture.parcels import Seating, rearrange
 from franchise.models.mixture.predictive import Draw
 from franchise.models.mixture.seating import Menu
@@ -43,15 +48,18 @@ class Shard(NamedTuple):
     rows: Rows
     groups: np.ndarray  # (row,), as the rows are sorted; counted from `first_group`
     first_group: int
+    codes: np.ndarray  # (row, column): the categories and counts, sorted alike
 
     @classmethod
-    def of(cls, number: int, values: np.ndarray, groups: np.ndarray) -> "Shard":
+    def of(cls, number: int, values: np.ndarray, groups: np.ndarray, codes: np.ndarray | None = None) -> "Shard":
         """The rows come in order of group."""
         rows = Rows.of(values)
-        return cls(number, rows, (groups[rows.order] - groups[0]).astype(np.int64), int(groups[0]))
+        own, first = (groups[rows.order] - groups[0]).astype(np.int64), int(groups[0])
+        codes = values[:, :0] if codes is None else codes[rows.order]
+        return cls(number, rows, own, first, np.array(codes, np.float32, order="C"))
 
 
-@stored("mixture/state", 2)
+@stored("mixture/state", 3)
 class State(NamedTuple):
     prior: Prior
     menu: Menu  # the dishes
@@ -61,6 +69,9 @@ class State(NamedTuple):
     log_likelihood: float  # of the state before, which that seating used
     tuned: float
     rest: int  # sweeps until the next greedy move
+    totals: np.ndarray  # (dish, bin): as `moments`, for the categories and counts
+    concentration: np.ndarray  # with `dispersion`, what is learned of their prior
+    dispersion: np.ndarray
     jump: Jump | None = None  # proposed, for the next sweep to weigh
 
 
@@ -76,6 +87,7 @@ class Tally(NamedTuple):
     counts: list[tuple[int, np.ndarray]]  # for a run of groups, from the one named
     log_likelihood: float
     parcels: list[Parcel]
+    totals: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -88,18 +100,48 @@ class Mixture:
     thins: bool = False  # by TUNING_ROWS; under five tuning sweeps, that would reach a draw
     passes: int = 1  # over a small table, in each update
     example_groups: np.ndarray | None = None
+    example_codes: np.ndarray | None = None
+    others: discrete.Prior = discrete.NO_COLUMNS  # of the categories and counts, to start from
+    histogram: discrete.Histogram = discrete.NO_COUNTS
 
     rounds = 1
 
     def start(self, rng: Generator) -> State:
         rows, columns = self.examples.shape
         count = max(min(int(self.capacity * FIRST_SHARE), rows // (columns + 4)), 1)
-        moments = moments_of(self.examples, first_seats(rng, self.examples, count), self.capacity)
+        points, codes, others = self.examples, self._examples.codes, self.others
+        if others.columns:
+            points = np.hstack([points, others.features(codes)])
+        seats = first_seats(rng, points, count)
+        moments = moments_of(self.examples, seats, self.capacity)
+        totals = others.totals_of(codes, seats, self.capacity)
         groups, prior = self.spans[-1].stop, Prior.usual(columns, 0.1)
         counts = np.tile(moments[:, 0, 0].astype(np.int64), (groups, 1))
         levels = self.hierarchy.start(groups, self.capacity)
-        menu = Menu.of(prior.given(moments).draw(rng), levels.stick_weights, counts[0])
-        return State(prior, menu, levels, moments, counts, 0.0, -1.0, SETTLING)
+        dishes = prior.given(moments).draw(rng)
+        menu = self._menu(rng, dishes, levels.stick_weights, counts[0], others, totals)
+        learned = others.concentration, others.dispersion
+        return State(prior, menu, levels, moments, counts, 0.0, -1.0, SETTLING, totals, *learned)
+
+    def _menu(
+        self,
+        rng: Generator,
+        dishes: Gaussians,
+        weights: np.ndarray,
+        sizes: np.ndarray,
+        others: discrete.Prior,
+        totals: np.ndarray,
+    ) -> Menu:
+        """With the dishes' categories and counts drawn too."""
+        if not others.columns:
+            return Menu.of(dishes, weights, sizes)
+        found = others.given(totals)
+        logs, bases = found.draw_logs(rng), self.histogram.log_bases(others.dispersion)
+        usual = (logs * found.units * totals).sum() / sizes.sum() + bases.sum() / self.size
+        return Menu.of(dishes, weights, sizes, found.dishes(logs), usual)
+
+    def _others(self, state: State) -> discrete.Prior:
+        return self.others._replace(concentration=state.concentration, dispersion=state.dispersion)
 
     def share(self, state: State, shard: int) -> View:
         weights, span, menu = state.levels.weights, self.spans[shard], state.menu
@@ -113,9 +155,8 @@ class Mixture:
         self, rng: Generator, shard: Shard, local: None, view: View
     ) -> tuple[None, tuple[Tally, ...]]:
         """The tally as things are, and if there is a jump, as they would be after it."""
-        seats, values, log_likelihood = seating.seat(
-            rng, new_key(rng), shard.rows, shard.groups, view.menu, view.log_weights, view.stride
-        )
+        given = shard.rows, shard.codes, shard.groups, view.menu, view.log_weights, view.stride
+        seats, values, log_likelihood = seating.seat(rng, new_key(rng), *given)
         moments = moments_of(values, seats, self.capacity)
         tally = self._tally(shard, seats, values, moments, log_likelihood)
         if not (jump := view.jump):
@@ -141,8 +182,10 @@ class Mixture:
         counts = count_seats(shard.groups, seats, len(self.spans[shard.number]), self.capacity)
         sent = np.flatnonzero(np.append(counts.sum(0) <= self._quota, False)[seats])
         groups = shard.groups[sent] + shard.first_group
-        parcel = Parcel(values[sent], seats[sent], groups, np.full(len(sent), shard.number))
-        return Tally(moments, [(shard.first_group, counts)], log_likelihood, [parcel])
+        numbers = np.full(len(sent), shard.number)
+        parcel = Parcel(values[sent], seats[sent], groups, numbers, shard.codes[sent])
+        totals = self.others.totals_of(shard.codes, seats, self.capacity)
+        return Tally(moments, [(shard.first_group, counts)], log_likelihood, [parcel], totals)
 
     def update(
         self, rng: Generator, state: State, tallies: tuple[Tally, ...], tuned: float
@@ -151,18 +194,24 @@ class Mixture:
         counts = np.zeros_like(state.counts)
         for first, part in tally.counts:
             counts[first : first + len(part)] += part
-        state = state._replace(
-            moments=tally.moments, counts=counts, log_likelihood=tally.log_likelihood
-        )
+        state = state._replace(moments=tally.moments, counts=counts, totals=tally.totals)
+        state = state._replace(log_likelihood=tally.log_likelihood)
         state = self._rearrange(rng, state, tally.parcels, tuned)
         if self.size > SMALL and tuned < GREEDY_UNTIL:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
         levels = self.hierarchy.update(rng, state.levels, state.counts)
         dishes = prior.given(state.moments).draw(rng)
-        menu = Menu.of(dishes, levels.weights.max(0), self.sizes(state))
+        others = self._others(state).updated(rng, state.totals, self._seated(state))
+        menu = self._menu(rng, dishes, levels.weights.max(0), self.sizes(state), others, state.totals)
+        state = state._replace(concentration=others.concentration, dispersion=others.dispersion)
         state = state._replace(prior=prior, menu=menu, levels=levels, tuned=tuned)
         return state._replace(jump=self._propose(rng, state, dishes))
+
+    def _seated(self, state: State) -> discrete.Histogram:
+        """Early in tuning, only some of the rows are."""
+        share = self.sizes(state).sum() / self.size
+        return self.histogram._replace(times=self.histogram.times * share)
 
     @property
     def _quota(self) -> int:
@@ -170,14 +219,16 @@ class Mixture:
 
     @functools.cached_property
     def _examples(self) -> Examples:
-        groups = self.example_groups
+        groups, codes = self.example_groups, self.example_codes
         return Examples(
-            Rows.of(self.examples), np.zeros(len(self.examples), int) if groups is None else groups
+            Rows.of(self.examples),
+            np.zeros(len(self.examples), int) if groups is None else groups,
+            self.examples[:, :0] if codes is None else codes,
         )
 
     def _propose(self, rng: Generator, state: State, dishes: Gaussians) -> Jump | None:
         """A small table has no need of jumps, and the first half of tuning has greedy moves."""
-        if self.size <= SMALL or state.tuned < 0.5:
+        if self.size <= SMALL or state.tuned < 0.5 or self.others.columns:
             return None
         grouped, totals = self.hierarchy.alpha is not None, state.counts.sum(1)
         proposer = Proposer(state.prior, grouped, totals, self._examples)
@@ -188,40 +239,47 @@ class Mixture:
     ) -> State:
         parcel = Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
         _, sticks, alpha, gamma = state.levels
-        given = Seating(state.prior, state.moments, state.counts, sticks), parcel
+        others = self._others(state)
+        given = Seating(state.prior, state.moments, state.counts, sticks, state.totals, others), parcel
         how = (alpha if self.hierarchy.alpha else 0.0, gamma), self._quota
         passes = self.passes if self.size <= SMALL else 0
-        if passes >= FEWEST_TO_SEARCH and SEARCH_FROM <= tuned < SEARCH_UNTIL:
-            prior, moments, counts, sticks = searching.search(rng, *given, *how)
+        if passes >= FEWEST_TO_SEARCH and SEARCH_FROM <= tuned < SEARCH_UNTIL and not others.columns:
+            prior, moments, counts, sticks, totals, _ = searching.search(rng, *given, *how)
         else:
-            prior, moments, counts, sticks = rearrange(rng, *given, *how, passes)
+            prior, moments, counts, sticks, totals, _ = rearrange(rng, *given, *how, passes)
         levels = state.levels._replace(stick_weights=sticks)
-        return state._replace(prior=prior, moments=moments, counts=counts, levels=levels)
+        return state._replace(prior=prior, moments=moments, counts=counts, levels=levels, totals=totals)
 
     def _tune(self, rng: Generator, state: State, tuned: float) -> State:
         sizes = self.sizes(state)
         if any(0 <= state.tuned < moment <= tuned for moment in HALVE_AT):
-            large = np.flatnonzero(sizes > SMALL / 2).tolist()
-            state = _split(state, {k: tuning.halves(state.moments[k]) for k in large})
-            return state._replace(rest=SETTLING if len(large) else 0)
+            large = np.flatnonzero(sizes > SMALL / 2)
+            if self.others.columns:
+                halves = self._halve(rng, state, large, lambda *_: True)
+            else:
+                halves = {k: (tuning.halves(state.moments[k]), state.totals[:2]) for k in large}
+            return _split(state, halves)._replace(rest=SETTLING if len(large) else 0)
         if state.rest > 1:
             return state._replace(rest=state.rest - 1)
-        state = _merge(state, merges := tuning.choose_merges(rng, state.prior, state.moments))
+        given = state.prior, state.moments, self._others(state), state.totals
+        state = _merge(state, merges := tuning.choose_merges(rng, *given))
         spared = np.setdiff1d(np.flatnonzero(sizes), [k for one in merges for k in one])
-        return _split(state, self._choose_splits(rng, state, spared))._replace(rest=2)
+        return _split(state, self._halve(rng, state, spared, tuning.worth_splitting))._replace(rest=2)
 
-    def _choose_splits(
-        self, rng: Generator, state: State, slots: np.ndarray
-    ) -> dict[int, np.ndarray]:
-        """The moments of the halves of those dishes that the examples show to be two."""
+    def _halve(
+        self, rng: Generator, state: State, slots: np.ndarray, wanted: Callable[..., bool]
+    ) -> dict[int, Sums]:
+        """The halves that the examples suggest for some dishes, where those are `wanted`."""
         sizes, dishes = self.sizes(state), state.prior.given(state.moments).expected()
-        seats = self._examples.seats(dishes, state.counts + 1e-3, np.flatnonzero(sizes))
-        return {
-            k: found.moments * sizes[k] / found.moments[:, 0, 0].sum()
-            for k in slots[sizes[slots] > SMALL / 20]
-            if (found := halve(rng, state.prior, self._examples, seats == k, len(state.counts)))
-            and tuning.worth_splitting(found)
-        }
+        others, examples, halves = self._others(state), self._examples, {}
+        given = state.counts + 1e-3, np.flatnonzero(sizes), others.given(state.totals)
+        seats = examples.seats(dishes, *given)
+        for k in slots[sizes[slots] > SMALL / 20]:
+            found = halve(rng, state.prior, examples, seats == k, len(state.counts), others)
+            if found and wanted(found, others):
+                times = sizes[k] / found.moments[:, 0, 0].sum()
+                halves[k] = found.moments * times, found.totals * times
+        return halves
 
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.sum(0)
@@ -232,7 +290,8 @@ class Mixture:
     def draw(self, state: State) -> dict[str, Any]:
         """Splits and merges leave no component to average. One kept draw is the summary."""
         mass = self.hierarchy.mass(state.levels)
-        return Draw.of(state.prior, state.moments, state.counts, mass)._asdict()
+        numbers = Draw.of(state.prior, state.moments, state.counts, mass)
+        return MixedDraw.of(numbers, self._others(state), state.totals, self.sizes(state)).stored()
 
 
 def _decide(rng: Generator, state: State, tallies: tuple[Tally, ...]) -> tuple[State, Tally]:
@@ -245,27 +304,28 @@ def _decide(rng: Generator, state: State, tallies: tuple[Tally, ...]) -> tuple[S
     return state._replace(levels=state.levels._replace(stick_weights=sticks)), tallies[1]
 
 
-def _split(state: State, halves: dict[int, np.ndarray]) -> State:
+def _split(state: State, halves: dict[int, Sums]) -> State:
     """Greedily, and the largest first, for as long as there are empty slots."""
     moments, counts, sizes = state.moments.copy(), state.counts.copy(), state.counts.sum(0)
     sticks, largest = state.levels.stick_weights.copy(), sorted(halves, key=lambda k: -sizes[k])
+    totals = state.totals.copy()
     for a, b in zip(largest, np.flatnonzero(sizes == 0).tolist(), strict=False):
-        moments[[a, b]], sticks[[a, b]] = halves[a], sticks[a] / 2
+        (moments[[a, b]], totals[[a, b]]), sticks[[a, b]] = halves[a], sticks[a] / 2
         counts[:, b] = np.round(counts[:, a] * moments[b, 0, 0] / sizes[a])
         counts[:, a] -= counts[:, b]
     levels = state.levels._replace(stick_weights=sticks)
-    return state._replace(moments=moments, counts=counts, levels=levels)
+    return state._replace(moments=moments, counts=counts, levels=levels, totals=totals)
 
 
 def _merge(state: State, merges: list[list[int]]) -> State:
-    moments, counts = state.moments.copy(), state.counts.copy()
+    moments, counts, totals = state.moments.copy(), state.counts.copy(), state.totals.copy()
     sticks = state.levels.stick_weights.copy()
     for kept, *gone in merges:
-        for array in (moments, counts.T):
+        for array in (moments, counts.T, totals):
             array[kept], array[gone] = array[kept] + array[gone].sum(0), 0
         sticks[kept] += sticks[gone].sum()
     levels = state.levels._replace(stick_weights=sticks)
-    return state._replace(moments=moments, counts=counts, levels=levels)
+    return state._replace(moments=moments, counts=counts, levels=levels, totals=totals)
 
 
 def count_seats(groups: np.ndarray, seats: np.ndarray, size: int, capacity: int) -> np.ndarray:

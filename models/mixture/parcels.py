@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from franchise.models.discrete import conjugate as discrete
+from franchise.models.discrete.collapsed import Urns
 from franchise.models.draws import new_key
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import moments_of
 from franchise.models.lanes import WIDTH
-from franchise.models.mixture.collapsed import Dishes, Parcel, Weights, refresh, vectors_of
+from franchise.models.mixture.collapsed import SCRATCH, Dishes, Parcel, Weights, refresh, vectors_of
 from franchise.models.mixture.reseating import rescale, reseat
 from franchise.models.mixture.splitting import split_and_merge
 
@@ -21,6 +23,8 @@ class Seating(NamedTuple):
     moments: np.ndarray
     counts: np.ndarray  # (group, dish)
     sticks: np.ndarray
+    totals: np.ndarray  # (dish, bin), of the categories and counts
+    discrete: discrete.Prior  # which stays as it is
 
 
 class Moves:
@@ -31,12 +35,14 @@ class Moves:
     ) -> None:
         order = np.argsort(seating.counts.sum(0) == 0, kind="stable")  # fills the fewest lanes
         moments, counts = seating.moments[order], seating.counts[:, order]
-        self.given, self.quota = Seating(seating.prior, moments, counts, seating.sticks), quota
+        totals, self.quota = seating.totals[order], quota
+        self.given = seating._replace(moments=moments, counts=counts, totals=totals)
         seats, capacity = np.argsort(order)[parcel.seats], len(order)
         self.whole = whole = np.bincount(seats, minlength=capacity) == counts.sum(0)
         self.parcel = Parcel(*(array[whole[seats]] for array in parcel._replace(seats=seats)))
         self.vectors = vectors_of(self.parcel.values)
-        self.dishes = Dishes.of(seating.prior, moments * whole[:, None, None])
+        urns = Urns.of(seating.discrete, totals * whole[:, None], SCRATCH)
+        self.dishes = Dishes.of(seating.prior, moments * whole[:, None, None], urns)
         self.dishes.sizes[:capacity] = counts.sum(0)
         padded = np.array(np.pad(counts, [(0, 0), (0, -capacity % WIDTH)]), np.float32, order="C")
         alpha, gamma = concentrations
@@ -56,11 +62,12 @@ class Moves:
             self.split_and_merge(rng, len(self.whole))
 
     def seating(self) -> Seating:
-        (prior, moments, counts, _), whole = self.given, self.whole
+        (prior, moments, counts, _, totals, others), whole = self.given, self.whole
         moments[whole] = moments_of(self.parcel.values, self.parcel.seats, len(whole))[whole]
+        totals[whole] = others.totals_of(self.parcel.codes, self.parcel.seats, len(whole))[whole]
         counts[:, whole] = self.weights.counts[:, : len(whole)][:, whole]
         prior = prior._replace(scale=self.dishes.diagonal[1:])
-        return Seating(prior, moments, counts, self.weights.sticks)
+        return Seating(prior, moments, counts, self.weights.sticks, totals, others)
 
 
 def rearrange(

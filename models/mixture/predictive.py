@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from franchise.models.consensus import membership
-from franchise.models.gaussian.conjugate import Prior
+from franchise.models.gaussian.conjugate import Posterior, Prior
 from franchise.models.gaussian.rows import Rows, distances
 from franchise.models.mixture.clusters import join
 
@@ -43,6 +43,10 @@ class Draw(NamedTuple):
     def covariance(self) -> np.ndarray:
         return self.scale / (self.degrees - self.mean.shape[1] - 1)[:, None, None]
 
+    def posterior(self) -> Posterior:
+        roots = np.sqrt(self.precision)[:, None, None], np.linalg.cholesky(self.scale)
+        return Posterior(self.mean[:, None], *roots, self.degrees)
+
     def student(self) -> tuple[np.ndarray, np.ndarray]:
         """The degrees of freedom and the shape matrix."""
         freedom = self.degrees - self.mean.shape[1] + 1
@@ -71,7 +75,11 @@ class Draw(NamedTuple):
         The group -1 is none. A group past those of the fit is new, and each of its rows is judged
         under the weights that its other rows suggest.
         """
-        found, new = self.log_densities(rows), groups >= self.count.shape[1]
+        return self.weigh(self.log_densities(rows), groups)
+
+    def weigh(self, found: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, from (row, component) log densities, which are spoiled."""
+        new = groups >= self.count.shape[1]
         found[:, self.mass == 0] = -np.inf  # no slot was empty
         top = found.max(1)
         fits = np.exp(np.maximum(found - top[:, None], -60, out=found), out=found)
@@ -82,9 +90,10 @@ class Draw(NamedTuple):
         total = fits.sum(1)
         return top + np.log(total, dtype=float), np.divide(fits, total[:, None], out=fits)
 
-    def clusters(self, blur: np.ndarray) -> np.ndarray:
+    def clusters(self, blur: np.ndarray, apart: np.ndarray | None = None) -> np.ndarray:
         """Of the occupied components, each widened by the variances `blur`."""
-        return join(self.count[:-1].sum(1), self.mean[:-1], self.covariance[:-1] + np.diag(blur))
+        widened = self.covariance[:-1] + np.diag(blur)
+        return join(self.count[:-1].sum(1), self.mean[:-1], widened, apart)
 
     def sample(self, rng: Generator, group: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         component = rng.choice(len(self.mass), size, p=self.weights()[group])
@@ -109,11 +118,14 @@ def _infer_weights(fits: np.ndarray, groups: np.ndarray, mass: np.ndarray) -> np
     return weights / weights.sum(1, keepdims=True)
 
 
-def match(draw: Draw, consensus: Draw, clusters: np.ndarray) -> np.ndarray:
-    """Each component's cluster: that of the consensus's component most like it."""
+def match(draw: Draw, consensus: Draw, clusters: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each component's cluster: that of the consensus's component most like it.
+
+    `others` is (the consensus's, the draw's): the expected log likelihood of the other columns.
+    """
     covariance, sizes = consensus.covariance[: len(clusters)], consensus.count[:-1].sum(1)
     gaps = draw.mean[None] - consensus.mean[: len(clusters), None]
     precision = np.linalg.inv(covariance)
     misfit = (gaps @ precision * gaps).sum(2) + np.einsum("aij,bij->ab", precision, draw.covariance)
-    score = (np.log(sizes) - np.linalg.slogdet(covariance)[1] / 2)[:, None] - misfit / 2
+    score = (np.log(sizes) - np.linalg.slogdet(covariance)[1] / 2)[:, None] - misfit / 2 + others
     return clusters[np.where(clusters[:, None] >= 0, score, -np.inf).argmax(0)]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from franchise.models.choice import find, mass, whole_lanes
+from franchise.models.discrete.collapsed import log_predictive, move
 from franchise.models.draws import uniform
 from franchise.models.gaussian.conjugate import LEAST_SCALE
 from franchise.models.jit import float32, inline, kernel
@@ -90,6 +91,10 @@ def _visit(
         _score(offer, vectors, row, entries, width)
         if not alone:
             _leave_out(dishes, offer, old)
+        move(dishes.urns, old, parcel.codes, row, -1.0)
+        for k in range(width * (parcel.codes.shape[1] > 0)):
+            if offer.power[k]:
+                offer.scores[0, k] += BITS * log_predictive(dishes.urns, k, parcel.codes, row)
         new = _choose(offer, weights.counts, group, width, uniform(key, row))
         new = new if offer.power[new] else old  # rounding may point at a slot not on offer
         born = dishes.sizes[new] == 0
@@ -103,6 +108,7 @@ def _visit(
                     _post(dishes, offer, k)
         if born:
             width = _lay_out(dishes, weights, offer)
+        move(dishes.urns, new, parcel.codes, row, 1.0)
         parcel.seats[row] = new
         weights.counts[group, new] += 1
 

@@ -24,12 +24,13 @@ def search(
     concentrations: tuple[float, float],
     quota: int,
 ) -> Seating:
-    """One trial. The parcel is the whole table."""
+    """One trial. The parcel is the whole table, which has only numbers."""
     seats = _shaken(rng, parcel, len(seating.sticks))
     moments, counts = moments_of(parcel.values, seats, len(seating.sticks)), 0 * seating.counts
     np.add.at(counts, (parcel.groups, seats), 1)
     sticks = (counts.sum(0) + concentrations[1] / len(moments)) / (len(seats) + concentrations[1])
-    changed = Seating(seating.prior, moments, counts, sticks), parcel._replace(seats=seats)
+    shaken = seating._replace(moments=moments, counts=counts, sticks=sticks)
+    changed = shaken, parcel._replace(seats=seats)
     present, rival = (Moves(*one, concentrations, quota) for one in ((seating, parcel), changed))
     mass = _settled_mass(rng, present, 0)
     better = all(_settled_mass(rng, rival, SETTLING) > mass - lead for lead in (HOPE, 0))

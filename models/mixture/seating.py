@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from franchise.models.discrete import codes as discrete
 from franchise.models.draws import uniform
 from franchise.models.gaussian.conjugate import Gaussians
 from franchise.models.gaussian.rows import (
@@ -23,7 +24,7 @@ from franchise.models.gaussian.rows import (
     new_factors,
     weigh,
 )
-from franchise.models.jit import float32, inline, kernel
+from franchise.models.jit import float32, inline, kernel, uint64
 from franchise.models.lanes import WIDTH, at_most, exp2, greater, load, spread, store
 from franchise.models.tags import stored
 
@@ -31,7 +32,7 @@ BITS = 1 / math.log(2)
 NEGLIGIBLE = 9.0  # nats under a usual row's density; this changes only the speed
 
 
-@stored("mixture/menu", 1)
+@stored("mixture/menu", 2)
 class Menu(NamedTuple):
     """The dishes, with the likely ones first."""
 
@@ -41,18 +42,34 @@ class Menu(NamedTuple):
     covariance: np.ndarray
     log_peak: np.ndarray
     log_width: np.ndarray  # (dish, column): leaving the column out adds at most this to the peak
+    logs: np.ndarray  # with `dispersion`, the `discrete.Dishes`. They add at most 0 to the peak
+    dispersion: np.ndarray
 
     @classmethod
-    def of(cls, dishes: Gaussians, weights: np.ndarray, sizes: np.ndarray) -> "Menu":
-        """`weights` are each dish's largest in any group."""
+    def of(
+        cls,
+        dishes: Gaussians,
+        weights: np.ndarray,
+        sizes: np.ndarray,
+        others: discrete.Dishes | None = None,
+        usual: float = 0.0,
+    ) -> "Menu":
+        """`weights` are each dish's largest in any group.
+
+        The `others` are for the categories and counts, which have this `usual` log likelihood.
+        """
+        logs, dispersion = others or (np.zeros((1, len(sizes))), np.zeros(0))
         columns = dishes.mean.shape[1]
         log_peak = -(np.linalg.slogdet(dishes.covariance)[1] + columns * LOG_TURN) / 2
         log_width = (np.log(dishes.covariance.diagonal(0, 1, 2)) + LOG_TURN) / 2
         height = np.log(weights) + log_peak
-        likely = (sizes > 0) | (height > height @ sizes / sizes.sum() - columns / 2 - NEGLIGIBLE)
+        usual += height @ sizes / sizes.sum() - columns / 2
+        likely = (sizes > 0) | (height > usual - NEGLIGIBLE)
         slots = np.argsort(~likely, kind="stable")
         arrays = dishes.mean, dishes.covariance, log_peak, log_width
-        return cls(slots, int(likely.sum()), *(np.array(x[slots], order="C") for x in arrays))
+        fields = [np.array(x[slots], order="C") for x in arrays]
+        fields += [discrete.side_by_side(logs[:-1, slots].T), dispersion]
+        return cls(slots, int(likely.sum()), *fields)
 
 
 class Seated(NamedTuple):
@@ -66,6 +83,7 @@ def seat(
     rng: Generator,
     key: np.uint64,
     rows: Rows,
+    codes: np.ndarray,
     groups: np.ndarray,
     menu: Menu,
     log_weights: np.ndarray,
@@ -78,6 +96,9 @@ def seat(
     heaviest = np.array([log_weights[:, k].max() for k in range(capacity)])
     seats, tiles, log_likelihood = np.full(len(groups), -1), 0, 0.0
     values = rows.values.copy() if rows.known.min() < columns else rows.values
+    bases = np.empty((len(menu.dispersion), discrete.TABULATED))
+    fits = np.empty(capacity + WIDTH, np.float32)
+    discrete.tabulate_bases(menu.dispersion, bases)
     for run, known in enumerate(rows.known):
         bound, ready = _bound(rows, run, menu, heaviest), 0
         for first in range(rows.edges[run], rows.edges[run + 1], TILE):
@@ -94,6 +115,13 @@ def seat(
                         factorize(rows, run, menu.mean, menu.covariance, k, factors)
                     weigh(factors, k, known, scores)
                     _score(factors, k, log_weights, groups, first, size, scores)
+                for row in range(size * (codes.shape[1] > 0)):
+                    base = discrete.base_of_row(menu.dispersion, bases, codes, first + row)
+                    for k in range(weighed // WIDTH * WIDTH, goal, WIDTH):
+                        fit = discrete.weigh_row(menu.logs, len(bases), codes, first + row, k)
+                        store(fits, (k,), (fit + base) * BITS)
+                    for k in range(weighed, goal):
+                        scores[uint64(k), uint64(row)] += fits[uint64(k)]
                 if not weighed and _choose(scores, likely, bound, sums, draw, size):
                     ready = max(ready, goal)
                     break

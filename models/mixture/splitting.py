@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from franchise.models.discrete.collapsed import log_predictive, move, unite
 from franchise.models.draws import TINY, log_gamma_draw
 from franchise.models.jit import inline, kernel
 from franchise.models.mixture.collapsed import (
@@ -111,6 +112,7 @@ def _try_merge(
     for i, j in np.ndindex(dishes.moments.shape[1:]):
         dishes.moments[scratch, i, j] = dishes.moments[a, i, j] + dishes.moments[b, i, j]
     refresh(dishes, scratch)
+    unite(dishes.urns, scratch, a, b)
     odds = log_evidence(dishes, scratch) - log_evidence(dishes, a) - log_evidence(dishes, b)
     now = weights.sticks[a], weights.sticks[b]
     odds -= _log_prior(weights, counts, now)
@@ -186,6 +188,7 @@ def _allocate(
     for k in (scratch, scratch + 1):
         sizes[k], dishes.moments[k] = 0, 0.0
         refresh(dishes, k)
+        unite(dishes.urns, k, -1, -1)
     for place in range(len(pair.rows)):
         row = pair.rows[place]
         group = parcel.groups[row]
@@ -193,7 +196,10 @@ def _allocate(
         if place < 2:
             pair.sides[place] = place
         else:
-            odds = math.exp(min(max(second[0] - first[0], -200), 200))
+            lead = second[0] - first[0]
+            for side in range(2 * (parcel.codes.shape[1] > 0)):
+                lead += (2 * side - 1) * log_predictive(dishes.urns, scratch + side, parcel.codes, row)
+            odds = math.exp(min(max(lead, -200), 200))
             odds *= counts[group, 1] * place + mass * sizes[scratch + 1]
             odds /= counts[group, 0] * place + mass * sizes[scratch]
             if math.isnan(least):
@@ -206,6 +212,7 @@ def _allocate(
             second if pair.sides[place] else first,
         )
         add_outer(dishes.inverse, k, dishes.solved, k, -1 / growth)
+        move(dishes.urns, k, parcel.codes, row, 1.0)
         dishes.log_det[k] += log_growth
         sizes[k] += 1
         counts[group, k - scratch] += 1
@@ -271,10 +278,12 @@ def _settle(
     weights.sticks[a], weights.sticks[b] = sticks
     for k in (a, b):
         dishes.sizes[k], dishes.moments[k], weights.counts[:, k] = 0, 0.0, 0
+        unite(dishes.urns, k, -1, -1)
     for place, row in enumerate(pair.rows):
         parcel.seats[row] = k = b if pair.sides[place] else a
         dishes.sizes[k] += 1
         weights.counts[parcel.groups[row], k] += 1
         add_outer(dishes.moments, k, vectors, row, 1.0)
+        move(dishes.urns, k, parcel.codes, row, 1.0)
     refresh(dishes, a)
     refresh(dishes, b)

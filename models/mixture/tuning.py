@@ -5,31 +5,35 @@ from numpy.random import Generator
 from scipy.cluster.hierarchy import linkage
 from scipy.special import logsumexp
 
+from franchise.models.discrete import conjugate as discrete
 from franchise.models.gaussian.conjugate import Gaussians, Prior, log_root
 from franchise.models.mixture.halving import Halves
 
 DRAWS, FEWEST_DRAWS = 512, 32  # to compare some dishes with their union: in all, and from each
 
 
-def worth_splitting(found: Halves) -> bool:
+def worth_splitting(found: Halves, others: discrete.Prior) -> bool:
     """By BIC, on the example rows alone, if each half has enough of them to judge by."""
     sizes, entries = found.moments[:, 0, 0], found.moments.shape[1]
-    return sizes.min() > 2 * entries and found.gain > _penalty(entries - 1, sizes.sum())
+    return sizes.min() > 2 * entries and found.gain > _penalty(entries - 1, others, sizes.sum())
 
 
-def _penalty(columns: int, rows: float) -> float:
-    return (columns + 1) * (columns + 2) / 4 * np.log(rows)
+def _penalty(columns: int, others: discrete.Prior, rows: float) -> float:
+    return ((columns + 1) * (columns + 2) / 4 + others.parameters / 2) * np.log(rows)
 
 
-def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray) -> list[list[int]]:
-    """Disjoint sets of slots that one Gaussian fits as well, by BIC. The largest sets go first.
+def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray) -> list[list[int]]:
+    """Disjoint sets of slots that one dish fits as well, by BIC. The largest sets go first.
 
     Pairs would not do: when a Gaussian is in many pieces, no two of them make a Gaussian.
     """
     if len(slots := np.flatnonzero(moments[:, 0, 0])) < 2:
         return []
-    sets = [slots[list(one)].tolist() for one in _near_sets(prior.given(moments[slots]).expected())]
-    ranked = sorted((-len(one), _margin(rng, prior, moments[one]), one) for one in sets)
+    near = _near_sets(prior.given(moments[slots]).expected(), others.given(totals[slots]))
+    sets = [slots[list(one)].tolist() for one in near]
+    ranked = sorted(
+        (-len(one), _margin(rng, prior, moments[one], others, totals[one]), one) for one in sets
+    )
     merges: list[list[int]] = []
     for _, margin, one in ranked:
         if margin < 1 and all(set(one).isdisjoint(other) for other in merges):
@@ -37,10 +41,13 @@ def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray) -> list[lis
     return merges
 
 
-def _near_sets(dishes: Gaussians) -> list[tuple[int, ...]]:
+def _near_sets(dishes: Gaussians, others: discrete.Posterior) -> list[tuple[int, ...]]:
     """Each dish with either of its two nearest, and every branch of an average-linkage tree."""
     gaps = dishes.mean[None] - dishes.mean[:, None]
-    distance = np.sqrt((gaps @ np.linalg.inv(dishes.covariance) * gaps).sum(2).clip(0))
+    squares, logs = (gaps @ np.linalg.inv(dishes.covariance) * gaps).sum(2), others.expected_logs()
+    if logs.size:  # between Gaussians of one shape, this is the squared distance
+        squares += [8 * others.distances(own, logs) for own in logs]
+    distance = np.sqrt(squares.clip(0))
     sets = [{a, b} for a, own in enumerate(distance) for b in np.argsort(own)[:3]]
     branches = [{k} for k in range(len(distance))]
     between = np.minimum(distance, distance.T)[np.triu_indices(len(distance), 1)]
@@ -49,7 +56,7 @@ def _near_sets(dishes: Gaussians) -> list[tuple[int, ...]]:
     return sorted({tuple(sorted(one)) for one in sets + branches if len(one) > 1})
 
 
-def _margin(rng: Generator, prior: Prior, moments: np.ndarray) -> float:
+def _margin(rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray) -> float:
     """What some dishes gain over their union, as a multiple of BIC's penalty.
 
     The gain is their rows times their divergence from the union. The evidence of the seats would
@@ -59,14 +66,19 @@ def _margin(rng: Generator, prior: Prior, moments: np.ndarray) -> float:
     shares = moments[:, 0, 0] / rows
     dishes = prior.given(np.concatenate([moments, moments.sum(0, keepdims=True)])).expected()
     roots = np.linalg.cholesky(dishes.covariance)
-    allowed = (len(moments) - 1) * _penalty(len(prior.scale), rows) / rows
+    allowed = (len(moments) - 1) * _penalty(len(prior.scale), others, rows) / rows
     # The divergence if no dishes overlapped is a lower bound, which settles most sets.
     least = log_root(roots[-1]) - shares @ (log_root(roots[:-1]) - np.log(shares))
-    return (least if least > allowed else _divergence(rng, shares, dishes.mean, roots)) / allowed
+    found = others.given(np.vstack([totals, totals.sum(0)]))
+    logs = found.expected_logs()
+    least += (totals * found.units * (logs[:-1] - logs[-1])).sum() / rows
+    if least > allowed:
+        return least / allowed
+    return _divergence(rng, shares, dishes.mean, roots, found) / allowed
 
 
-def _divergence(rng: Generator, shares: np.ndarray, mean: np.ndarray, roots: np.ndarray) -> float:
-    """Of a mixture of all but the last of these Gaussians from the last, by Monte Carlo."""
+def _divergence(rng: Generator, shares: np.ndarray, mean: np.ndarray, roots: np.ndarray, others: discrete.Posterior) -> float:
+    """Of a mixture of all but the last of these dishes from the last, by Monte Carlo."""
     noise = rng.standard_normal((max(DRAWS // len(shares), FEWEST_DRAWS), mean.shape[1]))
     points = mean[:-1, None] + noise @ roots[:-1].mT  # (dish, draw, column)
     fits = np.array(
@@ -75,6 +87,10 @@ def _divergence(rng: Generator, shares: np.ndarray, mean: np.ndarray, roots: np.
             for center, whiten in zip(mean, np.linalg.inv(roots), strict=True)
         ]
     )
+    if others.mass.size:
+        logs = others.expected_logs()
+        codes = others.simulate(rng, np.repeat(logs[:-1], len(noise), 0))
+        fits += others.dishes(logs).log_likelihoods(codes, len(logs)).T.reshape(fits.shape)
     gain = logsumexp(fits[:-1], 0, shares[:, None, None]) - fits[-1]
     # Near 0 the second form has far less noise. Far from it, it would miss what the union adds.
     plain, steady = gain.mean(1), (np.expm1(-gain.clip(-3)) + gain).mean(1)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
-from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions
+from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions, ScoreOptions
 from franchise._formats.prose import suggest
 from franchise._formats.settings import Source, declared, option, validate
 from franchise.pipeline.errors import InputError
@@ -83,9 +83,8 @@ def options_of(keys: Mapping[str, Any]) -> type:
     if (command := EXTRA.get(keys["command"])) and command.options:
         return command.options
     if keys["command"] != "fit":
-        return {"export": ExportOptions, "compare": CompareStep}.get(
-            keys["command"], PredictOptions
-        )
+        own = {"export": ExportOptions, "compare": CompareStep, "score": ScoreOptions}
+        return own.get(keys["command"], PredictOptions)
     if keys["job"] not in JOBS:
         raise InputError(f"unknown job '{keys['job']}'{suggest(keys['job'] or '', JOBS)}")
     return find_job(keys["job"]).options

@@ -13,7 +13,7 @@ from franchise._cli.flags import with_flags
 from franchise._core.job import Job, Output
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
-from franchise._core.options import CompareOptions, ExportOptions, PredictOptions
+from franchise._core.options import CompareOptions, ExportOptions, PredictOptions, ScoreOptions
 from franchise._core.version import __version__
 from franchise.pipeline.errors import ClusterError, InputError, InputWarning
 from franchise.pipeline.stderr import tell
@@ -85,7 +85,7 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
     """Apply a result to data: one row for each item, in the order given.
 
     For topics, mixture and hmm, an output without a suffix is a folder of Parquet files, which the
-    workers write.
+    workers write. For mixture, one that ends in .nc holds the groups for ArviZ's checks.
 
     Example: franchise predict fit.nc new.csv -o predictions.csv
     """
@@ -93,7 +93,7 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
 
 
 @app.command()
-@with_flags(PredictOptions)
+@with_flags(ScoreOptions)
 def score(result: Result, inputs: Inputs, **options: Any) -> None:
     """Print the job's measure on held-out data.
 

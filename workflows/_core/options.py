@@ -43,8 +43,12 @@ class RunOptions(Placement, total=False):
     ]
 
 
-class PredictOptions(Frames, Placement, total=False):
+class ScoreOptions(Frames, Placement, total=False):
     metadata: Metadata
+
+
+class PredictOptions(ScoreOptions, total=False):
+    fill: Annotated[bool, option("Also fill the empty cells, in their own columns.", False)]
 
 
 class ExportOptions(TypedDict, total=False):
@@ -85,7 +89,7 @@ class FitOptions(Sampling, RunOptions, total=False):
     ]
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """A list of names as one line of CSV."""
     if not isinstance(value, list | tuple):
         return value
@@ -94,8 +98,11 @@ def _as_list(value: Any) -> Any:
 
 Columns = Annotated[
     str | None,
-    BeforeValidator(_as_list),
+    BeforeValidator(as_list),
     option("Columns to fit, as A,B. Default: all that suit, unless another option names them."),
+]
+Counts = Annotated[
+    str | None, BeforeValidator(as_list), option("Columns of counts to fit, as A,B.")
 ]
 Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[

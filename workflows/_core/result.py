@@ -183,7 +183,8 @@ class Fit(abc.ABC, Generic[Prediction]):
         """A command's options, as keywords for this job."""
         if options.get("metadata") is not None and not isinstance(self, FitWithMetadata):
             raise InputError(f"a {self._job.name} result has no use for metadata")
-        for name in Frames.__annotations__.keys() - inspect.signature(self.predict).parameters:
+        options = options | {"fill": options.get("fill") or None}
+        for name in {*Frames.__annotations__, "fill"} - {*inspect.signature(self.predict).parameters}:
             if options.get(name) is not None:
                 raise InputError(f"a {self._job.name} result has no use for --{name}")
         return {name: value for name, value in options.items() if value is not None}
@@ -202,17 +203,17 @@ class FitInParts(Fit[pd.DataFrame]):
     def _write_predictions(self, inputs: Any, output: Path, **options: Any) -> None:
         if not is_folder(output):
             return super()._write_predictions(inputs, output, **options)
-        client = options.pop("client", None)
+        client, own = options.pop("client", None), {"fill": True} if options.pop("fill", 0) else {}
         with open_pool(options, client) as pool:
             readers, partitions = self._divide(inputs, Readers(pool))
             lean = self.tree.map_over_datasets(_without_rows)
-            write_parts(type(self)(lean)._predict_part, readers, partitions, output)
+            write_parts(partial(type(self)(lean)._predict_part, **own), readers, partitions, output)
 
     @abc.abstractmethod
     def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]: ...
 
-    def _predict_part(self, partition: Any) -> tuple[pd.DataFrame, str | None]:
-        return self._predict(partition, Threads(1)), None
+    def _predict_part(self, partition: Any, **options: Any) -> tuple[pd.DataFrame, str | None]:
+        return self._predict(partition, Threads(1), **options), None
 
 
 def _without_rows(group: xr.Dataset) -> xr.Dataset:

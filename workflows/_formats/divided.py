@@ -20,14 +20,6 @@ from franchise.pipeline.staging import Readers, Scratch
 SAMPLE_CELLS, FEWEST_CELLS = 500_000, 5_000  # of the whole table, and of a partition
 
 
-class Standardized(NamedTuple):
-    names: list[str]
-    units: Units
-    labels: list[str]  # of the groups, in order of first appearance
-    rows: Pieces  # (row, column) values, and each row's group
-    checksum: str
-
-
 class DividedTable:
     def __init__(self, data: Any, columns: Any, group: str | None, readers: Readers) -> None:
         """`group` is the column that puts the rows in groups, if one does."""
@@ -52,22 +44,17 @@ class DividedTable:
         ]
         return Converted(parts, list(labels), [note for _, _, note in found])
 
-    def standardize(self, names: list[str], content: Callable[..., Any]) -> Standardized:
-        """The informative ones of these columns. How the rows lie in files changes nothing.
+    def scale(
+        self, raw: Pieces, width: int, numbers: int, content: Callable[..., Any]
+    ) -> tuple[Units, Pieces, str]:
+        """Standardize the first so many columns. How the rows lie in files changes nothing.
 
-        `content(names, labels, values, groups)` is what the checksum covers.
+        Give their units, the rows, and the checksum of `content(values, groups)` as they were.
         """
-        parts, labels, each = self.read(partial(_numbers, names))
-        raw = Pieces.of(itertools.chain(*parts))
-        rows = raw.fetch(self.readers, some_rows(len(raw), measurements.FEW_ROWS))[0]
-        ranges = measurements.ranges_of(np.vstack(each))
-        kept = measurements.informative_columns(self.name, names, ranges, rows)
-        raw = raw if kept.all() else raw.then(partial(_keep, kept))
-        names, runs = list(itertools.compress(names, kept)), raw.in_runs(rows_in_piece(kept.sum()))
-        units = Units.pooled(list(self.readers.apply(_moments, zip(runs))))
-        standard = Pieces.of(self.readers.map(partial(_standardize, units), zip(runs)))
-        digest = self.checksum(raw, partial(content, names, labels), len(names))
-        return Standardized(names, units, labels, standard, digest)
+        runs = raw.in_runs(rows_in_piece(width))
+        units = Units.pooled(list(self.readers.apply(partial(_moments, numbers), zip(runs))))
+        standard = Pieces.of(self.readers.map(partial(_standardize, units.padded(width)), zip(runs)))
+        return units, standard, self.checksum(raw, content, width)
 
     def checksum(self, rows: Pieces, content: Callable[..., Any], width: int) -> str:
         """Of `content(values, groups)` for what was in memory or is small, or else run by run."""
@@ -104,17 +91,8 @@ def _renumber(rows: tuple[np.ndarray, np.ndarray], numbers: np.ndarray) -> tuple
     return rows[0], numbers[rows[1]]
 
 
-def _numbers(names: list[str], table: Table) -> tuple[np.ndarray, np.ndarray]:
-    values = measurements.numbers_of(table, names).values
-    return values, measurements.ranges_of(values)
-
-
-def _keep(kept: np.ndarray, rows: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return rows[0][:, kept], rows[1]
-
-
-def _moments(run: Pieces) -> np.ndarray:
-    return measurements.moments_of(run.get()[0])
+def _moments(numbers: int, run: Pieces) -> np.ndarray:
+    return measurements.moments_of(run.get()[0][:, :numbers])
 
 
 def _standardize(units: Units, scratch: Scratch, run: Pieces) -> Piece:

@@ -56,6 +56,11 @@ class Units(NamedTuple):
     def stored(cls, group: Any) -> "Units":
         return cls(*(group[name].to_numpy() for name in cls._fields))
 
+    def padded(self, width: int) -> "Units":
+        """With more columns, which are left as they are."""
+        more = 0, width - len(self.center)
+        return Units(np.pad(self.center, more), np.pad(self.spread, more, constant_values=1))
+
     def standardize(self, values: np.ndarray) -> np.ndarray:
         standard = np.empty(values.shape, np.float32)
         for i, column in enumerate(values.T):
@@ -89,7 +94,7 @@ def read_columns(
     data: Any, columns: str | Sequence[str] | None, others: Sequence[str | None] = ()
 ) -> tuple[Table, list[str]]:
     """A table, and the named columns as its header spells them."""
-    named = _split(columns) if isinstance(columns, str) else list(columns or [])
+    named = split_names(columns)
     taken = [name for name in others if name]
     table = read_table(_as_frame(data, named), [*named, *taken])
     if clash := set(map(key, named)) & set(map(key, taken)):
@@ -100,11 +105,15 @@ def read_columns(
     return table, [headers[key(name)] for name in named]
 
 
-def numbers_of(table: Table, names: list[str]) -> Measurements:
+def check_width(table: Table, names: list[str]) -> None:
     if len(names) > MOST_COLUMNS:
         raise InputError(
             f"{table.name}: has {len(names):,} columns to fit; the most is {MOST_COLUMNS:,}"
         )
+
+
+def numbers_of(table: Table, names: list[str]) -> Measurements:
+    check_width(table, names)
     values = np.empty((len(table), len(names)), order="F")
     for i, name in enumerate(names):
         values[:, i] = table.numbers(name) if name in table else np.nan
@@ -123,9 +132,9 @@ def ranges_of(values: np.ndarray) -> np.ndarray:
 
 
 def informative_columns(
-    table: str, names: Sequence[str], ranges: np.ndarray, rows: np.ndarray
+    table: str, names: Sequence[str], ranges: np.ndarray, rows: np.ndarray, others: bool = False
 ) -> np.ndarray:
-    """Which they are, from the columns' ranges and `FEW_ROWS` rows."""
+    """Which they are, from the columns' ranges and `FEW_ROWS` rows. With `others`, none need be."""
     kept, constant = np.ones(len(names), bool), ranges[0] == ranges[1]
 
     def leave_out(unfit: np.ndarray, cause: str) -> None:
@@ -133,10 +142,10 @@ def informative_columns(
             warn(f"{table}: left out the column '{names[i]}', which {cause}")
         kept[unfit] = False
 
-    if (empty := np.isnan(ranges[0])).all():
+    if (empty := np.isnan(ranges[0])).all() and not others:
         raise InputError(f"{table}: {', '.join(map(repr, names[:5]))} has no numbers")
     leave_out(empty, "is empty")
-    if not constant[kept].all():
+    if others or not constant[kept].all():
         leave_out(constant, "is constant")
         dependent = np.zeros_like(kept)
         dependent[kept] = _dependent(rows[:, kept])
@@ -183,10 +192,12 @@ def number_groups(table: Table, column: str | None, fitted: pd.Index) -> np.ndar
     return np.where(labels.categories == "", -1, numbers)[labels.codes]
 
 
-def _split(columns: str) -> list[str]:
+def split_names(columns: str | Sequence[str] | None, option: str = "columns") -> list[str]:
+    if not isinstance(columns, str):
+        return list(columns or [])
     names = [name.strip() for name in next(csv.reader([columns], skipinitialspace=True), [])]
     if not all(names) or not names or len(set(map(key, names))) < len(names):
-        raise InputError(f"option 'columns' is {columns!r}: it should name each column once")
+        raise InputError(f"option '{option}' is {columns!r}: it should name each column once")
     return names
 
 
@@ -213,12 +224,15 @@ def choose_columns(table: Table, others: Sequence[str | None], numeric: bool = T
     if not (found := list(filter(table.looks_numeric, left)) if numeric else left):
         raise InputError(f"{table.name}: has no {'numeric' if numeric else 'other'} column to fit")
     for name in sorted(set(left) - set(found), key=left.index):
-        cells = table.labels(name).categories[:100]
-        if cells.str.fullmatch(_WITH_UNIT).mean() > 0.5:
-            warn(
-                f"{table.name}: left out the column '{name}', which has units, as in {cells[-1]!r}"
-            )
+        if unit := unit_in(table, name):
+            warn(f"{table.name}: left out the column '{name}', which has units, as in {unit!r}")
     return found
+
+
+def unit_in(table: Table, name: str) -> str | None:
+    """One of its cells, if most of them are numbers with units."""
+    cells = table.labels(name).categories[:100]
+    return cells[-1] if cells.str.fullmatch(_WITH_UNIT).mean() > 0.5 else None
 
 
 def _dependent(values: np.ndarray) -> np.ndarray:

@@ -1,16 +1,19 @@
 """The clusters of a table's rows, however many there are.
 
-INPUT is a table with numeric columns. With --group, each group has its own proportions of clusters
-that all share.
+INPUT is a table of numbers, categories and counts. Without --columns, each column's kind is
+inferred. With --group, each group has its own proportions of clusters that all share.
 
 Example: franchise fit mixture penguins.csv -o clusters.nc
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BeforeValidator
 
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Alpha, Columns, FitOptions, Gamma, Group
+from franchise._core.options import Alpha, Columns, Counts, FitOptions, Gamma, Group, as_list
+from franchise._formats.settings import option
 
 if TYPE_CHECKING:
     from franchise.mixture._estimator import DirichletProcessMixture
@@ -25,6 +28,14 @@ class Options(FitOptions, total=False):
     """The keywords of `fit`."""
 
     columns: Columns
+    categorical: Annotated[
+        str | None, BeforeValidator(as_list), option("Columns of categories to fit, as A,B.")
+    ]
+    counts: Counts
+    infer_kinds: Annotated[
+        bool | None,
+        option("Tell categories and counts from numbers. Default: unless --columns is given."),
+    ]
     group: Group
     alpha: Alpha
     gamma: Gamma

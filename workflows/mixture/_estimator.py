@@ -40,12 +40,12 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         frame = self._frame(X, reset=True)
-        self.result_: Fit = fit_quietly("mixture", frame, **self.get_params())
+        self.result_: Fit = fit_quietly("mixture", frame, infer_kinds=False, **self.get_params())
         self.labels_ = self.result_.tree["summary"]["row_cluster"].to_numpy().astype(np.intp)
         self.n_clusters_ = self.result_.tree["summary"].sizes["cluster"]
         # Columns that the fit left out follow from the others.
         filled = frame.fillna(frame.mean()).fillna(0)
-        self._expansion = np.linalg.lstsq(filled[self.result_._names].assign(one=1), filled)[0]
+        self._expansion = np.linalg.lstsq(filled[self.result_._kinds.numbers].assign(one=1), filled)[0]
         return self
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> np.ndarray:
@@ -83,4 +83,5 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self)
-        return self.result_._evaluate(self._frame(X, reset=False), Threads(1), chances=True)[1]
+        read = self.result_._read(self._frame(X, reset=False))
+        return self.result_._evaluate(read, Threads(1), chances=True)

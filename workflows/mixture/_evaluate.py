@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.random import Generator
 
-from franchise.models.gaussian.rows import Rows
-from franchise.models.mixture.predictive import Draw
+from franchise.models.mixture.mixed import MixedDraw
 from franchise.pipeline.pieces import Pieces, join, put
 from franchise.pipeline.pools import Pool, iterate_tasks
 from franchise.pipeline.results import unpool
@@ -19,15 +19,36 @@ CHUNK = 16_384  # rows in a task
 
 
 class Predictor(NamedTuple):
-    draws: list[Draw]
+    draws: list[MixedDraw]
     clusters: list[np.ndarray]  # of each draw's components
     consensus: int
 
     @classmethod
-    def open(cls, components: xr.Dataset) -> "Predictor":
-        draws = [Draw(**draw) for draw in unpool(components, Draw._fields)]
-        clusters = [draw["cluster"] for draw in unpool(components, ["cluster"])]
-        return cls(draws, clusters, int(components["best"].item()))
+    def open(cls, components: xr.Dataset, edges: np.ndarray) -> "Predictor":
+        stored = unpool(components, [str(name) for name in components.data_vars if name != "best"])
+        draws = [MixedDraw.open(draw, edges) for draw in stored]
+        return cls(draws, [draw["cluster"] for draw in stored], int(components["best"].item()))
+
+    @property
+    def size(self) -> int:
+        """The number of clusters."""
+        return int(self.clusters[self.consensus][:-1].max()) + 1
+
+    @property
+    def groups(self) -> int:
+        return self.draws[0].numbers.count.shape[1]
+
+    def chances_by_draw(self, values: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarray]:
+        """(row, cluster)"""
+        observed, clusters = self.draws[0].observe(values), np.eye(self.size, dtype=np.float32)
+        for draw, own in zip(self.draws, self.clusters, strict=True):
+            yield draw.explain(observed, groups)[1] @ clusters[own]
+
+
+def choose(rng: Generator, chances: np.ndarray) -> np.ndarray:
+    """One option for each row."""
+    sums = chances.cumsum(1, float)
+    return (sums[:, :-1] < rng.random((len(sums), 1)) * sums[:, -1:]).sum(1)
 
 
 class Predictions(NamedTuple):
@@ -43,7 +64,7 @@ class Predictions(NamedTuple):
 def evaluate(
     predictor: Predictor, values: np.ndarray, groups: np.ndarray, pool: Pool, chances: bool = False
 ) -> Predictions:
-    chunks = list(_chunks(groups, predictor.draws[0].count.shape[1]))
+    chunks = list(chunks_of(groups, predictor.groups))
     calls = ((values[rows], groups[rows], chances) for rows in chunks)
     pieces = zip(*iterate_tasks(pool, _evaluate, predictor, calls), strict=True)
     back = np.argsort(np.concatenate(chunks))
@@ -64,8 +85,7 @@ class Labeled(NamedTuple):
 
 def label_rows(predictor: Predictor, rows: Pieces, readers: Readers) -> Labeled:
     size = max(CHUNK, min(len(rows) // 64, 16 * CHUNK))
-    clusters = predictor.clusters[predictor.consensus][:-1].max() + 1
-    counts, pieces = np.zeros((predictor.draws[0].count.shape[1], clusters), np.int64), []
+    counts, pieces = np.zeros((predictor.groups, predictor.size), np.int64), []
     for piece, seats, times in readers.map(partial(_label, predictor), zip(rows.in_runs(size))):
         counts[tuple(seats)] += times
         pieces.append(piece)
@@ -85,7 +105,7 @@ def _label(predictor: Predictor, scratch: Scratch, run: Pieces) -> tuple[Any, ..
     return put(scratch, (cluster, certainty)), np.divmod(seats, width), times
 
 
-def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
+def chunks_of(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
     """A new group's rows stay together."""
     order, first = np.argsort(groups, kind="stable"), 0
     ranked = groups[order]
@@ -100,7 +120,7 @@ def _chunks(groups: np.ndarray, known: int) -> Iterator[np.ndarray]:
 def _evaluate(
     predictor: Predictor, values: np.ndarray, groups: np.ndarray, wanted: bool
 ) -> Predictions:
-    rows, own = Rows.of(values), predictor.clusters[predictor.consensus][:-1]
+    rows, own = predictor.draws[0].observe(values), predictor.clusters[predictor.consensus][:-1]
     log_density, chances = np.full(len(values), -np.inf), np.zeros((own.max() + 1, len(values)))
     for number, (draw, clusters) in enumerate(
         zip(predictor.draws, predictor.clusters, strict=True)

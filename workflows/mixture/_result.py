@@ -2,47 +2,142 @@
 
 import functools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.placement import open_pool
 from franchise._core.predicting import keep_together
 from franchise._core.verdict import Terms
-from franchise._formats.measurements import Measurements, Units, number_groups, read_measurements
+from franchise._formats.measurements import Measurements, number_groups
 from franchise._formats.prose import align, count, list_names
 from franchise._formats.tables.partitions import divide
-from franchise.mixture._evaluate import Predictions, Predictor, evaluate
+from franchise._core.options import Placement
+from franchise._core.variables import EXAMPLES, GAUSSIANS, GROUPS, UNITS
+from franchise._formats.collections import computed
+from franchise._formats.kinds import Kinds
+from franchise._formats.outputs import open_output
+from franchise.mixture._checking import checking_groups
+from franchise.mixture._evaluate import Predictions, Predictor, choose, evaluate
+from franchise.mixture._filling import drawn_values, expected_values, with_cells
+from franchise.mixture._profiles import profiles, proportions, telling
+from franchise.models.discrete.conjugate import edges_of
+from franchise.pipeline.hdf5 import hdf5_file
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.staging import Readers
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 SURE = 0.9
+SHOWN_CLUSTERS, SHOWN_COLUMNS = 20, 5
+MOST_PAIRED = 10_000  # rows, whose pairs then take 0.4 GB
+MOST_LABELS = 2**28
 
 
 class Fit(result.FitInParts):
-    """Gaussian components, and the clusters that they make.
+    """Components, and the clusters that they make.
 
     `predict` gives the table, with each row's `component`, `cluster`, `certainty` and
-    `log_density`. `score` is the mean log density of the rows that have any number, in the input's
-    units.
+    `log_density`. `score` is the mean log density of the rows that have any filled cell, in the
+    input's units.
     """
 
     _terms = Terms("row", "cluster")
+    _needs: ClassVar = {
+        "components": (*GAUSSIANS, "cluster", "best"),
+        "constant_data": (*UNITS, *GROUPS, *EXAMPLES),
+    }
 
-    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
-        found, predictions = self._evaluate(data, pool)
+    def predict(
+        self,
+        data: Any,
+        *,
+        fill: bool = False,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> pd.DataFrame:
+        """As `Fit.predict`. With `fill`, an empty cell gets its mean, or its likeliest category."""
+        with open_pool(placement, client) as pool:
+            return self._predict(computed(data, pool), pool, fill)
+
+    def _predict(self, data: Any, pool: Pool, fill: bool = False) -> pd.DataFrame:
+        found, values, groups = read = self._read(data)
+        predictions, frame = self._evaluate(read, pool), found.table.frame
+        if fill:
+            filled = expected_values(self._predictor, values, groups, pool)
+            frame = with_cells(found, self._kinds, filled)
         added = ("component", "cluster", "certainty", "log_density")
-        return with_columns(found.table.frame, **{n: getattr(predictions, n) for n in added})
+        return with_columns(frame, **{n: getattr(predictions, n) for n in added})
+
+    def impute(self, data: Any, size: int = 5, *, seed: int | None = None) -> list[pd.DataFrame]:
+        """So many copies of the table, each with its empty cells drawn anew from the posterior."""
+        if size < 1:
+            raise InputError(f"there must be at least one imputation, not {size}")
+        (found, values, groups), rng = self._read(data), np.random.default_rng(seed)
+        drawn = drawn_values(rng, self._predictor, values, groups, size)
+        return [with_cells(found, self._kinds, filled) for filled in drawn]
+
+    def profiles(self) -> pd.DataFrame:
+        """Each `cluster`'s `mean` and `sd` in each `column`, or its share of each `category`.
+
+        `overall` is the same for all rows, and `difference` is the gap between the two in standard
+        deviations of all rows. The largest differences are what sets a cluster apart.
+        """
+        return profiles(self._predictor, self._kinds)
+
+    def proportions(self, level: float = 0.95) -> pd.DataFrame:
+        """Each `group`'s `proportion` of each `cluster`, in an interval from `low` to `high`."""
+        if not 0 < level < 1:
+            raise InputError(f"the level should be between 0 and 1, not {level}")
+        return proportions(self._predictor, list(self._groups), level)
+
+    def labels(self, data: Any, *, seed: int | None = None) -> pd.DataFrame:
+        """A cluster for each row under each kept draw: `draw_0` and on, chain after chain."""
+        (found, values, groups), rng = self._read(data), np.random.default_rng(seed)
+        _check_rows(found, MOST_LABELS // len(self._predictor.draws), "labels by draw")
+        each = self._predictor.chances_by_draw(values, groups)
+        labels = np.column_stack([choose(rng, chances).astype(np.int16) for chances in each])
+        return pd.DataFrame(labels, found.table.frame.index).add_prefix("draw_")
+
+    def together(self, data: Any) -> pd.DataFrame:
+        """(row, row): the probability that two rows are in one cluster."""
+        found, values, groups = self._read(data)
+        _check_rows(found, MOST_PAIRED, "pairs")
+        chances = np.hstack(list(self._predictor.chances_by_draw(values, groups)))
+        pairs = (chances @ (chances.T / len(self._predictor.draws))).clip(0, 1)
+        np.fill_diagonal(pairs, 1)
+        return pd.DataFrame(pairs, found.table.frame.index, found.table.frame.index, copy=False)
+
+    def to_arviz(self, data: Any, *, seed: int | None = 0) -> xr.DataTree:
+        """The traces, with `log_likelihood`, `posterior_predictive` and `observed_data`.
+
+        For ArviZ's `loo`, give the rows that were fitted.
+        """
+        (found, _, groups), rng = self._read(data), np.random.default_rng(seed)
+        given = self._predictor, self._kinds, found, groups, self.settings["chains"]
+        traces = {name: self.tree[name].to_dataset() for name in ("posterior", "sample_stats")}
+        return xr.DataTree.from_dict(traces | checking_groups(rng, *given))
+
+    def _write_predictions(self, inputs: Any, output: Path, **options: Any) -> None:
+        if output.suffix.lower() != ".nc":
+            return super()._write_predictions(inputs, output, **options)
+        if options.get("fill"):
+            raise InputError(f"{output}: --fill writes a table, and this name is for ArviZ's groups")
+        tree = self.to_arviz(inputs)
+        with open_output(output) as draft, hdf5_file(draft) as file:
+            tree.to_netcdf(file, engine="h5netcdf")
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each cluster: `cluster_0` and on."""
         with open_pool({}) as pool:
-            found, predictions = self._evaluate(data, pool, chances=True)
-        return pd.DataFrame(predictions.chances, found.table.frame.index).add_prefix("cluster_")
+            predictions = self._evaluate(read := self._read(data), pool, chances=True)
+        return pd.DataFrame(predictions.chances, read.found.table.frame.index).add_prefix("cluster_")
 
     def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
         """A new group's rows tell of each other."""
@@ -52,8 +147,8 @@ class Fit(result.FitInParts):
         return readers, partitions
 
     def _score(self, data: Any, pool: Pool) -> float:
-        found, predictions = self._evaluate(data, pool)
-        return float(predictions.log_density[found.rows_to_score()].mean())
+        predictions = self._evaluate(read := self._read(data), pool)
+        return float(predictions.log_density[read.found.rows_to_score()].mean())
 
     def sample(
         self, size: int = 1, *, group: str | None = None, seed: int | None = None
@@ -64,62 +159,79 @@ class Fit(result.FitInParts):
         number = -1 if group is None else self._groups.get_loc(str(group))
         rng, predictor = np.random.default_rng(seed), self._predictor
         chosen, cluster = rng.integers(len(predictor.draws), size=size), np.empty(size, int)
-        values = np.empty((size, len(self._names)))
+        values = np.empty((size, len(self._kinds.names)))
         for i in np.unique(chosen):
             values[chosen == i], component = predictor.draws[i].sample(
                 rng, number, (chosen == i).sum()
             )
             cluster[chosen == i] = predictor.clusters[i][component]
-        frame = pd.DataFrame(values * self._units.spread + self._units.center, columns=self._names)
-        return with_columns(frame, cluster=cluster)
+        return with_columns(self._kinds.frame(values), cluster=cluster)
 
     @functools.cached_property
     def _predictor(self) -> Predictor:
-        return Predictor.open(self.tree["components"].to_dataset())
+        edges = edges_of(list(map(len, self._kinds.levels.values())), len(self._kinds.counts))
+        return Predictor.open(self.tree["components"].to_dataset(), edges)
 
-    @property
-    def _names(self) -> list[str]:
-        return self.tree["constant_data"]["column"].to_numpy().tolist()
+    @functools.cached_property
+    def _kinds(self) -> Kinds:
+        return Kinds.open(self.tree["constant_data"])
 
     @property
     def _groups(self) -> pd.Index:
         return self.tree["constant_data"]["group"].to_index()
 
-    @property
-    def _units(self) -> Units:
-        return Units.stored(self.tree["constant_data"])
-
-    def _evaluate(
-        self, data: Any, pool: Pool, chances: bool = False
-    ) -> tuple[Measurements, Predictions]:
-        found, units = read_measurements(data, self._names), self._units
-        standard = units.standardize(found.values)
+    def _read(self, data: Any) -> "_Read":
+        found = self._kinds.read(data)
         groups = number_groups(found.table, self.settings["group"], self._groups)
-        predictions = evaluate(self._predictor, standard, groups, pool, chances)
-        log_density = predictions.log_density + units.log_jacobian(found.values)
-        return found, predictions._replace(log_density=log_density)
+        return _Read(found, self._kinds.all_units.standardize(found.values), groups)
+
+    def _evaluate(self, read: "_Read", pool: Pool, chances: bool = False) -> Predictions:
+        predictions = evaluate(self._predictor, read.standard, read.groups, pool, chances)
+        log_jacobian = self._kinds.all_units.log_jacobian(read.found.values)
+        return predictions._replace(log_density=predictions.log_density + log_jacobian)
 
     def _findings(self) -> list[str]:
-        summary, names = self.tree["summary"], self._names
+        summary, kinds = self.tree["summary"], self._kinds
         sizes, certainty = summary["size"].to_numpy(), summary["row_certainty"].to_numpy()
         chances = summary["n_clusters_probability"].to_series().nlargest(4).sort_index()
         grouped = f", in {count(len(self._groups), 'group')}" if self.settings["group"] else ""
-        header = ["cluster", "rows", "share", *names[:5]]
+        noun = "Gaussian component" if kinds.names == kinds.numbers else "component"
+        shown, names = sizes[:SHOWN_CLUSTERS], kinds.numeric[:SHOWN_COLUMNS]
+        header, means = ["cluster", "rows", "share", *names], summary["cluster_mean"].to_numpy()
         lines = [
-            [str(k), f"{size:,}", f"{size / sizes.sum():.1%}", *(f"{x:.4g}" for x in center[:5])]
-            for k, (size, center) in enumerate(
-                zip(sizes[:20], summary["cluster_mean"].to_numpy(), strict=False)
-            )
+            [str(k), f"{size:,}", f"{size / sizes.sum():.1%}", *(f"{x:.4g}" for x in means[k, : len(names)])]
+            for k, size in enumerate(shown)
         ]
-        return [
-            f"{count(len(sizes), 'cluster')} among {count(sizes.sum(), 'row')} of "
-            f"{list_names(names)}{grouped}.",
-            f"They are made of {count(summary.sizes['component'], 'Gaussian component')}, and "
+        found = [
+            f"{count(len(sizes), 'cluster')} among {count(sizes.sum(), 'row')} of {kinds}{grouped}.",
+            f"They are made of {count(summary.sizes['component'], noun)}, and "
             f"{(certainty >= SURE).mean():.0%} of the rows have a certainty of {SURE} or more. "
             f"Their number's posterior: {', '.join(f'{n} ({p:.0%})' for n, p in chances.items())}. "
-            f"The {'largest ones' if len(sizes) > 20 else 'clusters'}, with their means:",
+            f"The {'largest ones' if len(shown) < len(sizes) else 'clusters'}"
+            f"{', with their means' if names else ''}:",
             align([header, *lines], ">" * len(header)),
         ]
+        if others := [name for name in kinds.order if name not in names]:
+            found.append(
+                f"This table leaves out {list_names(others)}. `export --format csv` writes the "
+                "profiles in all columns."
+            )
+        if len(sizes) > 1:
+            each = self.profiles().groupby("cluster")
+            apart = [[str(k), telling(each.get_group(k)) or "nothing much"] for k in range(len(shown))]
+            found += [align([["cluster", "what sets it apart (and all rows' value)"], *apart], "><")]
+        return found
+
+
+class _Read(NamedTuple):
+    found: Measurements
+    standard: np.ndarray
+    groups: np.ndarray
+
+
+def _check_rows(found: Measurements, most: int, what: str) -> None:
+    if (rows := len(found.values)) > most:
+        raise InputError(f"{found.table.name}: has {rows:,} rows; {what} are given for up to {most:,}")
 
 
 def write_csv(fit: Fit, path: Path) -> None:
@@ -135,5 +247,7 @@ def write_csv(fit: Fit, path: Path) -> None:
         ),
         "rows": row_table(summary, "cluster", "certainty"),
         "groups": summary["proportion"].to_pandas().add_prefix("cluster_").reset_index(),
+        "profiles": fit.profiles(),
+        "proportions": fit.proportions(),
     }
     write_tables(tables, path)

@@ -7,6 +7,12 @@ TRACES = HDP_TRACES
 
 COMPONENTS = GAUSSIANS | {
     "cluster": Variable("pooled", "the consensus cluster that the component counts toward"),
+    "bin_mass": Variable(
+        "pooled bin",
+        "Dirichlet posteriors: each column's categories and one for any other, and then for each "
+        "count the beta posterior of 1 - p and p",
+    ),
+    "dispersion": Variable("kept count_column", "size r of the negative binomial"),
     "best": Variable("", "the kept draw that the summary describes"),
 }
 
@@ -14,6 +20,11 @@ DATA = {
     **UNITS,
     **GROUPS,
     **EXAMPLES,
+    "fitted_column": Variable("fitted_column", "column of any kind, in the input's order"),
+    "discrete_column": Variable("discrete_column", "column of categories or counts"),
+    "n_levels": Variable("discrete_column", "its categories, or 0 for counts"),
+    "level": Variable("level", "the categories of one column after another"),
+    "discrete_value": Variable("example discrete_column", "its count, or its category's number"),
 }
 
 SUMMARY = {

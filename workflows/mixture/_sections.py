@@ -3,11 +3,15 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from franchise._core.report.figures import Figure, colors, label, legend, new_figure, stacked_shares
+from franchise._core.report.figures import Figure, colors, heat_map, label, legend, new_figure, stacked_shares
 from franchise._core.report.sections import Picture, Section
+from franchise.mixture._profiles import proportions
 from franchise.mixture._result import Fit
+
+MOST_BARS, MOST_GROUPS, MOST_CLUSTERS = 60, 12, 20
 
 
 def sections(fit: Fit) -> list[Section]:
@@ -15,15 +19,47 @@ def sections(fit: Fit) -> list[Section]:
     shown = (
         "Up to 2,000 rows, in the columns that part the clusters best. Paler rows are less certain."
     )
+    apart = "How far each cluster's mean, or its share of a category, is from that of all rows."
     found: list[Section] = [
-        Picture("Clusters", _scatter(summary, data), shown),
+        Picture("What sets the clusters apart", _differences(fit.profiles()), apart),
         Picture("How many clusters", _number(summary), "Among the kept draws."),
     ]
+    if data.sizes["column"]:
+        found.insert(0, Picture("Clusters", _scatter(summary.sel(column=data["column"]), data), shown))
     if fit.settings["group"]:
         found.append(
             Picture("Each group's proportions", stacked_shares(summary["proportion"], "cluster"))
         )
+        first = list(fit._groups[:MOST_GROUPS])
+        sure = f"With 95% intervals, for up to {MOST_GROUPS} groups and {MOST_CLUSTERS} clusters."
+        figure = _intervals(proportions(fit._predictor, first, 0.95))
+        found.append(Picture("How sure those are", figure, sure))
     return found
+
+
+def _differences(profiles: pd.DataFrame) -> Figure:
+    """One of two categories says it all."""
+    first = (profiles["kind"] == "yes or no") & ~profiles.duplicated(["cluster", "column"])
+    rows = profiles[~first & (profiles["cluster"] < 2 * MOST_CLUSTERS)]
+    values = rows["difference"].to_numpy().reshape(rows["cluster"].max() + 1, -1).T
+    names = (rows["column"] + (": " + rows["category"]).where(rows["category"] != "", "")).to_numpy()
+    shown = np.sort(np.argsort(-np.abs(values).max(1), kind="stable")[:MOST_BARS])
+    table = xr.DataArray(values[shown].clip(-3, 3), {"column": names[shown]}, ("column", "cluster"))
+    return heat_map(table, "standard deviations of all rows, up to 3")
+
+
+def _intervals(table: pd.DataFrame) -> Figure:
+    figure, groups = new_figure(10, 3.6), table[table["cluster"] < MOST_CLUSTERS].groupby("group", sort=False)
+    axes = figure.add_subplot(xlabel="cluster", ylabel="proportion")
+    keys = []
+    for i, (_, own) in enumerate(groups):
+        place = own["cluster"] + 0.7 * ((i + 0.5) / len(groups) - 0.5)
+        axes.vlines(place, own["low"], own["high"], color=colors(i))
+        keys += axes.plot(place, own["proportion"], "o", color=colors(i), markersize=3)
+    axes.set_xticks(own["cluster"])
+    names = [label(name) for name, _ in groups]
+    figure.legend(keys, names, title="group", loc="outside right upper", fontsize=8)
+    return figure
 
 
 def _scatter(summary: xr.Dataset, data: xr.Dataset) -> Figure:

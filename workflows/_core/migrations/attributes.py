@@ -13,6 +13,8 @@ from franchise.pipeline.stores import FORMAT_VERSION
 # What format 1 did, in the settings that it did not have.
 _THEN: dict[str, dict[str, Any]] = {
     "haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False},
+    "mixture": {"categorical": None, "counts": None, "infer_kinds": False},
+    "hmm": {"counts": None},
     "ramachandran": {"from_": None, "group": None, "topology": None, "stride": None},
 }
 
@@ -74,8 +76,9 @@ def _format_1_content(job: str, p: Any) -> Any:
     """What `data_checksum` covered, where that was computed. Other jobs' are the same as now."""
     match job:
         case "mixture":
-            values, groups = p.rows.get()
-            return values, p.names, p.units, groups, p.labels
+            kinds, labels, rows, *_ = p.read(infer=False)
+            values, groups = rows.get()
+            return values, kinds.numbers, kinds.units, groups, labels
         case "features":
             return p.values, p.names, p.units, p.groups, p.labels
         case "haplotypes":

@@ -1,0 +1,1 @@
+"""The dish of categories and counts, which several jobs share."""
