@@ -22,6 +22,12 @@ class Dishes(NamedTuple):
     logs: np.ndarray  # (bin + 1, lane): what a unit in the bin adds. The last row is 0
     dispersion: np.ndarray  # (count column,)
 
+    @classmethod
+    def of_counts(cls, means: np.ndarray, dispersion: np.ndarray) -> "Dishes":
+        """From (dish, count column) means."""
+        logs = np.stack([-dispersion * np.log1p(means / dispersion), -np.log1p(dispersion / means)], 2)
+        return cls(side_by_side(logs.reshape(len(means), -1)), np.array(dispersion, float))
+
     def log_likelihoods(self, codes: np.ndarray, dishes: int) -> np.ndarray:
         """(row, dish) for the first so many."""
         return _weigh(self.logs, self.dispersion, np.require(codes, "f4", ["C", "W"]))[:, :dishes]
@@ -35,10 +41,17 @@ def side_by_side(logs: np.ndarray) -> np.ndarray:
 @inline
 def weigh_row(logs: np.ndarray, counts: int, codes: np.ndarray, row: int, lane: int) -> Lanes:
     """Without the base. The last so many columns are `counts`."""
-    fit, categories, empty = spread(0.0), codes.shape[1] - counts, len(logs) - 1
-    for i in range(categories):
+    fit = weigh_counts(logs, counts, codes, row, lane)
+    for i in range(codes.shape[1] - counts):
         code = int64(codes[uint64(row), uint64(i)])
-        fit = fit + load(logs, (code if code >= 0 else empty, lane))
+        fit = fit + load(logs, (code if code >= 0 else len(logs) - 1, lane))
+    return fit
+
+
+@inline
+def weigh_counts(logs: np.ndarray, counts: int, codes: np.ndarray, row: int, lane: int) -> Lanes:
+    """Those alone, whatever the other columns and the other rows of `logs` are."""
+    fit, categories, empty = spread(0.0), codes.shape[1] - counts, len(logs) - 1
     for i in range(counts):
         count, first = codes[uint64(row), uint64(categories + i)], empty - 2 * (counts - i)
         fit = fit + load(logs, (first, lane)) * float32(count >= 0)
@@ -50,13 +63,35 @@ def weigh_row(logs: np.ndarray, counts: int, codes: np.ndarray, row: int, lane: 
 def add_row(
     counts: int, codes: np.ndarray, row: int, totals: np.ndarray, k: int, weight: float
 ) -> None:
-    row, k, categories = uint64(row), uint64(k), codes.shape[1] - counts
-    for i in range(codes.shape[1]):
-        if codes[row, i] >= 0:
-            first = totals.shape[1] - 2 * (codes.shape[1] - i)
-            totals[k, int64(codes[row, i]) if i < categories else first] += weight
-            if i >= categories:
-                totals[k, first + 1] += weight * codes[row, i]
+    add_counts(counts, codes, row, totals, k, weight)
+    for i in range(codes.shape[1] - counts):
+        if codes[uint64(row), i] >= 0:
+            totals[uint64(k), int64(codes[uint64(row), i])] += weight
+
+
+@inline
+def add_counts(
+    counts: int, codes: np.ndarray, row: int, totals: np.ndarray, k: int, weight: float
+) -> None:
+    for i in range(-counts, 0):
+        if codes[uint64(row), i] >= 0:
+            totals[uint64(k), 2 * i] += weight
+            totals[uint64(k), 2 * i + 1] += weight * codes[uint64(row), i]
+
+
+@inline
+def log_evidence_of_counts(mass: np.ndarray, dispersion: np.ndarray, total: np.ndarray) -> float:
+    """Without the bases, from the prior's mass and one dish's statistics, of which the last count."""
+    found = 0.0
+    for i in range(-len(dispersion), 0):
+        stops, goes = mass[2 * i] + dispersion[i] * total[2 * i], mass[2 * i + 1] + total[2 * i + 1]
+        found += _log_beta(stops, goes) - _log_beta(mass[2 * i], mass[2 * i + 1])
+    return found
+
+
+@inline
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
 @inline

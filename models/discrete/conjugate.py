@@ -22,6 +22,7 @@ from scipy.special import gammaln
 from franchise.models.counts import log_rising
 from franchise.models.discrete.codes import Dishes, add_rows, side_by_side
 from franchise.models.draws import TINY, log_gamma
+from franchise.models.simulating import choose
 
 LOG_CONCENTRATION, LOG_DISPERSION = (1.0, 1.5), (1.0, 3.0)  # mean and standard deviation
 UNSEEN = 0.5  # rows that are added to each category's, and stand for all that were not seen
@@ -40,6 +41,10 @@ class Histogram(NamedTuple):
         """From each column's distinct counts, and how often each is seen."""
         owners = np.repeat(np.arange(len(columns)), [len(own) for own, _ in columns])
         return cls(owners, *(np.concatenate([[], *(one[i] for one in columns)]) for i in (0, 1)))
+
+    @classmethod
+    def of_counts(cls, codes: np.ndarray) -> "Histogram":
+        return cls.of([np.unique(own[own >= 0], return_counts=True) for own in codes.T])
 
     def means(self) -> np.ndarray:
         """Above 0, even for a column of zeros."""
@@ -101,12 +106,10 @@ class Posterior(NamedTuple):
         """The codes of one row for each row of (row, bin) parameters."""
         codes, first = np.empty((len(logs), len(self.edges) - 1), np.float32), self.first_count
         for i in range(self.categories):
-            sums = np.exp(logs[:, self.edges[i] : self.edges[i + 1]]).cumsum(1)
-            chance = rng.random((len(logs), 1)) * sums[:, -1:]
-            codes[:, i] = self.edges[i] + (sums[:, :-1] < chance).sum(1)
+            own = slice(*self.edges[i : i + 2])
+            codes[:, i] = own.start + choose(rng, np.exp(logs[:, own]))
         odds = np.exp(logs[:, first + 1 :: 2] - logs[:, first::2])
-        rates = rng.standard_gamma(self.dispersion, odds.shape) * odds
-        codes[:, self.categories :] = rng.poisson(np.minimum(rates, 1e15))
+        codes[:, self.categories :] = draw_counts(rng, self.dispersion * odds, self.dispersion)
         return codes
 
     def distances(self, one: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -205,6 +208,12 @@ class Prior(NamedTuple):
             return found[self.categories :] + histogram.log_bases(value)
 
         return prior._replace(dispersion=_slice(rng, of_dispersion, self.dispersion, LOG_DISPERSION))
+
+
+def draw_counts(rng: Generator, means: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+    """(row, count column)"""
+    rates = rng.standard_gamma(dispersion, means.shape) * means / dispersion
+    return rng.poisson(np.minimum(rates, 1e15))
 
 
 def edges_of(categories: Sequence[int], counts: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 `values` is (step, entry) in float32, with nothing hidden. For Gaussians a row is (1, inputs, y), or
 zeros if the step says nothing of its state. For symbols it is their numbers, or -1.
 `totals` is (state, statistic): flattened moments, or counts of symbols.
+A Gaussian step may end in counts. Their bins, as `discrete.codes` has them, then end its totals.
 A `table` is (parameter, lane) in float32, with one state's parameters in each lane.
 """
 
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from franchise.models.discrete import codes
 from franchise.models.draws import TINY, log_gamma_draw
 from franchise.models.hierarchy import count_tables, exposure
 from franchise.models.jit import inline, int64, kernel, uint64
@@ -27,21 +29,24 @@ class Family(NamedTuple):
     shape: float  # of the Gamma prior of each scale, or of η. With 0 they are fixed
     rate: float
     least: float  # of a scale
+    bins: np.ndarray = np.zeros(0)  # the prior's mass, for the counts
+    dispersion: np.ndarray = np.zeros(0)
 
 
 @inline
 def add_step(
     family: Family, values: np.ndarray, t: int, totals: np.ndarray, k: int, weight: float
 ) -> None:
-    t, k, size = uint64(t), uint64(k), values.shape[1]
+    if not family.inputs:
+        codes.add_row(0, values, t, totals, k, weight)
+        return
+    codes.add_counts(len(family.dispersion), values, t, totals, k, weight)
+    step, state, size = uint64(t), uint64(k), len(family.prior)
     for i in range(size):
-        if family.inputs:
-            scaled = weight * values[t, i]
-            for j in range(i + 1):  # only the lower triangle is ever read
-                totals[k, uint64(i * size + j)] += scaled * values[t, j]
-            totals[k, uint64(i * size + i)] += weight * values[t, 0] * family.rounding[i]
-        elif values[t, i] >= 0:
-            totals[k, int64(values[t, i])] += weight
+        scaled = weight * values[step, i]
+        for j in range(i + 1):  # only the lower triangle is ever read
+            totals[state, uint64(i * size + j)] += scaled * values[step, j]
+        totals[state, uint64(i * size + i)] += weight * values[step, 0] * family.rounding[i]
 
 
 @inline
@@ -82,13 +87,14 @@ def log_evidence(family: Family, total: np.ndarray) -> float:
         found += (family.degrees * math.log(prior[i]) - count * math.log(math.pi)) / 2
         found -= (family.degrees + count) * math.log(root[i, i])
         found += log_rising((family.degrees - i + inputs) / 2, count / 2)
-    return found
+    return found + codes.log_evidence_of_counts(family.bins, family.dispersion, total)
 
 
 @kernel
 def new_table(family: Family, lanes: int) -> np.ndarray:
     size = len(family.prior)
-    return np.zeros((size * (size - family.inputs if family.inputs else 1) + 1, lanes), np.float32)
+    rows = size * (size - family.inputs if family.inputs else 1) + len(family.bins)
+    return np.zeros((rows + 1, lanes), np.float32)
 
 
 @kernel
@@ -98,6 +104,7 @@ def fill_lane(
     """With a state's parameters: `drawn` from their posterior, or else central ones."""
     if family.inputs:
         _fill_gaussian(rng, family, _root(family, total), total[0], table, lane, drawn)
+        _fill_counts(rng, family, total, table, lane, drawn)
     else:
         _fill_symbols(rng, family, total, table, lane, drawn)
 
@@ -137,6 +144,19 @@ def _fill_gaussian(
 
 
 @inline
+def _fill_counts(
+    rng: Generator, family: Family, total: np.ndarray, table: np.ndarray, lane: int, drawn: np.bool
+) -> None:
+    """In the rows before the last."""
+    for i in range(-len(family.dispersion), 0):
+        stops = family.bins[2 * i] + family.dispersion[i] * total[2 * i]
+        goes = family.bins[2 * i + 1] + total[2 * i + 1]
+        odds = log_gamma_draw(rng, goes) - log_gamma_draw(rng, stops) if drawn else math.log(goes / stops)
+        table[2 * i - 1, lane] = -family.dispersion[i] * np.logaddexp(0, odds)
+        table[2 * i, lane] = max(-np.logaddexp(0, -odds), math.log(TINY))
+
+
+@inline
 def _fill_symbols(
     rng: Generator, family: Family, total: np.ndarray, table: np.ndarray, lane: int, drawn: np.bool
 ) -> None:
@@ -157,27 +177,26 @@ def _fill_symbols(
 @kernel
 def weigh(family: Family, table: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(step, lane) log likelihoods, but for a term that all lanes share."""
-    fits = np.empty((len(values), table.shape[1]), np.float32)
+    fits, counts = np.empty((len(values), table.shape[1]), np.float32), len(family.dispersion)
     for lane in range(0, table.shape[1], WIDTH):
         if family.inputs:
             for t in range(0, len(values), 4):
-                _weigh_four(family.inputs, table, lane, values, t, fits)
+                _weigh_four(family.inputs, len(family.prior), table, lane, values, t, fits)
+            for t in range(len(values) * (counts > 0)):
+                fit = codes.weigh_counts(table, counts, values, t, lane)
+                store(fits, (t, lane), load(fits, (t, lane)) + fit)
             continue
         for t in range(len(values)):
-            fit = spread(0.0)
-            for i in range(values.shape[1]):
-                symbol = int64(values[t, i])
-                fit = fit + load(table, (symbol if symbol >= 0 else len(table) - 1, lane))
-            store(fits, (t, lane), fit)
+            store(fits, (t, lane), codes.weigh_row(table, 0, values, t, lane))
     return fits
 
 
 @inline
 def _weigh_four(
-    inputs: int, table: np.ndarray, lane: int, values: np.ndarray, first: int, fits: np.ndarray
+    inputs: int, size: int, table: np.ndarray, lane: int, values: np.ndarray, first: int, fits: np.ndarray
 ) -> None:
     """Four steps share the cost of these short loops."""
-    last, size = len(values) - 1, values.shape[1]
+    last = len(values) - 1
     p, q = uint64(first), uint64(min(first + 1, last))
     r, s = uint64(min(first + 2, last)), uint64(min(first + 3, last))
     sum_p = sum_q = sum_r = sum_s = spread(0.0)

@@ -1,11 +1,15 @@
 """What one kept draw says of sequences, a chunk of steps at a time."""
 
+import collections
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import block_diag
 
+from franchise.models.discrete.codes import Dishes
+from franchise.models.discrete.conjugate import draw_counts
 from franchise.models.gaussian.conjugate import Gaussians
 from franchise.models.gaussian.rows import Rows, log_densities
 from franchise.models.hmm import paths
@@ -14,7 +18,7 @@ from franchise.models.hmm.emissions import Steps, symbol_fits, symbol_logs
 from franchise.models.hmm.switching import Belief, switching_filter
 
 CHUNK = 32_768
-BY_STATE = "initial", "coefficients", "covariance", "probability"
+BY_STATE = "initial", "coefficients", "covariance", "probability", "rate"
 
 
 class Machine:
@@ -30,6 +34,15 @@ class Machine:
                 *(np.array(draw[name], order="C") for name in Gaussians._fields)
             )
         self.dynamic = not self.symbolic and self.dishes.coefficients.shape[1] > 1
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """(state, column, column), with any counts."""
+        if "rate" not in self.draw:
+            return self.dishes.covariance
+        rate = self.draw["rate"]
+        variances = rate + rate**2 / self.draw["dispersion"]
+        return np.array(list(map(block_diag, self.dishes.covariance, map(np.diag, variances))))
 
     def only(self, states: np.ndarray) -> "Machine":
         own = {name: self.draw[name][states] for name in BY_STATE if name in self.draw}
@@ -53,6 +66,15 @@ class Machine:
             later = chances[0].copy()
             yield cut, chances
 
+    def end_of(self, steps: Steps) -> Belief:
+        """What is known at a sequence's last step. Only dynamics have a mean and a covariance."""
+        cut, carried, _ = collections.deque(self._filter_all(steps), 1)[0]
+        if isinstance(last := self._filter(steps, cut, carried)[2], Belief):
+            return last
+        known = Belief.blank(self.size, steps.values.shape[1] * self.dynamic)
+        known.chance[:], known.mean[:] = last, steps.values[-1, : known.mean.shape[1]]
+        return known
+
     def _filter_all(self, steps: Steps) -> Iterator[tuple[slice, Any, np.ndarray]]:
         carried: Any = np.zeros(self.size, np.float32)
         if self.dynamic and ("noise" in self.draw or np.isnan(steps.values).any()):
@@ -75,7 +97,11 @@ class Machine:
             longer = steps.part(slice(max(cut.start - 1, 0), cut.stop))
             log_fit = step_fits(self.dishes, *longer)[-len(values) :]
         else:
-            log_fit = log_densities(Rows.of(values), self.dishes.mean, self.dishes.covariance)
+            numbers, counts = np.hsplit(values, [self.dishes.mean.shape[1]])
+            log_fit = log_densities(Rows.of(numbers), self.dishes.mean, self.dishes.covariance)
+            if counts.size:
+                others = Dishes.of_counts(self.draw["rate"], self.draw["dispersion"])
+                log_fit += others.log_likelihoods(np.nan_to_num(counts, nan=-1), self.size)
         fits, top = paths.relative(log_fit)
         return fits, paths.forward(fits, self.weights, begins, carried) + top, fits[-1].copy()
 
@@ -100,4 +126,11 @@ class Machine:
             values[:1] = noise[:1]
             for t in range(1, length):
                 values[t] += values[t - 1] @ self.dishes.coefficients[path[t], 1:]
-        return path, values + np.sqrt(self.draw.get("noise", 0)) * rng.standard_normal(noise.shape)
+        return path, self.observe(rng, path, values)
+
+    def observe(self, rng: Generator, states: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Steps' values, from their Gaussian part: with any noise, and with any counts after it."""
+        values = hidden + np.sqrt(self.draw.get("noise", 0)) * rng.standard_normal(hidden.shape)
+        if "rate" not in self.draw:
+            return values
+        return np.hstack([values, draw_counts(rng, self.draw["rate"][states], self.draw["dispersion"])])

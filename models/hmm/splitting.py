@@ -134,7 +134,7 @@ def _find_links(
 def _seed(rng: Generator, family: Family, values: np.ndarray) -> np.ndarray:
     """Each side's first totals: a run of the steps, and a few from anywhere for breadth."""
     size, count = len(family.prior), len(values)
-    totals = np.zeros((2, size * size if family.inputs else size))
+    totals = np.zeros((2, size * size + len(family.bins) if family.inputs else size))
     length = int64((count / 2) ** rng.random())
     for side in range(2 * (count > 0)):
         first = int64(rng.random() * count)

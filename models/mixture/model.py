@@ -88,6 +88,7 @@ class Tally(NamedTuple):
     log_likelihood: float
     parcels: list[Parcel]
     totals: np.ndarray
+    histograms: list[discrete.Histogram]  # of the counts, if some rows were passed over
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,9 @@ class Mixture:
         seats, values, log_likelihood = seating.seat(rng, new_key(rng), *given)
         moments = moments_of(values, seats, self.capacity)
         tally = self._tally(shard, seats, values, moments, log_likelihood)
+        if view.stride > 1:
+            counts = shard.codes[seats >= 0, self.others.categories :]
+            tally.histograms.append(discrete.Histogram.of_counts(counts))
         if not (jump := view.jump):
             return None, (tally,)
         rows = np.flatnonzero((seats == jump.slots[0]) | (seats == jump.slots[1]))
@@ -185,7 +189,7 @@ class Mixture:
         numbers = np.full(len(sent), shard.number)
         parcel = Parcel(values[sent], seats[sent], groups, numbers, shard.codes[sent])
         totals = self.others.totals_of(shard.codes, seats, self.capacity)
-        return Tally(moments, [(shard.first_group, counts)], log_likelihood, [parcel], totals)
+        return Tally(moments, [(shard.first_group, counts)], log_likelihood, [parcel], totals, [])
 
     def update(
         self, rng: Generator, state: State, tallies: tuple[Tally, ...], tuned: float
@@ -196,22 +200,24 @@ class Mixture:
             counts[first : first + len(part)] += part
         state = state._replace(moments=tally.moments, counts=counts, totals=tally.totals)
         state = state._replace(log_likelihood=tally.log_likelihood)
-        state = self._rearrange(rng, state, tally.parcels, tuned)
+        state = self._learn(rng, self._rearrange(rng, state, tally.parcels, tuned), tally)
         if self.size > SMALL and tuned < GREEDY_UNTIL:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
         levels = self.hierarchy.update(rng, state.levels, state.counts)
         dishes = prior.given(state.moments).draw(rng)
-        others = self._others(state).updated(rng, state.totals, self._seated(state))
+        others = self._others(state)
         menu = self._menu(rng, dishes, levels.weights.max(0), self.sizes(state), others, state.totals)
-        state = state._replace(concentration=others.concentration, dispersion=others.dispersion)
         state = state._replace(prior=prior, menu=menu, levels=levels, tuned=tuned)
         return state._replace(jump=self._propose(rng, state, dishes))
 
-    def _seated(self, state: State) -> discrete.Histogram:
-        """Early in tuning, only some of the rows are."""
-        share = self.sizes(state).sum() / self.size
-        return self.histogram._replace(times=self.histogram.times * share)
+    def _learn(self, rng: Generator, state: State, tally: Tally) -> State:
+        """The prior of the categories and counts, from the rows that were seated."""
+        histogram = self.histogram
+        if tally.histograms:
+            histogram = discrete.Histogram(*map(np.concatenate, zip(*tally.histograms, strict=True)))
+        others = self._others(state).updated(rng, state.totals, histogram)
+        return state._replace(concentration=others.concentration, dispersion=others.dispersion)
 
     @property
     def _quota(self) -> int:

@@ -10,11 +10,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 from scipy.special import softmax
 
 from franchise.models.counts import log_polya
+from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import log_densities
+from franchise.models.simulating import choose, normal
 from franchise.models.timeline import themes, tracks
 from franchise.models.timeline.lives import Lives
 
@@ -54,7 +57,21 @@ class Forecast(abc.ABC):
 
 
 class TrackForecast(Forecast):
+    def simulate(self, rng: Generator, epoch: int, size: int) -> np.ndarray:
+        """New rows of an epoch after the last. Some found a cluster, and so come from the prior."""
+        cells, scale = self.cells(epoch), self.draw["scale"]
+        weights, (mean, covariance) = self.draw["next_weight"][cells], self._at(cells, epoch - self.last)
+        seats = choose(rng, np.tile(np.append(weights, max(1 - weights.sum(), 0)), (size, 1)))
+        prior, new = Prior.usual(len(scale))._replace(scale=scale), np.flatnonzero(seats == len(cells))
+        born = prior.given(np.zeros((len(new), len(scale) + 1, len(scale) + 1))).draw(rng)
+        seats[new] += np.arange(len(new))
+        return normal(rng, np.vstack([mean, born.mean]), np.vstack([covariance, born.covariance]), seats)
+
     def _weigh(self, cells: np.ndarray, beyond: int, block: tracks.Block) -> np.ndarray:
+        return log_densities(block.rows, *self._at(cells, beyond))
+
+    def _at(self, cells: np.ndarray, beyond: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of a row."""
         draw = self.draw
         mean, covariance = draw["mean"][cells], draw["covariance"][draw["cell_cluster"][cells]]
         if beyond:
@@ -63,7 +80,7 @@ class TrackForecast(Forecast):
                 carried, spread = 0.0, spread + carried**2
             mean = mean + carried * draw["step"][cells]
             covariance = covariance + spread * draw["step_covariance"]
-        return log_densities(block.rows, mean, covariance)
+        return mean, covariance
 
     def _weigh_new(self, block: tracks.Block) -> np.ndarray:
         return tracks.log_student(block.values, self.draw["scale"])

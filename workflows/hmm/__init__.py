@@ -7,9 +7,10 @@ Example: franchise fit hmm seattle_weather.csv --columns temp_max,temp_min,wind 
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from franchise._core.forecast_command import COMMANDS
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Alpha, Columns, FitOptions, Gamma
+from franchise._core.options import Alpha, Columns, Counts, FitOptions, Gamma
 from franchise._formats.settings import option
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Options(FitOptions, total=False):
     """The keywords of `fit`."""
 
     columns: Columns
+    counts: Counts
     sequence: Annotated[str | None, option("A column whose values name the sequences.")]
     emission: Annotated[
         Literal["gaussian", "autoregressive", "state-space", "categorical"] | None,
@@ -46,7 +48,7 @@ def _code() -> "Code[Fit]":
     return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
 
 
-JOB = Job("hmm", __doc__, Options, _code, reads_in_parts=True)
+JOB = Job("hmm", __doc__, Options, _code, COMMANDS, reads_in_parts=True)
 fit = fit_function(
     JOB, Options, "a table: a path, a DataFrame, a list of them, or a (step, column) array"
 )

@@ -1,6 +1,7 @@
 """Setting up the sampler for sequences, and summarizing its best draw."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -21,8 +22,10 @@ from franchise._formats.measurements import some_rows
 from franchise._formats.prose import count, list_names
 from franchise.hmm import _schema
 from franchise.hmm._labeling import Consensus, Totals, agree
-from franchise.hmm._read import read_training, symbol_edges
+from franchise.hmm._read import describe_emission, read_training, symbol_edges
+from franchise.models.discrete.conjugate import Histogram, Prior
 from franchise.models.hierarchy import Concentration
+from franchise.models.hmm.counts import Counts
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Categorical, Emission, Gaussian, Steps
 from franchise.models.hmm.model import Markov, Shard, cut_shards, one_state
@@ -51,7 +54,7 @@ class Problem:
             read.checksum,
             (
                 f"{count(length, 'step')} of {list_names(self.stored['column'])}, in "
-                f"{count(read.sequences, 'sequence')}, as {kind}"
+                f"{count(read.sequences, 'sequence')}, with {describe_emission(kind, self.stored)}"
             ),
         )
         symbolic = kind == "categorical"
@@ -86,6 +89,8 @@ class Problem:
         return Setup([Part(model, shards)], kept=int(np.clip(2e8 / self.cost, 8, 40)))
 
     def _emission(self, kind: str) -> Emission:
+        if self.read.counts:
+            return Counts(Prior.of([], histogram := Histogram.of(self.read.counts)), histogram)
         if kind != "categorical":
             return Gaussian() if kind == "gaussian" else Dynamics(noisy=kind == "state-space")
         edges = symbol_edges(self.stored)
@@ -117,7 +122,7 @@ class Problem:
         ]
         comparison = Comparison(
             [machine.log_densities(shown) for machine in machines],
-            Machine(one_state(self.model)).log_densities(shown),
+            Machine(one_state(self._of_examples())).log_densities(shown),
             own,
             [path.max() + 1 for path in own],
         )
@@ -129,6 +134,11 @@ class Problem:
         rows = reorder(self.read.readers, found.labels, self.read.place)
         summary = self._summarize(found.machines[found.best], found.totals, rows)
         return Contents(records, _components(found), self.stored | examples, summary, comparison)
+
+    def _of_examples(self) -> Markov:
+        if not isinstance(emission := self.model.emission, Counts):
+            return self.model
+        return replace(self.model, emission=emission.of_only(self.model.examples))
 
     def _voters(self, chains: int) -> int:
         """Of each chain."""
@@ -175,7 +185,7 @@ class Problem:
             "column": names,
             "other_column": names,
             "mean": self._in_units(means),
-            "covariance": machine.dishes.covariance * np.outer(spread, spread),
+            "covariance": machine.covariance * np.outer(spread, spread),
         }
         if machine.dynamic:
             slope = machine.dishes.coefficients[:, 1:].mT * spread[:, None] / spread

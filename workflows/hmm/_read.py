@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from franchise._formats.divided import DividedTable
+from franchise._formats.kinds import read_counts
 from franchise._formats.measurements import (
     Units,
     choose_columns,
@@ -16,6 +17,8 @@ from franchise._formats.measurements import (
     read_columns,
     read_groups,
 )
+from franchise._formats.mixed import Frequencies, open_table, read_mixed
+from franchise._formats.prose import list_names
 from franchise._formats.tables import Table
 from franchise.models.hmm.emissions import Steps
 from franchise.pipeline.errors import InputError, warn
@@ -32,6 +35,7 @@ class Sequences(NamedTuple):
     steps: Steps
     order: np.ndarray  # (step,): its row
     log_jacobian: float  # of all the steps
+    names: list[str]  # of the sequences, if a column names them
 
 
 class Training(NamedTuple):
@@ -44,28 +48,31 @@ class Training(NamedTuple):
     stretches: list[slice]  # of whole sequences
     sequences: int
     checksum: str
+    counts: list[Frequencies]  # of the last columns
 
 
 def read_training(data: Any, options: dict[str, Any], readers: Readers) -> Training:
     """The emission goes in `options`."""
     taken = [options["sequence"]]
-    table = DividedTable(data, options["columns"], options["sequence"], readers)
+    if options["counts"] and options["emission"] not in (None, "gaussian"):
+        raise InputError(f"--counts goes with gaussian emissions, and not with {options['emission']}")
+    table, counts = open_table(data, options, options["sequence"], readers), []
     every = table.named or choose_columns(table.sample, taken, numeric=False)
     if options["emission"] is None:
-        numeric = any(map(table.sample.looks_numeric, every))
+        numeric = options["counts"] or any(map(table.sample.looks_numeric, every))
         options["emission"] = "gaussian" if numeric else "categorical"
     if options["emission"] == "categorical":
         stored, rows = _read_symbols(table, every)
         digest = table.checksum(rows, partial(_symbol_content, stored), len(every))
     else:
-        found = table.standardize(table.named or choose_columns(table.sample, taken), _content)
-        stored = {"column": found.names, **found.units._asdict()}
-        rows, digest = found.rows, found.checksum
+        kinds, _, rows, digest, _, counts = read_mixed(table, options, False, _content)
+        stored = {"column": kinds.names, **kinds.all_units._asdict()}
+        stored |= {"count_column": kinds.counts} if counts else {}
     readers = table.readers
     order, place, begins, stretches, count = readers.call(_arrange_rows, rows)
     values = reorder(readers, rows.then(itemgetter(0)), order)
     steps = Pieces.of(readers.map(_with_beginnings, zip(values, begins, strict=True)))
-    return Training(table.name, readers, stored, steps, order, place, stretches, count, digest)
+    return Training(table.name, readers, stored, steps, order, place, stretches, count, digest, counts)
 
 
 def _read_symbols(table: DividedTable, names: list[str]) -> tuple[dict[str, Any], Pieces]:
@@ -160,13 +167,25 @@ def read_new(data: Any, stored: Mapping[str, np.ndarray], sequence: str | None) 
         values = _look_up(_numbers_of(seen, stored["symbol"], symbol_edges(stored)), codes)
         log_jacobian = 0.0
     else:
+        for name in stored.get("count_column", ()):
+            read_counts(table, name)
         values, units = numbers_of(table, names).values, Units(stored["center"], stored["spread"])
         values, log_jacobian = units.standardize(values), float(units.log_jacobian(values).sum())
     if sequence and sequence not in table:
         warn(f"{table.name}: has no column '{sequence}', so its rows are one sequence")
         sequence = None
-    order, begins = _in_sequence(read_groups(table, sequence)[1])
-    return Sequences(table, Steps(values[order], begins), order, log_jacobian)
+    labels, groups = read_groups(table, sequence)
+    order, begins = _in_sequence(groups)
+    steps = Steps(values[order], begins)
+    return Sequences(table, steps, order, log_jacobian, labels if sequence else [])
+
+
+def describe_emission(kind: str, stored: Mapping[str, Any]) -> str:
+    if not (counts := list(stored.get("count_column", ()))):
+        return f"{kind} emissions"
+    if len(counts) == len(stored["column"]):
+        return "negative binomial emissions"
+    return f"{kind} emissions, and negative binomial ones for {list_names(counts)}"
 
 
 def symbol_edges(stored: Mapping[str, Any]) -> np.ndarray:

@@ -9,12 +9,14 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from franchise._core import result
+from franchise._core.forecasting import Forecasting, Outlook
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.predicting import keep_together
 from franchise._core.verdict import Terms
 from franchise._formats.prose import count, list_names, tabulate
 from franchise._formats.tables.partitions import divide
-from franchise.hmm._read import Sequences, read_new, symbol_edges
+from franchise.hmm._forecast import forecast
+from franchise.hmm._read import Sequences, describe_emission, read_new, symbol_edges
 from franchise.models.hmm.emissions import Steps
 from franchise.models.hmm.pooling import Panel
 from franchise.models.hmm.predictive import CHUNK, Machine
@@ -25,7 +27,7 @@ from franchise.pipeline.shards import balance
 from franchise.pipeline.staging import Readers
 
 
-class Fit(result.FitInParts):
+class Fit(result.FitInParts, Forecasting):
     """States, numbered from 0 by falling number of steps.
 
     `predict` gives the table, with each row's likeliest `state` given its sequence, and its
@@ -41,7 +43,7 @@ class Fit(result.FitInParts):
     }
 
     def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
-        table, steps, order, _ = self._read(data)
+        table, steps, order, *_ = self._read(data)
         edges = np.append(np.flatnonzero(steps.begins), len(order))
         cuts = balance(np.diff(edges), -(-len(order) // CHUNK))
         calls = [(steps.part(slice(edges[cut.start], edges[cut.stop])),) for cut in cuts]
@@ -51,7 +53,7 @@ class Fit(result.FitInParts):
 
     def probabilities(self, data: Any) -> pd.DataFrame:
         """Each row's probability of each state: `state_0` and on."""
-        table, steps, order, _ = self._read(data)
+        table, steps, order, *_ = self._read(data)
         found = np.empty((len(order), self._best.size), np.float32)
         for cut, chances in self._panel.posteriors(steps):
             found[order[cut]] = chances
@@ -62,9 +64,12 @@ class Fit(result.FitInParts):
         return readers, keep_together(readers, partitions, self.settings["sequence"])
 
     def _score(self, data: Any, pool: Pool) -> float:
-        _, steps, order, log_jacobian = self._read(data)
+        _, steps, order, log_jacobian, _ = self._read(data)
         totals = map_tasks(pool, _by_sequence, steps, [(one,) for one in self._machines])
         return float((logsumexp(totals, 0, 1 / len(totals)).sum() + log_jacobian) / len(order))
+
+    def _forecast(self, data: Any, rng: np.random.Generator, steps: int, level: float) -> Outlook:
+        return forecast(rng, self._panel, self._stored, self._read(data), steps, level)
 
     def sample(self, size: int = 1, *, seed: int | None = None) -> pd.DataFrame:
         """One new sequence of so many steps, with their `state`."""
@@ -77,7 +82,8 @@ class Fit(result.FitInParts):
             if "symbol" in stored
             else values * stored["spread"] + stored["center"]
         )
-        return with_columns(pd.DataFrame(values, columns=stored["column"]), state=path)
+        frame = pd.DataFrame(values, columns=stored["column"])
+        return with_columns(frame.astype(dict.fromkeys(stored.get("count_column", ()), int)), state=path)
 
     @functools.cached_property
     def _machines(self) -> list[Machine]:
@@ -121,7 +127,7 @@ class Fit(result.FitInParts):
         return [
             f"{count(len(states), 'state')} in {count(steps, 'step')} of "
             f"{list_names(self._stored['column'].tolist())}, "
-            f"with {self.settings['emission']} emissions.",
+            f"with {describe_emission(self.settings['emission'], self._stored)}.",
             f"A visit lasts {steps / visits:.3g} steps on average, and a step's state has a mean "
             f"certainty of {float(certainty.mean()):.2f}. The most visited:",
             tabulate(states),

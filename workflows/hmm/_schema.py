@@ -6,6 +6,7 @@ from franchise.pipeline.results import Variable
 TRACES = HDP_TRACES | {
     "stickiness": Variable("", "share of a state's prior that is for staying"),
     "eta": Variable("", "concentration of a state's symbols around their overall shares"),
+    "dispersion": Variable("", "geometric mean of the sizes r of the negative binomials"),
     "noise": Variable("", "mean variance of the standardized columns' noise"),
 }
 
@@ -20,6 +21,8 @@ COMPONENTS = {
     "covariance": Variable("pooled column other_column", "covariance of a step about that"),
     "noise": Variable("kept column", "variance of the observation noise"),
     "probability": Variable("pooled symbol", "probability of the symbol in its column"),
+    "rate": Variable("pooled count_column", "mean of the count"),
+    "dispersion": Variable("kept count_column", "size r of its negative binomial"),
     "match": Variable("pooled", "its state in the summary, or -1 if its draw labels no steps"),
     "best": Variable("", "the kept draw that the summary describes"),
 }
@@ -29,6 +32,7 @@ _SYMBOLS = {"symbol": Variable("symbol", "each column's symbols, and then '' for
 DATA = {
     **UNITS,
     **_SYMBOLS,
+    "count_column": Variable("count_column", "column of counts, whose center is 0 and spread 1"),
     "n_symbols": Variable("column", "its symbols"),
     "example": Variable("example", "number of a training row that is kept for pictures"),
     "value": Variable("example column", "its values, or its symbols' numbers"),

@@ -7,7 +7,8 @@ from scipy.special import logsumexp
 
 from franchise._formats.kinds import Kinds
 from franchise._formats.measurements import Measurements
-from franchise.mixture._evaluate import Predictor, choose
+from franchise.mixture._evaluate import Predictor
+from franchise.models.simulating import choose
 from franchise.pipeline.errors import InputError
 
 DRAWS = 1_000  # over all chains

@@ -73,8 +73,8 @@ def _one_component(observed: Observed, others: discrete.Prior) -> MixedDraw:
     (rows, codes, _), rng = observed, np.random.default_rng(0)
     seats, sizes = np.zeros(len(codes), int), np.array([len(codes)])
     prior, moments = Prior.usual(rows.values.shape[1]), moments_of(np.nan_to_num(rows.values), seats, 1)
-    counts = [np.unique(own[own >= 0], return_counts=True) for own in codes.T[others.categories :]]
-    totals, histogram = others.totals_of(codes, seats, 1), discrete.Histogram.of(counts)
+    totals = others.totals_of(codes, seats, 1)
+    histogram = discrete.Histogram.of_counts(codes[:, others.categories :])
     for _ in range(BASELINE_SWEEPS):
         prior, others = prior.rescaled(rng, moments), others.updated(rng, totals, histogram)
         dish = prior.given(moments).draw(rng)

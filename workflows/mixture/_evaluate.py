@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.random import Generator
 
 from franchise.models.mixture.mixed import MixedDraw
 from franchise.pipeline.pieces import Pieces, join, put
@@ -43,12 +42,6 @@ class Predictor(NamedTuple):
         observed, clusters = self.draws[0].observe(values), np.eye(self.size, dtype=np.float32)
         for draw, own in zip(self.draws, self.clusters, strict=True):
             yield draw.explain(observed, groups)[1] @ clusters[own]
-
-
-def choose(rng: Generator, chances: np.ndarray) -> np.ndarray:
-    """One option for each row."""
-    sums = chances.cumsum(1, float)
-    return (sums[:, :-1] < rng.random((len(sums), 1)) * sums[:, -1:]).sum(1)
 
 
 class Predictions(NamedTuple):

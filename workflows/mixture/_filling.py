@@ -9,7 +9,8 @@ from numpy.random import Generator
 from franchise._formats.kinds import Kinds
 from franchise._formats.measurements import Measurements
 from franchise._formats.tables.cells import key
-from franchise.mixture._evaluate import Predictor, chunks_of, choose
+from franchise.mixture._evaluate import Predictor, chunks_of
+from franchise.models.simulating import choose
 from franchise.pipeline.pools import Pool, iterate_tasks
 
 

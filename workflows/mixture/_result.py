@@ -22,10 +22,11 @@ from franchise._formats.collections import computed
 from franchise._formats.kinds import Kinds
 from franchise._formats.outputs import open_output
 from franchise.mixture._checking import checking_groups
-from franchise.mixture._evaluate import Predictions, Predictor, choose, evaluate
+from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.mixture._filling import drawn_values, expected_values, with_cells
 from franchise.mixture._profiles import profiles, proportions, telling
 from franchise.models.discrete.conjugate import edges_of
+from franchise.models.simulating import choose
 from franchise.pipeline.hdf5 import hdf5_file
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool

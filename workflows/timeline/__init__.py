@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator
 
+from franchise._core.forecast_command import COMMANDS
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
 from franchise._core.options import Columns, FitOptions, Gamma
@@ -52,5 +53,5 @@ def _code() -> "Code[Fit]":
     return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
 
 
-JOB = Job("timeline", __doc__, Options, _code)
+JOB = Job("timeline", __doc__, Options, _code, COMMANDS)
 fit = fit_function(JOB, Options, "a table, as `mixture` does, or to a corpus, as `topics` does")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from franchise._core import result
+from franchise._core.forecasting import Forecasting, Outlook
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.verdict import Terms
 from franchise._formats.prose import count, tabulate
@@ -17,12 +18,13 @@ from franchise.pipeline.results import unpool
 from franchise.timeline import _schema
 from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import Predictions, evaluate
+from franchise.timeline._forecast import forecast
 from franchise.timeline._kinds import Documents, NewRows, Numbers
 
 SHOWN = 15
 
 
-class Fit(result.FitWithMetadata):
+class Fit(result.FitWithMetadata, Forecasting):
     """Clusters with their lives, numbered from 0 by falling size.
 
     `predict` gives the rows, with `cluster`, `certainty` and `log_density`. Later epochs are
@@ -83,13 +85,28 @@ class Fit(result.FitWithMetadata):
         words = self.tree["constant_data"]["word"].to_numpy()
         return [" ".join(words[row[:most]]) for row in self.tree["summary"][name].to_numpy()]
 
+    @property
+    def _clock(self) -> Clock:
+        return Clock(*json.loads(self.tree["constant_data"]["clock"].item()))
+
+    @property
+    def _draws(self) -> list[dict[str, Any]]:
+        return unpool(self.tree["components"], list(map(str, self.tree["components"].data_vars)))
+
+    def _forecast(self, data: Any, rng: np.random.Generator, steps: int, level: float) -> Outlook:
+        if self._of_documents:
+            raise InputError(
+                "a corpus has no values to forecast: its topics stay as they were in the last "
+                "epoch, and `predict` labels later documents by them"
+            )
+        rows = Numbers.read_new(data, None, stored := self.tree["constant_data"], self.settings)
+        epochs = self._clock.epochs(rows.times, self.settings["time"])
+        return forecast(rng, self._draws, stored, self._clock, rows, epochs, steps, level)
+
     def _evaluate(self, data: Any, metadata: Any, pool: Pool) -> tuple[NewRows, Predictions]:
         kind, stored = Documents if self._of_documents else Numbers, self.tree["constant_data"]
         rows = kind.read_new(data, metadata, stored, self.settings)
-        epochs = Clock(*json.loads(stored["clock"].item())).epochs(
-            rows.times, self.settings["time"]
-        )
-        draws = unpool(self.tree["components"], list(map(str, self.tree["components"].data_vars)))
+        epochs, draws = self._clock.epochs(rows.times, self.settings["time"]), self._draws
         forecasts, labels = [kind.forecast(d, stored) for d in draws], [d["label"] for d in draws]
         found = evaluate(forecasts, labels, rows.values, epochs, pool)
         return rows, found._replace(log_density=found.log_density + rows.offset)
