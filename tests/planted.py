@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
 
@@ -81,3 +82,43 @@ def pattern_match(truth, found):
         x / np.linalg.norm(x, axis=1, keepdims=True) for x in (truth, np.asarray(found))
     )
     return np.abs(truth @ found.T).max(1).min()
+
+
+def latent_classes(rows, seed=0, classes=4, numbers=2, categories=6, counts=3, groups=None):
+    """A table whose numbers are noise, with a tenth of its cells empty.
+
+    Also each row's class, and its likeliest class under the true parameters. With `groups`, each
+    run of so many rows has proportions of its own.
+    """
+    rng = np.random.default_rng(seed)
+    weights = rng.dirichlet(np.full(classes, 8.0))[None].repeat(rows, 0)
+    if groups:
+        weights = rng.dirichlet(2 * weights[0], -(-rows // groups))[np.arange(rows) // groups]
+    truth = (weights.cumsum(1)[:, :-1] < rng.random((rows, 1))).sum(1)
+    columns, logs = {}, np.log(weights + 1e-300)
+    for i in range(numbers + categories + counts):
+        filled = rng.random(rows) > 0.1
+        if i < numbers:
+            columns[f"x{i}"] = np.where(filled, rng.normal(size=rows), np.nan)
+        elif i < numbers + categories:
+            chances = rng.dirichlet(np.full(2 + i % 4, 0.6), classes)
+            own = (chances.cumsum(1)[truth, :-1] < rng.random((rows, 1))).sum(1)
+            logs += filled[:, None] * np.log(chances.T[own])
+            columns[f"c{i}"] = pd.Categorical.from_codes(np.where(filled, own, -1), list("abcde"))
+        else:
+            size = rng.uniform(1, 6)
+            stops = size / (size + np.exp(rng.normal(1, 1, classes)))
+            own = rng.negative_binomial(size, stops[truth])
+            logs += filled[:, None] * stats.nbinom.logpmf(own[:, None], size, stops)
+            columns[f"n{i}"] = np.where(filled, own, np.nan)
+    columns |= {"group": np.arange(rows) // groups} if groups else {}
+    return pd.DataFrame(columns), truth, logs.argmax(1)
+
+
+def count_chain(length, seed=0):
+    """Three states, in two overdispersed counts and a number that tells only the last apart."""
+    rng = np.random.default_rng(seed)
+    path = sticky_path(rng, 3, length, 0.95)
+    means = np.array([[0.5, 8], [6, 1], [15, 12]])[path]
+    calls, faults = rng.negative_binomial(4, 4 / (4 + means)).T
+    return path, pd.DataFrame({"calls": calls, "faults": faults, "load": rng.normal(path == 2)})

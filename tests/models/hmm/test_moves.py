@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from scipy import special
 
+from franchise.models.discrete import conjugate as discrete
 from franchise.models.hierarchy import Concentration
 from franchise.models.hmm import families, splitting, windows
+from franchise.models.hmm.counts import Counts
 from franchise.models.hmm.dynamics import Dynamics
 from franchise.models.hmm.emissions import Categorical, Gaussian, Run, Steps
 from franchise.models.hmm.model import Markov
@@ -23,10 +25,13 @@ BEGINS = np.arange(6) % 5 == 0
 ROUNDED = np.float32([[0, 1], [0, 0.5], [1.5, -1], [1, -1], [0, 1], [1.5, 0.5]])
 SYMBOLS = np.array([[0, 3], [0, -1], [1, 4], [2, 4], [0, 3], [1, 4]])
 SHARES, EDGES = np.array([0.5, 0.3, 0.2, 0.4, 0.6]), np.array([0, 3, 5])
+COUNTS = np.float32([[0, 0], [0.2, 1], [0.9, 9], [1, np.nan], [0.4, 0], [0.1, 15]])  # after a number
+HISTOGRAM = discrete.Histogram.of_counts(COUNTS[:, 1:])
 KINDS = {
     "gaussian": (Gaussian(), Steps(ROUNDED, BEGINS)),
     "autoregressive": (Dynamics(False), Steps(ROUNDED, BEGINS)),
     "categorical": (Categorical(SHARES, EDGES, Concentration(1, 1)), Steps(SYMBOLS, BEGINS)),
+    "counts": (Counts(discrete.Prior.of([], HISTOGRAM), HISTOGRAM), Steps(COUNTS, BEGINS)),
 }
 PATHS = [path for path in partitions(6) if max(path) < K]
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
@@ -65,6 +70,8 @@ def hyperparameters(kind):
     if kind == "gaussian":
         scales = map(np.array, itertools.product(grid, grid))
         return [(prior._replace(scale=x), np.prod(x * np.exp(-x))) for x in scales]
+    if kind == "counts":  # η and r are held, and have a Geweke test of their own
+        return [((prior[0]._replace(scale=x[None]), *prior[1:]), x * np.exp(-x)) for x in grid]
     return [(x, x * np.exp(-x)) for x in grid] if kind == "categorical" else [(prior, 1)]
 
 
@@ -143,13 +150,17 @@ def test_windows_alone_give_the_posterior(kind, steps):
         ("categorical", 1, 1_000, 0),
         ("categorical", 2, 1_500, 0),
         ("gaussian", 1, 700, 1e3),
+        ("counts", 2, 700, 0),
+        slow("counts", 1, 5_000, 1e3),
+        slow("counts", 3, 10_000, 0),
         slow("categorical", 3, 15_000, 0),
         slow("gaussian", 2, 10_000, 0),
         slow("autoregressive", 2, 10_000, 0),
         slow("autoregressive", 1, 5_000, 1e3),
     ],
 )
-def test_whole_rounds_give_the_posterior_on_any_shards(kind, shards, sweeps, effort):
+def test_whole_rounds_give_the_posterior_on_any_shards(kind, shards, sweeps, effort, monkeypatch):
+    monkeypatch.setattr(discrete.Prior, "updated", lambda self, *_: self)
     assert model_error(kind, shards, sweeps, effort) < LIMIT
 
 
@@ -172,4 +183,6 @@ def test_the_compiled_evidence_is_numpys(kind):
     (dishes, _, totals), emission = setting(kind), KINDS[kind][0]
     own = np.array(totals[-1].reshape(K, -1), float)
     found = [families.log_evidence(emission.family(dishes), total) for total in own]
+    if kind == "counts":  # whose bases the kernels leave out
+        found += own[:, -2] / 5 * HISTOGRAM.log_bases(dishes.prior[2])
     assert found == pytest.approx(emission.log_evidence(dishes, totals[-1]))

@@ -1,5 +1,6 @@
 import numpy as np
 
+from franchise.models.discrete.conjugate import NO_COLUMNS
 from franchise.models.gaussian.conjugate import Prior
 from franchise.models.gaussian.rows import moments_of
 from franchise.models.mixture import searching
@@ -13,7 +14,8 @@ def seated(values, seats):
     counts, nothing = np.bincount(seats, minlength=CAPACITY)[None], np.zeros(len(seats), int)
     moments, sticks = moments_of(values, seats, CAPACITY), np.full(CAPACITY, 1 / CAPACITY)
     prior = Prior.usual(values.shape[1])
-    return Seating(prior, moments, counts, sticks), Parcel(values, seats, nothing, nothing)
+    seating = Seating(prior, moments, counts, sticks, np.zeros((CAPACITY, 0)), NO_COLUMNS)
+    return seating, Parcel(values, seats, nothing, nothing, values[:, :0])
 
 
 def two_clusters(gap):
