@@ -19,6 +19,7 @@ class Classifier(NamedTuple):
     log_odds: np.ndarray  # (class, feature)
     size: np.ndarray  # (class,)
     tilt: float
+    absence: float = 1.0  # the weight of what a row lacks, beside that of what it has
 
     def scores(self, has: sparse.csr_array, unknown: sparse.csr_array) -> np.ndarray:
         """(row, class) log posteriors, less a constant, from the cells that are 1 and empty."""
@@ -28,7 +29,8 @@ class Classifier(NamedTuple):
             lacks = np.log1p(odds * math.exp(shift := step * self.tilt))
             own = lengths * shift - lacks.sum(0) + unknown @ lacks - step**2 / 2
             rest = np.logaddexp(rest, own)
-        return has @ log_odds + rest + np.log(self.size + 1)
+        present = has @ (log_odds - (1 - self.absence) * np.log1p(odds))
+        return present + self.absence * rest + np.log(self.size + 1)
 
 
 class Temperature(NamedTuple):

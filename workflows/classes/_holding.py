@@ -44,10 +44,13 @@ class Trained(NamedTuple):
     counts: Presences
     sizes: np.ndarray
     tilt: float
+    smoothing: float = 1.0  # a factor on the masses
+    absence: float = 1.0
 
     def classifier(self, masses: np.ndarray) -> Classifier:
+        masses = masses * self.smoothing
         log_odds = np.log(masses[0] + self.counts.on) - np.log(masses[1] + self.counts.off)
-        return Classifier(log_odds, self.sizes, self.tilt)
+        return Classifier(log_odds, self.sizes, self.tilt, self.absence)
 
     def scores_without(self, fold: Labeled, masses: np.ndarray) -> np.ndarray:
         """A fold's scores, with its rows taken out of their classes' counts.
@@ -61,7 +64,7 @@ class Trained(NamedTuple):
         masses = lessened * masses.sum(0) / lessened.sum(0)
         known = np.flatnonzero(on.any(0) | (not self.counts.on.any(0).all()))
         sizes = self.sizes - fold.sizes(len(self.sizes))
-        rest = Trained(Presences(on[:, known], off[:, known]), sizes, self.tilt)
+        rest = self._replace(counts=Presences(on[:, known], off[:, known]), sizes=sizes)
         return rest.classifier(masses[:, known]).scores(fold.has[:, known], fold.unknown[:, known])
 
 

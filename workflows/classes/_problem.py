@@ -31,6 +31,8 @@ from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import default_shards, even_cuts
 
 MOST_CELLS = 2**27  # of classes and features
+MOST_COMPARED = 100_000  # likewise, up to which the variants are tried
+VARIANTS = [(smoothing, absence) for smoothing in (1.0, 0.1, 0.01) for absence in (1.0, 0.5)]
 
 
 class Problem:
@@ -74,18 +76,38 @@ class Problem:
         records, sizes = records_of(next(outcomes)), self.sizes.to_numpy()
         by_chain = [_mean_masses(kept_draws([record])) for record in records]
         has, lacks = pooled = np.mean(by_chain, 0)
-        trained = Trained(self.counts, sizes, self.tilt)
+        plain = Trained(self.counts, sizes, self.tilt)
+        trained = self._choose(plain, pooled, pool)
         checks, comparison = self._check(trained, by_chain, pool)
+        checks |= {"smoothing": trained.smoothing, "absence": trained.absence}
+        if trained.smoothing != 1:
+            checks["sharp_log_odds"] = trained.classifier(pooled).log_odds.astype(np.float32)
         summary = {
             "class": self.sizes.index.to_numpy(object),
             "feature": self.stored.get("word") or self.stored["column"],
             "size": sizes,
             "tilt": self.tilt,
             "shared": has / (has + lacks),
-            "log_odds": trained.classifier(pooled).log_odds.astype(np.float32),
+            "log_odds": plain.classifier(pooled).log_odds.astype(np.float32),
         }
         components = pool_draws(_schema.COMPONENTS, kept_draws(records))
         return Contents(records, components, self.stored, summary | checks, comparison)
+
+    def _choose(self, plain: Trained, masses: np.ndarray, pool: Pool) -> Trained:
+        """The variant with the best Brier score on rows held back, if it is clearly the better."""
+        if self.counts.on.size > MOST_COMPARED:
+            return plain
+        labels = np.concatenate([fold.labels for fold in self.folds])
+        lengths = np.concatenate([fold.has.sum(1) for fold in self.folds])
+        variants, losses = [plain._replace(smoothing=s, absence=a) for s, a in VARIANTS], []
+        for variant in variants:
+            calls = [(fold, masses) for fold in self.folds]
+            scores = np.concatenate(map_tasks(pool, Trained.scores_without, variant, calls))
+            chances = np.exp(fit_temperature(scores, lengths, labels).log_chances(scores, lengths))
+            losses.append(np.square(chances).sum(1) - 2 * chances[np.arange(len(labels)), labels])
+        gains = losses[0] - np.array(losses)
+        best = int(gains.mean(1).argmax())
+        return variants[best] if gains[best].mean() > gains[best].std() / len(labels) ** 0.5 else plain
 
     def _check(
         self, trained: Trained, by_chain: list[np.ndarray], pool: Pool

@@ -32,7 +32,7 @@ class Fit(result.FitWithMetadata):
     _needs: ClassVar = {
         "constant_data": (),
         "components": (),
-        "summary": ("class", "feature", "shared", *Classifier._fields),
+        "summary": ("class", "feature", "shared", "log_odds", "size", "tilt"),
     }
 
     def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
@@ -88,8 +88,9 @@ class Fit(result.FitWithMetadata):
 
     def _chances(self, rows: Rows, pool: Pool) -> np.ndarray:
         summary, size = self.tree["summary"], rows.has.shape[0]
-        log_odds, sizes, tilt = (summary[name].to_numpy() for name in Classifier._fields)
-        known = Classifier(log_odds, sizes, tilt.item())
+        log_odds = summary["sharp_log_odds" if "sharp_log_odds" in summary else "log_odds"]
+        weights = (summary[name].item() for name in ("tilt", "absence") if name in summary)
+        known = Classifier(log_odds.to_numpy(), summary["size"].to_numpy(), *weights)
         calls = [(rows.has[cut], rows.unknown[cut]) for cut in even_cuts(size, -(-size // CHUNK))]
         scores = np.concatenate(map_tasks(pool, Classifier.scores, known, calls))
         learned = (summary[name].item() for name in Temperature._fields if name in summary)

@@ -20,6 +20,8 @@ with extra("sklearn"):
 class DirichletProcessMixture(DensityMixin, BaseEstimator):
     """`franchise.mixture.fit` for arrays, which may hold NaN. Its labels are clusters.
 
+    Every numeric column is of numbers. A DataFrame's other columns are categories.
+
     After `fit` it has `labels_`, `n_clusters_`, and the whole `franchise.mixture.Fit` as `result_`.
     """
 
@@ -40,11 +42,13 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         frame = self._frame(X, reset=True)
-        self.result_: Fit = fit_quietly("mixture", frame, infer_kinds=False, **self.get_params())
+        kinds = {"infer_kinds": False, "categorical": list(frame.select_dtypes(object)) or None}
+        self.result_: Fit = fit_quietly("mixture", frame, **kinds, **self.get_params())
         self.labels_ = self.result_.tree["summary"]["row_cluster"].to_numpy().astype(np.intp)
         self.n_clusters_ = self.result_.tree["summary"].sizes["cluster"]
         # Columns that the fit left out follow from the others.
-        filled = frame.fillna(frame.mean()).fillna(0)
+        numbers = frame.select_dtypes(float)
+        filled = numbers.fillna(numbers.mean()).fillna(0)
         self._expansion = np.linalg.lstsq(filled[self.result_._kinds.numbers].assign(one=1), filled)[0]
         return self
 
@@ -70,7 +74,10 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         """New rows, and their clusters."""
         check_is_fitted(self)
         rows = self.result_.sample(n_samples, seed=seed_of(self.random_state))
-        return rows.assign(cluster=1).to_numpy() @ self._expansion, rows["cluster"].to_numpy()
+        values = np.empty((n_samples, self.n_features_in_), object if self._text.any() else float)
+        values[:, ~self._text] = rows[self.result_._kinds.numbers].assign(one=1) @ self._expansion
+        values[:, self._text] = rows.reindex(columns=[f"x{i}" for i in np.flatnonzero(self._text)])
+        return values, rows["cluster"].to_numpy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -78,10 +85,21 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         return tags
 
     def _frame(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
-        values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-        return pd.DataFrame(values).add_prefix("x")
+        if not isinstance(X, pd.DataFrame) or not (text := _text_in(X) if reset else self._text).any():
+            values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+            self._text = np.zeros(values.shape[1], bool) if reset else self._text
+            return pd.DataFrame(values).add_prefix("x")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        self._text, frame = text, X.set_axis(range(X.shape[1]), axis=1)
+        return frame.astype({i: object if own else float for i, own in enumerate(text)}).add_prefix("x")
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self)
         read = self.result_._read(self._frame(X, reset=False))
         return self.result_._evaluate(read, Threads(1), chances=True)
+
+
+def _text_in(frame: pd.DataFrame) -> np.ndarray:
+    """(column,): whether it holds anything that is no number."""
+    numbers = frame.astype(object).apply(pd.to_numeric, errors="coerce")
+    return (numbers.isna() & frame.notna()).any().to_numpy()

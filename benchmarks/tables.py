@@ -1,0 +1,109 @@
+"""`mixture` on tables of numbers, categories and counts, beside StepMix and `IterativeImputer`."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.metrics import adjusted_rand_score as ari
+
+import franchise
+from benchmarks import measure as m
+from benchmarks.latent_classes import best_stepmix
+from benchmarks.measure import Row
+from tests.planted import gaussian_clusters, latent_classes
+
+NMES = m.SHARED / "data" / "mixtures" / "nmes.csv.gz"
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    warnings.simplefilter("ignore")  # that a peer has not converged
+    yield from planted()
+    yield from survey()
+    yield small_groups()
+    yield from million(scratch)
+
+
+def fit(table: pd.DataFrame, **options: object) -> franchise.mixture.Fit:
+    return franchise.mixture.fit(table, quiet=True, **options)
+
+
+def planted() -> Iterator[Row]:
+    for rows in (1_000, 20_000):
+        ours, best = [], []
+        for seed in range(5):
+            table, truth, likeliest = latent_classes(rows, seed)
+            ours.append(ari(truth, fit(table, seed=seed).tree["summary"]["row_cluster"]))
+            best.append(ari(truth, likeliest))
+        found = (", ".join(f"{x:.3f}" for x in scores) for scores in (ours, best))
+        yield Row(f"4 planted classes in {rows:,} rows, ARI of 5 tables", next(found), f"true parameters {next(found)}")
+    yield m.mixing_row("The first of those", (fit(latent_classes(1_000)[0], seed=s) for s in range(3)))
+
+
+def survey(seed: int = 0) -> Iterator[Row]:
+    table = pd.read_csv(NMES)
+    hidden = (np.random.default_rng(0).random(table.shape) < 0.1) & (table.columns != "region")
+    holed, folds = table.mask(hidden), [table.index % 5 == fold for fold in range(5)]
+    densities, filled = [], []
+    for held in folds:
+        kinds = (found := fit(table[~held], group="region", seed=seed))._kinds
+        peer = best_stepmix(table[~held], table[held], kinds)
+        densities.append([found.score(table[held]), *peer])
+        found = fit(holed[~held], group="region", seed=seed)
+        filled.append([found.predict(holed[held], fill=True), impute(holed, held)])
+    ours, *peers = np.mean(densities, 0)
+    yield Row("Health survey, held-out nats", f"{ours:.3f}", "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers))
+    both = [pd.concat(parts).sort_index() for parts in zip(*filled, strict=True)]
+    for name, columns in (("categories right", kinds.levels), ("error of counts", kinds.counts), ("error of numbers", kinds.numbers)):
+        ours, peer = (filling_score(table[list(columns)], holed, one) for one in both)
+        yield Row(f"Its hidden cells, {name}", f"{ours:.3f}", f"IterativeImputer {peer:.3f}")
+
+
+def impute(holed: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
+    """Categories are columns of zeros and ones, of which the largest wins."""
+    numbers, text = holed.select_dtypes("number"), holed.select_dtypes(exclude="number")
+    parts = {n: pd.get_dummies(text[n], dtype=float).mask(text[n].isna(), axis=0) for n in text}
+    wide = pd.concat([numbers, *(part.iloc[:, 1:] for part in parts.values())], axis=1).to_numpy()
+    values = IterativeImputer(random_state=0).fit(wide[~held]).transform(wide[held])
+    edges = np.cumsum([numbers.shape[1], *(part.shape[1] - 1 for part in parts.values())])
+    found = pd.DataFrame(values[:, : edges[0]], holed.index[held], numbers.columns)
+    for (name, part), (first, end) in zip(parts.items(), itertools.pairwise(edges), strict=True):
+        own = values[:, first:end]
+        found[name] = part.columns[np.c_[1 - own.sum(1), own].argmax(1)]
+    return found
+
+
+def filling_score(truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame) -> float:
+    """The share that is right, or the RMSE in standard deviations, averaged over the columns."""
+    scores = []
+    for name, own in truth.items():
+        right, found = own[hidden := holed[name].isna()], filled[name][hidden]
+        numeric = own.dtype.kind in "if"
+        scores.append(np.sqrt(np.mean((found - right) ** 2)) / own.std() if numeric else np.mean(found == right))
+    return float(np.mean(scores))
+
+
+def small_groups() -> Row:
+    """Each of 40 groups has 10 rows to fit, and 10 that are held out."""
+    table = latent_classes(800, groups=20)[0]
+    train, test = (table[table.index % 2 == half] for half in range(2))
+    kinds = {"columns": "x0,x1", "counts": list(table.filter(regex="^n")), "categorical": list(table.filter(regex="^c"))}
+    ours, pooled = fit(train, group="group", **kinds).score(test), fit(train, **kinds).score(test)
+    apart = [fit(own, **kinds).score(test[test["group"] == g]) for g, own in train.groupby("group")]
+    return Row("Planted groups of 10 rows, held-out nats", f"{ours:.3f}", f"pooled {pooled:.3f}, separate {np.mean(apart):.3f}")
+
+
+def million(scratch: Path) -> Iterator[Row]:
+    path, result = scratch / "million.parquet", scratch / "fit.nc"
+    pd.DataFrame(gaussian_clusters(20, 10**6, 20)[1]).add_prefix("x").to_parquet(path)
+    plain = m.fit("mixture", path, result)
+    table, truth, likeliest = latent_classes(10**6, 0, 20, numbers=6, categories=8, counts=6)
+    table.to_parquet(path)
+    mixed, found = m.fit("mixture", path, result), franchise.load(result).tree["summary"]
+    outcome = f"{found.sizes['cluster']} found, ARI {ari(truth, found['row_cluster']):.3f}"
+    yield Row("A million rows of 20 classes in 20 mixed columns", outcome, f"true parameters {ari(truth, likeliest):.3f}")
+    yield m.time_row("Its wall time", mixed.seconds, plain.seconds, "20 numeric columns")
