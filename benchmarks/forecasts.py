@@ -21,18 +21,29 @@ def measure(scratch: Path) -> Iterator[Row]:
     days = pd.read_csv(m.ROOT / "examples" / "seattle_weather.csv", parse_dates=["date"])
     known = int((days["date"].dt.year < 2015).sum())
     for emission in ("gaussian", "autoregressive", "state-space"):
-        yield chain_row(f"Seattle's 2015, `hmm`, {emission}", days[WEATHER], known, emission=emission)
+        yield chain_row(
+            f"Seattle's 2015, `hmm`, {emission}", days[WEATHER], known, emission=emission
+        )
     months = days["date"].dt.to_period("M")
     each = (
         (days[months < month], days[months == month])
         for month in pd.period_range("2015-01", "2015-12", freq="M")
     )
-    yield timeline_row("Seattle's 2015, `timeline`, the next month", each, WEATHER, time="date", epoch="month")
+    yield timeline_row(
+        "Seattle's 2015, `timeline`, the next month", each, WEATHER, time="date", epoch="month"
+    )
 
-    yield chain_row("A planted Gaussian chain", pd.DataFrame(gaussian_chain(6, 5_000)[1]).add_prefix("x"), 2_000)
+    yield chain_row(
+        "A planted Gaussian chain", pd.DataFrame(gaussian_chain(6, 5_000)[1]).add_prefix("x"), 2_000
+    )
     moving = pd.DataFrame(switching_dynamics(5_000)[1]).add_prefix("x")
     yield chain_row("Planted dynamics under noise", moving, 2_000, emission="state-space")
-    yield chain_row("A planted chain of two counts and a number", count_chain(5_000)[1], 2_000, counts="calls,faults")
+    yield chain_row(
+        "A planted chain of two counts and a number",
+        count_chain(5_000)[1],
+        2_000,
+        counts="calls,faults",
+    )
     each = (
         (table[table["time"] < end], table[table["time"] == end])
         for table in map(tracks, range(3))
@@ -63,7 +74,10 @@ def row(name: str, trials: list[tuple], columns: list[str]) -> Row:
     for past, later, found in trials:
         values, spread = later[columns].to_numpy(), past[columns].std().to_numpy()
         ends = [found[[f"{c}_{end}" for c in columns]].to_numpy() for end in ("low", "high")]
-        for scores, (low, high) in ((ours, ends), (plain, past[columns].quantile([0.05, 0.95]).values)):
+        for scores, (low, high) in (
+            (ours, ends),
+            (plain, past[columns].quantile([0.05, 0.95]).values),
+        ):
             inside = (low <= values) & (values <= high)
             scores.append(np.stack(np.broadcast_arrays(inside, (high - low) / spread), -1))
     ours, plain = ("{:.1%}, {:.2f}".format(*np.concatenate(x).mean((0, 1))) for x in (ours, plain))

@@ -11,6 +11,8 @@ from benchmarks.measure import ROOT
 from franchise._core.jobs import find_job
 from franchise._core.report.sections import Picture
 
+WEATHER, MEASURED = ROOT / "examples" / "seattle_weather.csv", "temp_max,temp_min,wind"
+
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {
     "topics": ("speeches.csv.gz", {"group": "president"}, 1),
@@ -38,8 +40,20 @@ def draw_differences(folder: Path) -> None:
     fit.compare(output=folder / "differences.png")  # which does not depend on the chains
 
 
+def draw_profiles(folder: Path) -> None:
+    fit = franchise.mixture.fit(WEATHER, columns=MEASURED, categorical="weather", quiet=True)
+    find_job("mixture").code().sections(fit)[1].figure.savefig(folder / "profiles.png", dpi=90)
+
+
+def draw_forecast(folder: Path) -> None:
+    fit = franchise.hmm.fit(WEATHER, columns=MEASURED, emission="autoregressive", quiet=True)
+    fit.forecast(WEATHER, steps=14, output=folder / "forecast.png")
+
+
+OTHERS = {"differences": draw_differences, "profiles": draw_profiles, "forecast": draw_forecast}
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", franchise.InputWarning)
-    for name in sys.argv[1:] or [*EXAMPLES, "differences"]:
+    for name in sys.argv[1:] or [*EXAMPLES, *OTHERS]:
         images = ROOT / "docs" / "images"
-        draw_differences(images) if name == "differences" else draw(name, images)
+        OTHERS[name](images) if name in OTHERS else draw(name, images)

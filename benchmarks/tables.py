@@ -40,8 +40,14 @@ def planted() -> Iterator[Row]:
             ours.append(ari(truth, fit(table, seed=seed).tree["summary"]["row_cluster"]))
             best.append(ari(truth, likeliest))
         found = (", ".join(f"{x:.3f}" for x in scores) for scores in (ours, best))
-        yield Row(f"4 planted classes in {rows:,} rows, ARI of 5 tables", next(found), f"true parameters {next(found)}")
-    yield m.mixing_row("The first of those", (fit(latent_classes(1_000)[0], seed=s) for s in range(3)))
+        yield Row(
+            f"4 planted classes in {rows:,} rows, ARI of 5 tables",
+            next(found),
+            f"true parameters {next(found)}",
+        )
+    yield m.mixing_row(
+        "The first of those", (fit(latent_classes(1_000)[0], seed=s) for s in range(3))
+    )
 
 
 def survey(seed: int = 0) -> Iterator[Row]:
@@ -56,9 +62,17 @@ def survey(seed: int = 0) -> Iterator[Row]:
         found = fit(holed[~held], group="region", seed=seed)
         filled.append([found.predict(holed[held], fill=True), impute(holed, held)])
     ours, *peers = np.mean(densities, 0)
-    yield Row("Health survey, held-out nats", f"{ours:.3f}", "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers))
+    yield Row(
+        "Health survey, held-out nats",
+        f"{ours:.3f}",
+        "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers),
+    )
     both = [pd.concat(parts).sort_index() for parts in zip(*filled, strict=True)]
-    for name, columns in (("categories right", kinds.levels), ("error of counts", kinds.counts), ("error of numbers", kinds.numbers)):
+    for name, columns in (
+        ("categories right", kinds.levels),
+        ("error of counts", kinds.counts),
+        ("error of numbers", kinds.numbers),
+    ):
         ours, peer = (filling_score(table[list(columns)], holed, one) for one in both)
         yield Row(f"Its hidden cells, {name}", f"{ours:.3f}", f"IterativeImputer {peer:.3f}")
 
@@ -83,7 +97,11 @@ def filling_score(truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame
     for name, own in truth.items():
         right, found = own[hidden := holed[name].isna()], filled[name][hidden]
         numeric = own.dtype.kind in "if"
-        scores.append(np.sqrt(np.mean((found - right) ** 2)) / own.std() if numeric else np.mean(found == right))
+        scores.append(
+            np.sqrt(np.mean((found - right) ** 2)) / own.std()
+            if numeric
+            else np.mean(found == right)
+        )
     return float(np.mean(scores))
 
 
@@ -91,10 +109,18 @@ def small_groups() -> Row:
     """Each of 40 groups has 10 rows to fit, and 10 that are held out."""
     table = latent_classes(800, groups=20)[0]
     train, test = (table[table.index % 2 == half] for half in range(2))
-    kinds = {"columns": "x0,x1", "counts": list(table.filter(regex="^n")), "categorical": list(table.filter(regex="^c"))}
+    kinds = {
+        "columns": "x0,x1",
+        "counts": list(table.filter(regex="^n")),
+        "categorical": list(table.filter(regex="^c")),
+    }
     ours, pooled = fit(train, group="group", **kinds).score(test), fit(train, **kinds).score(test)
     apart = [fit(own, **kinds).score(test[test["group"] == g]) for g, own in train.groupby("group")]
-    return Row("Planted groups of 10 rows, held-out nats", f"{ours:.3f}", f"pooled {pooled:.3f}, separate {np.mean(apart):.3f}")
+    return Row(
+        "Planted groups of 10 rows, held-out nats",
+        f"{ours:.3f}",
+        f"pooled {pooled:.3f}, separate {np.mean(apart):.3f}",
+    )
 
 
 def million(scratch: Path) -> Iterator[Row]:
@@ -105,5 +131,9 @@ def million(scratch: Path) -> Iterator[Row]:
     table.to_parquet(path)
     mixed, found = m.fit("mixture", path, result), franchise.load(result).tree["summary"]
     outcome = f"{found.sizes['cluster']} found, ARI {ari(truth, found['row_cluster']):.3f}"
-    yield Row("A million rows of 20 classes in 20 mixed columns", outcome, f"true parameters {ari(truth, likeliest):.3f}")
+    yield Row(
+        "A million rows of 20 classes in 20 mixed columns",
+        outcome,
+        f"true parameters {ari(truth, likeliest):.3f}",
+    )
     yield m.time_row("Its wall time", mixed.seconds, plain.seconds, "20 numeric columns")

@@ -10,7 +10,9 @@ def choose(rng: Generator, chances: np.ndarray) -> np.ndarray:
     return (sums[:, :-1] < rng.random((len(sums), 1)) * sums[:, -1:]).sum(1)
 
 
-def normal(rng: Generator, mean: np.ndarray, covariance: np.ndarray, dish: np.ndarray) -> np.ndarray:
+def normal(
+    rng: Generator, mean: np.ndarray, covariance: np.ndarray, dish: np.ndarray
+) -> np.ndarray:
     """(row, column), from each row's Gaussian. A covariance may be singular."""
     variances, axes = np.linalg.eigh(covariance)
     roots = axes * np.sqrt(variances.clip(0))[:, None]

@@ -25,7 +25,9 @@ class Dishes(NamedTuple):
     @classmethod
     def of_counts(cls, means: np.ndarray, dispersion: np.ndarray) -> "Dishes":
         """From (dish, count column) means."""
-        logs = np.stack([-dispersion * np.log1p(means / dispersion), -np.log1p(dispersion / means)], 2)
+        logs = np.stack(
+            [-dispersion * np.log1p(means / dispersion), -np.log1p(dispersion / means)], 2
+        )
         return cls(side_by_side(logs.reshape(len(means), -1)), np.array(dispersion, float))
 
     def log_likelihoods(self, codes: np.ndarray, dishes: int) -> np.ndarray:
@@ -81,7 +83,7 @@ def add_counts(
 
 @inline
 def log_evidence_of_counts(mass: np.ndarray, dispersion: np.ndarray, total: np.ndarray) -> float:
-    """Without the bases, from the prior's mass and one dish's statistics, of which the last count."""
+    """Without the bases, from the prior's mass and the last of one dish's statistics."""
     found = 0.0
     for i in range(-len(dispersion), 0):
         stops, goes = mass[2 * i] + dispersion[i] * total[2 * i], mass[2 * i + 1] + total[2 * i + 1]

@@ -37,7 +37,11 @@ class Urns(NamedTuple):
 @inline
 def _refresh(urns: Urns, k: int, count: int) -> None:
     column = urns.sums.shape[1] - len(urns.dispersion) + count
-    stops, whole, size = urns.mass[k, urns.edges[column]], urns.sums[k, column], urns.dispersion[count]
+    stops, whole, size = (
+        urns.mass[k, urns.edges[column]],
+        urns.sums[k, column],
+        urns.dispersion[count],
+    )
     found = math.lgamma(stops + size) - math.lgamma(stops)
     urns.log_zero[k, count] = found - math.lgamma(whole + size) + math.lgamma(whole)
 

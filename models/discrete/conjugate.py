@@ -4,9 +4,9 @@
     a count y       ~ NegativeBinomial(r, p)    p ~ Beta(η · (1 + m/r), 1 + η · (1 + r/m))
     each column's   log η ~ Normal(1, 1.5²)     log r ~ Normal(1, 3²)
 
-A count has the probability Γ(r + y) / (Γ(r) · y!) · (1 − p)ʳ · pʸ, and the mean r·p / (1 − p). Under
-that beta the dishes' means average to the column's own mean m, and their logs have a variance of
-about 1/η. All dishes share a column's *dispersion* r; the larger it is, the nearer to Poisson.
+A count has the probability Γ(r + y) / (Γ(r) · y!) · (1 − p)ʳ · pʸ, and the mean r·p / (1 − p).
+Under that beta the dishes' means average to the column's own mean m, and their logs have a variance
+of about 1/η. All dishes share a column's *dispersion* r; the larger it is, the nearer to Poisson.
 
 So a count is a column of two categories, to which each row adds r and y. `codes` has the layout.
 """
@@ -176,7 +176,9 @@ class Prior(NamedTuple):
         """(row, bin)"""
         categories, counts = np.hsplit(codes, [self.categories])
         pairs = np.stack([counts >= 0, counts.clip(0)], 2).reshape(len(codes), -1)
-        return sparse.hstack([one_hot(categories, len(self.shares)), sparse.csr_array(pairs)], "csr")
+        return sparse.hstack(
+            [one_hot(categories, len(self.shares)), sparse.csr_array(pairs)], "csr"
+        )
 
     def features(self, codes: np.ndarray) -> np.ndarray:
         """The rows as points for k-means, with a variance of about 1 in each column."""
@@ -207,7 +209,9 @@ class Prior(NamedTuple):
             found = prior._replace(dispersion=value).log_evidence(totals).sum(0)
             return found[self.categories :] + histogram.log_bases(value)
 
-        return prior._replace(dispersion=_slice(rng, of_dispersion, self.dispersion, LOG_DISPERSION))
+        return prior._replace(
+            dispersion=_slice(rng, of_dispersion, self.dispersion, LOG_DISPERSION)
+        )
 
 
 def draw_counts(rng: Generator, means: np.ndarray, dispersion: np.ndarray) -> np.ndarray:

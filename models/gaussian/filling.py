@@ -26,7 +26,11 @@ def _conditional_means(
     rows: Rows, shares: np.ndarray, mean: np.ndarray, cov: np.ndarray
 ) -> np.ndarray:
     dishes, columns = mean.shape
-    factors, white, found = new_factors(dishes, columns), np.zeros(columns), np.zeros(rows.values.shape)
+    factors, white, found = (
+        new_factors(dishes, columns),
+        np.zeros(columns),
+        np.zeros(rows.values.shape),
+    )
     for run, known in enumerate(rows.known):
         for k in range(dishes * (known < columns)):
             factorize(rows, run, mean, cov, k, factors)

@@ -1,7 +1,7 @@
 """States that emit counts (`discrete.conjugate`), beside a Gaussian row that may have no columns.
 
 The counts are a step's last values. A state's statistics are its flattened moments and then its
-bins. `Dishes.prior` is the Gaussians' with η and r, and `drawn` is the Gaussians with the bins' logs.
+bins. `Dishes.prior` is the Gaussians' with η and r, and `drawn` has the bins' logs beside them.
 """
 
 from dataclasses import dataclass, replace
@@ -37,7 +37,9 @@ class Counts:
         points = np.hstack([filled, self.first.features(codes)])
         most = min(max(capacity * 7 // 8, 1), 1 + len(points) // (points.shape[1] + 8))
         seats, prior = first_seats(rng, points, most), gaussian.Prior.usual(filled.shape[1], 0.1)
-        inner = Dishes(prior, prior.given(np.zeros((capacity, *[filled.shape[1] + 1] * 2))).expected())
+        inner = Dishes(
+            prior, prior.given(np.zeros((capacity, *[filled.shape[1] + 1] * 2))).expected()
+        )
         moments = _GAUSSIAN.tally(inner, np.insert(filled, 0, 1, 1), seats)
         inner = Dishes(prior, prior.given(moments).draw(rng), rounding=rounding_of(numbers.values))
         return _joined(rng, inner, self.first, self.first.totals_of(codes, seats, capacity))
@@ -63,7 +65,9 @@ class Counts:
 
     def family(self, dishes: Dishes) -> Family:
         prior = self._prior(dishes)
-        return _GAUSSIAN.family(_inner(dishes))._replace(bins=prior.mass, dispersion=prior.dispersion)
+        return _GAUSSIAN.family(_inner(dishes))._replace(
+            bins=prior.mass, dispersion=prior.dispersion
+        )
 
     def with_prior(self, dishes: Dishes, family: Family) -> Dishes:
         moved = _GAUSSIAN.with_prior(_inner(dishes), family).prior

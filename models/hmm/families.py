@@ -151,7 +151,11 @@ def _fill_counts(
     for i in range(-len(family.dispersion), 0):
         stops = family.bins[2 * i] + family.dispersion[i] * total[2 * i]
         goes = family.bins[2 * i + 1] + total[2 * i + 1]
-        odds = log_gamma_draw(rng, goes) - log_gamma_draw(rng, stops) if drawn else math.log(goes / stops)
+        odds = (
+            log_gamma_draw(rng, goes) - log_gamma_draw(rng, stops)
+            if drawn
+            else math.log(goes / stops)
+        )
         table[2 * i - 1, lane] = -family.dispersion[i] * np.logaddexp(0, odds)
         table[2 * i, lane] = max(-np.logaddexp(0, -odds), math.log(TINY))
 
@@ -193,7 +197,13 @@ def weigh(family: Family, table: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @inline
 def _weigh_four(
-    inputs: int, size: int, table: np.ndarray, lane: int, values: np.ndarray, first: int, fits: np.ndarray
+    inputs: int,
+    size: int,
+    table: np.ndarray,
+    lane: int,
+    values: np.ndarray,
+    first: int,
+    fits: np.ndarray,
 ) -> None:
     """Four steps share the cost of these short loops."""
     last = len(values) - 1

@@ -14,7 +14,9 @@ from franchise.models.simulating import choose, normal
 class Futures:
     """So many simulations of each sequence under one draw, which go on a step at a time."""
 
-    def __init__(self, rng: Generator, machine: Machine, sequences: Sequence[Steps], size: int) -> None:
+    def __init__(
+        self, rng: Generator, machine: Machine, sequences: Sequence[Steps], size: int
+    ) -> None:
         self.rng, self.machine, self.shape = rng, machine, (len(sequences), size)
         chances, mean, covariance = map(np.array, zip(*map(machine.end_of, sequences), strict=True))
         owner = np.repeat(np.arange(len(sequences)), size)

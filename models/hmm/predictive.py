@@ -133,4 +133,6 @@ class Machine:
         values = hidden + np.sqrt(self.draw.get("noise", 0)) * rng.standard_normal(hidden.shape)
         if "rate" not in self.draw:
             return values
-        return np.hstack([values, draw_counts(rng, self.draw["rate"][states], self.draw["dispersion"])])
+        return np.hstack(
+            [values, draw_counts(rng, self.draw["rate"][states], self.draw["dispersion"])]
+        )

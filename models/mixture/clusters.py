@@ -7,7 +7,9 @@ SHALLOW = 0.5  # of the lower peak: a valley that stays above this does not part
 _PATH = np.r_[0, expit(np.linspace(-12, 12, 61)), 1][:, None, None]
 
 
-def join(sizes: np.ndarray, mean: np.ndarray, covariance: np.ndarray, apart: np.ndarray | None = None) -> np.ndarray:
+def join(
+    sizes: np.ndarray, mean: np.ndarray, covariance: np.ndarray, apart: np.ndarray | None = None
+) -> np.ndarray:
     """Each component's cluster, named by one of its members.
 
     The pair with the shallowest valley is refitted as one Gaussian, until all valleys are deep.

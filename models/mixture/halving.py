@@ -35,7 +35,9 @@ class Examples(NamedTuple):
         """Each one's likeliest of some slots."""
         found = log_densities(self.rows, dishes.mean[slots], dishes.covariance[slots])
         if others and self.codes.size:
-            found += others.dishes(others.expected_logs()[slots]).log_likelihoods(self.codes, len(slots))
+            found += others.dishes(others.expected_logs()[slots]).log_likelihoods(
+                self.codes, len(slots)
+            )
         return slots[(found + np.log(weights[:, slots]).astype(np.float32)[self.groups]).argmax(1)]
 
 
@@ -47,7 +49,12 @@ class Halves(NamedTuple):
 
 
 def halve(
-    rng: Generator, prior: Prior, examples: Examples, members: np.ndarray, groups: int, others: discrete.Prior = discrete.NO_COLUMNS
+    rng: Generator,
+    prior: Prior,
+    examples: Examples,
+    members: np.ndarray,
+    groups: int,
+    others: discrete.Prior = discrete.NO_COLUMNS,
 ) -> Halves | None:
     """None if the members, a mask of the examples, are too few or all alike."""
     chosen = np.flatnonzero(members)
@@ -61,7 +68,10 @@ def halve(
     vectors, statistics = np.insert(values, 0, 1, 1).T, None
     starts = [sides, _cut_across_valley(rng, prior, vectors)] if values.size else [sides]
     if others.columns:
-        starts, statistics = [*starts, _cut_across_correlation(rng, points)], others.statistics(codes)
+        starts, statistics = (
+            [*starts, _cut_across_correlation(rng, points)],
+            others.statistics(codes),
+        )
     rows = _Rows(prior, vectors, others, statistics)
     gain, (moments, totals), chances = max((_fit_two(rows, s) for s in starts), key=lambda x: x[0])
     counts = [np.bincount(examples.groups[chosen], own, groups) for own in chances]

@@ -4,6 +4,7 @@
 numbered from 0 in each column, and then the counts.
 """
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -92,7 +93,7 @@ class MixedDraw(NamedTuple):
         The category that stands for all those not seen is left out.
         """
         edges = self.others.edges[: self.others.categories + 1]
-        parts = [bins[..., first : end - 1] for first, end in zip(edges, edges[1:], strict=False)]
+        parts = [bins[..., first : end - 1] for first, end in itertools.pairwise(edges)]
         return [part / part.sum(-1, keepdims=True) for part in parts]
 
     def expected(self, observed: Observed, shares: np.ndarray) -> np.ndarray:
@@ -112,7 +113,9 @@ class MixedDraw(NamedTuple):
     def parameters(self, rng: Generator) -> "Parameters":
         weights = np.column_stack([self.numbers.count, self.numbers.count.sum(1)]).T
         weights = dirichlet(rng, weights + self.numbers.mass)
-        return Parameters(self, self.numbers.posterior().draw(rng), self.others.draw_logs(rng), weights)
+        return Parameters(
+            self, self.numbers.posterior().draw(rng), self.others.draw_logs(rng), weights
+        )
 
 
 class Parameters(NamedTuple):

@@ -51,7 +51,9 @@ class Shard(NamedTuple):
     codes: np.ndarray  # (row, column): the categories and counts, sorted alike
 
     @classmethod
-    def of(cls, number: int, values: np.ndarray, groups: np.ndarray, codes: np.ndarray | None = None) -> "Shard":
+    def of(
+        cls, number: int, values: np.ndarray, groups: np.ndarray, codes: np.ndarray | None = None
+    ) -> "Shard":
         """The rows come in order of group."""
         rows = Rows.of(values)
         own, first = (groups[rows.order] - groups[0]).astype(np.int64), int(groups[0])
@@ -207,7 +209,9 @@ class Mixture:
         levels = self.hierarchy.update(rng, state.levels, state.counts)
         dishes = prior.given(state.moments).draw(rng)
         others = self._others(state)
-        menu = self._menu(rng, dishes, levels.weights.max(0), self.sizes(state), others, state.totals)
+        menu = self._menu(
+            rng, dishes, levels.weights.max(0), self.sizes(state), others, state.totals
+        )
         state = state._replace(prior=prior, menu=menu, levels=levels, tuned=tuned)
         return state._replace(jump=self._propose(rng, state, dishes))
 
@@ -215,7 +219,9 @@ class Mixture:
         """The prior of the categories and counts, from the rows that were seated."""
         histogram = self.histogram
         if tally.histograms:
-            histogram = discrete.Histogram(*map(np.concatenate, zip(*tally.histograms, strict=True)))
+            histogram = discrete.Histogram(
+                *map(np.concatenate, zip(*tally.histograms, strict=True))
+            )
         others = self._others(state).updated(rng, state.totals, histogram)
         return state._replace(concentration=others.concentration, dispersion=others.dispersion)
 
@@ -246,15 +252,24 @@ class Mixture:
         parcel = Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
         _, sticks, alpha, gamma = state.levels
         others = self._others(state)
-        given = Seating(state.prior, state.moments, state.counts, sticks, state.totals, others), parcel
+        given = (
+            Seating(state.prior, state.moments, state.counts, sticks, state.totals, others),
+            parcel,
+        )
         how = (alpha if self.hierarchy.alpha else 0.0, gamma), self._quota
         passes = self.passes if self.size <= SMALL else 0
-        if passes >= FEWEST_TO_SEARCH and SEARCH_FROM <= tuned < SEARCH_UNTIL and not others.columns:
+        if (
+            passes >= FEWEST_TO_SEARCH
+            and SEARCH_FROM <= tuned < SEARCH_UNTIL
+            and not others.columns
+        ):
             prior, moments, counts, sticks, totals, _ = searching.search(rng, *given, *how)
         else:
             prior, moments, counts, sticks, totals, _ = rearrange(rng, *given, *how, passes)
         levels = state.levels._replace(stick_weights=sticks)
-        return state._replace(prior=prior, moments=moments, counts=counts, levels=levels, totals=totals)
+        return state._replace(
+            prior=prior, moments=moments, counts=counts, levels=levels, totals=totals
+        )
 
     def _tune(self, rng: Generator, state: State, tuned: float) -> State:
         sizes = self.sizes(state)
@@ -270,7 +285,9 @@ class Mixture:
         given = state.prior, state.moments, self._others(state), state.totals
         state = _merge(state, merges := tuning.choose_merges(rng, *given))
         spared = np.setdiff1d(np.flatnonzero(sizes), [k for one in merges for k in one])
-        return _split(state, self._halve(rng, state, spared, tuning.worth_splitting))._replace(rest=2)
+        return _split(state, self._halve(rng, state, spared, tuning.worth_splitting))._replace(
+            rest=2
+        )
 
     def _halve(
         self, rng: Generator, state: State, slots: np.ndarray, wanted: Callable[..., bool]

@@ -198,7 +198,9 @@ def _allocate(
         else:
             lead = second[0] - first[0]
             for side in range(2 * (parcel.codes.shape[1] > 0)):
-                lead += (2 * side - 1) * log_predictive(dishes.urns, scratch + side, parcel.codes, row)
+                lead += (2 * side - 1) * log_predictive(
+                    dishes.urns, scratch + side, parcel.codes, row
+                )
             odds = math.exp(min(max(lead, -200), 200))
             odds *= counts[group, 1] * place + mass * sizes[scratch + 1]
             odds /= counts[group, 0] * place + mass * sizes[scratch]

@@ -22,7 +22,9 @@ def _penalty(columns: int, others: discrete.Prior, rows: float) -> float:
     return ((columns + 1) * (columns + 2) / 4 + others.parameters / 2) * np.log(rows)
 
 
-def choose_merges(rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray) -> list[list[int]]:
+def choose_merges(
+    rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray
+) -> list[list[int]]:
     """Disjoint sets of slots that one dish fits as well, by BIC. The largest sets go first.
 
     Pairs would not do: when a Gaussian is in many pieces, no two of them make a Gaussian.
@@ -56,7 +58,9 @@ def _near_sets(dishes: Gaussians, others: discrete.Posterior) -> list[tuple[int,
     return sorted({tuple(sorted(one)) for one in sets + branches if len(one) > 1})
 
 
-def _margin(rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray) -> float:
+def _margin(
+    rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.Prior, totals: np.ndarray
+) -> float:
     """What some dishes gain over their union, as a multiple of BIC's penalty.
 
     The gain is their rows times their divergence from the union. The evidence of the seats would
@@ -77,7 +81,13 @@ def _margin(rng: Generator, prior: Prior, moments: np.ndarray, others: discrete.
     return _divergence(rng, shares, dishes.mean, roots, found) / allowed
 
 
-def _divergence(rng: Generator, shares: np.ndarray, mean: np.ndarray, roots: np.ndarray, others: discrete.Posterior) -> float:
+def _divergence(
+    rng: Generator,
+    shares: np.ndarray,
+    mean: np.ndarray,
+    roots: np.ndarray,
+    others: discrete.Posterior,
+) -> float:
     """Of a mixture of all but the last of these dishes from the last, by Monte Carlo."""
     noise = rng.standard_normal((max(DRAWS // len(shares), FEWEST_DRAWS), mean.shape[1]))
     points = mean[:-1, None] + noise @ roots[:-1].mT  # (dish, draw, column)

@@ -60,12 +60,20 @@ class TrackForecast(Forecast):
     def simulate(self, rng: Generator, epoch: int, size: int) -> np.ndarray:
         """New rows of an epoch after the last. Some found a cluster, and so come from the prior."""
         cells, scale = self.cells(epoch), self.draw["scale"]
-        weights, (mean, covariance) = self.draw["next_weight"][cells], self._at(cells, epoch - self.last)
+        weights, (mean, covariance) = (
+            self.draw["next_weight"][cells],
+            self._at(cells, epoch - self.last),
+        )
         seats = choose(rng, np.tile(np.append(weights, max(1 - weights.sum(), 0)), (size, 1)))
-        prior, new = Prior.usual(len(scale))._replace(scale=scale), np.flatnonzero(seats == len(cells))
+        prior, new = (
+            Prior.usual(len(scale))._replace(scale=scale),
+            np.flatnonzero(seats == len(cells)),
+        )
         born = prior.given(np.zeros((len(new), len(scale) + 1, len(scale) + 1))).draw(rng)
         seats[new] += np.arange(len(new))
-        return normal(rng, np.vstack([mean, born.mean]), np.vstack([covariance, born.covariance]), seats)
+        return normal(
+            rng, np.vstack([mean, born.mean]), np.vstack([covariance, born.covariance]), seats
+        )
 
     def _weigh(self, cells: np.ndarray, beyond: int, block: tracks.Block) -> np.ndarray:
         return log_densities(block.rows, *self._at(cells, beyond))

@@ -39,9 +39,13 @@ def test_intervals_cover_the_steps_that_follow_each_sequence(chain, fit):
     past, future = later[later.index % 50 < 45], later[later.index % 50 >= 45]
     found = fit.forecast(past, steps=5, level=0.8).set_index(future.index)
     assert list(found["sequence"].astype(int)) == list(future["run"])
-    assert future["load"].between(found["load_low"], found["load_high"]).mean() == pytest.approx(0.8, abs=0.05)
+    assert future["load"].between(found["load_low"], found["load_high"]).mean() == pytest.approx(
+        0.8, abs=0.05
+    )
     assert 0.78 < future["calls"].between(found["calls_low"], found["calls_high"]).mean() < 0.92
-    assert hamming(chain[0][future.index], found["state"]) == pytest.approx(1 - found["certainty"].mean(), abs=0.08)
+    assert hamming(chain[0][future.index], found["state"]) == pytest.approx(
+        1 - found["certainty"].mean(), abs=0.08
+    )
 
 
 @pytest.mark.parametrize("noise", [None, 0.5])
@@ -56,7 +60,9 @@ def test_simulated_dynamics_have_the_density_that_the_filter_gives_the_next_step
     futures = Futures(np.random.default_rng(0), machine, [Steps(past, np.arange(2) == 0)], 20_000)
     values = next(futures.steps())[1].ravel()
     longer = np.float32([[*past[:, 0], x] for x in grid]).reshape(-1, 1)
-    chances = 0.1 * np.exp(machine.log_densities(Steps(longer, np.arange(len(longer)) % 3 == 0))[2::3])
+    chances = 0.1 * np.exp(
+        machine.log_densities(Steps(longer, np.arange(len(longer)) % 3 == 0))[2::3]
+    )
     assert worst_error(np.c_[values, values**2], [chances @ grid, chances @ grid**2]) < LIMIT
 
 
@@ -90,7 +96,9 @@ def test_the_command_and_its_step_write_a_table_or_a_picture(chain, fit, cli, ex
         "[options]\nsteps = 3\n"
     )
     assert cli("run", "job.toml").status == 0
-    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), fit.forecast("t.csv", steps=3), check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("out.csv"), fit.forecast("t.csv", steps=3), check_dtype=False
+    )
     assert cli("forecast", "fit.nc", "t.csv", "-o", "t.csv").refused("is an input")
     assert cli("forecast", "fit.nc", "t.csv", "--steps", 0, "-o", "a.csv").refused("'steps'")
     assert cli("forecast", "pdb30", "t.csv", "-o", "a.csv").refused("makes no forecast")

@@ -8,7 +8,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
-from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions, ScoreOptions
+from franchise._core.options import (
+    CompareOptions,
+    ExportOptions,
+    Placement,
+    PredictOptions,
+    ScoreOptions,
+)
 from franchise._formats.prose import suggest
 from franchise._formats.settings import Source, declared, option, validate
 from franchise.pipeline.errors import InputError

@@ -32,12 +32,16 @@ def forecast(
     _step(inputs, result=result, output=output, **options)
 
 
-def _step(inputs: list[Path], *, result: Path, output: Path, client: Any = None, **options: Any) -> None:
+def _step(
+    inputs: list[Path], *, result: Path, output: Path, client: Any = None, **options: Any
+) -> None:
     from franchise._core.forecasting import Forecasting
     from franchise._core.result import load
 
     if not isinstance(fit := load(result), Forecasting):
-        raise InputError(f"{result}: a {fit._job.name} result makes no forecast; hmm and timeline do")
+        raise InputError(
+            f"{result}: a {fit._job.name} result makes no forecast; hmm and timeline do"
+        )
     if not inputs:
         raise InputError("forecast needs the key 'input'")
     fit.forecast(inputs, output=output, **options)

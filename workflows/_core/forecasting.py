@@ -69,7 +69,9 @@ class Forecasting(Fit[pd.DataFrame]):
         return found.table
 
     @abc.abstractmethod
-    def _forecast(self, data: Any, rng: np.random.Generator, steps: int, level: float) -> Outlook: ...
+    def _forecast(
+        self, data: Any, rng: np.random.Generator, steps: int, level: float
+    ) -> Outlook: ...
 
 
 def summarize(values: np.ndarray, level: float) -> np.ndarray:
@@ -93,7 +95,10 @@ def columns_for(names: Sequence[str], suffixes: Sequence[str] = ("_low", "_high"
 
 def draw(found: Outlook, level: float) -> figures.Figure:
     names, ahead = list(found.past)[:SHOWN_COLUMNS], np.arange(1, found.steps + 1)
-    past, future = found.past[found.past.index > -max(4 * found.steps, 24)], found.values[: found.steps]
+    past, future = (
+        found.past[found.past.index > -max(4 * found.steps, 24)],
+        found.values[: found.steps],
+    )
     figure = figures.new_figure(10, 1.5 * len(names) + 1.8)
     heights = [1.5] * len(names) + [1.1]
     *panels, last = figure.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -106,7 +111,14 @@ def draw(found: Outlook, level: float) -> figures.Figure:
         else:
             seen, expected = seen.map(figures.label), expected.map(figures.label)
         joined = seen.index.is_unique and expected.dtype.kind == "f"
-        axes.plot(seen.index, seen.to_numpy(), ".-" if joined else ".", color="black", linewidth=0.6, markersize=3)
+        axes.plot(
+            seen.index,
+            seen.to_numpy(),
+            ".-" if joined else ".",
+            color="black",
+            linewidth=0.6,
+            markersize=3,
+        )
         axes.plot(ahead, expected.to_numpy(), ".-" if expected.dtype.kind == "f" else ".")
         axes.set_ylabel(figures.label(name))
     (noun, labels), (_, certainty) = list(found.leading.items())[-2:]
@@ -117,5 +129,7 @@ def draw(found: Outlook, level: float) -> figures.Figure:
     last.set(ylabel=f"likeliest {noun}", ylim=(0, 1.2), xlabel=f"{found.unit}s after the last")
     last.locator_params(axis="x", integer=True)
     if any(f"{name}_low" in future for name in names):
-        panels[0].set_title(f"Means, with {level:.0%} intervals for a new value", loc="left", fontsize=10)
+        panels[0].set_title(
+            f"Means, with {level:.0%} intervals for a new value", loc="left", fontsize=10
+        )
     return figure

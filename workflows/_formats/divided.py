@@ -1,6 +1,5 @@
 """A table that workers read in parts. The driver sees a sample, and what adds up over the rest."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import pandas as pd
 
 from franchise._formats import measurements
 from franchise._formats.checksums import checksum
-from franchise._formats.measurements import Units, read_columns, read_groups, some_rows
+from franchise._formats.measurements import Units, read_columns, read_groups
 from franchise._formats.tables import Table
 from franchise._formats.tables.partitions import divide
 from franchise.pipeline.errors import InputError, collected_warnings
@@ -53,7 +52,9 @@ class DividedTable:
         """
         runs = raw.in_runs(rows_in_piece(width))
         units = Units.pooled(list(self.readers.apply(partial(_moments, numbers), zip(runs))))
-        standard = Pieces.of(self.readers.map(partial(_standardize, units.padded(width)), zip(runs)))
+        standard = Pieces.of(
+            self.readers.map(partial(_standardize, units.padded(width)), zip(runs))
+        )
         return units, standard, self.checksum(raw, content, width)
 
     def checksum(self, rows: Pieces, content: Callable[..., Any], width: int) -> str:

@@ -55,10 +55,16 @@ def is_count(some: np.ndarray, span: np.ndarray) -> bool:
     Those that are neither tied nor skewed, such as ages, do better as numbers.
     """
     times = np.unique(some, return_counts=True)[1]
-    if len(times) < 3 or len(some) < 1 / RARE or not (0 <= span[0] <= 3 and span[1] <= LARGEST_INFERRED):
+    if (
+        len(times) < 3
+        or len(some) < 1 / RARE
+        or not (0 <= span[0] <= 3 and span[1] <= LARGEST_INFERRED)
+    ):
         return False
     tied, skewed = times.max() >= RARE * len(some), some.std() > 0.7 * some.mean()
-    return bool((tied or skewed) and times[-1] <= RARE * len(some) and some.var() > 0.7 * some.mean())
+    return bool(
+        (tied or skewed) and times[-1] <= RARE * len(some) and some.var() > 0.7 * some.mean()
+    )
 
 
 def are_few(distinct: int, rows: float) -> bool:

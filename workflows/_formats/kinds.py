@@ -76,7 +76,10 @@ class Kinds(NamedTuple):
         def listed(name: str) -> list[Any]:
             return group[name].to_numpy().tolist() if name in group.variables else []
 
-        sizes, every = dict(zip(listed("discrete_column"), listed("n_levels"), strict=True)), iter(listed("level"))
+        sizes, every = (
+            dict(zip(listed("discrete_column"), listed("n_levels"), strict=True)),
+            iter(listed("level")),
+        )
         levels = {name: [next(every) for _ in range(size)] for name, size in sizes.items() if size}
         numbers, counts = listed("column"), [name for name in sizes if name not in levels]
         return cls(listed("fitted_column") or numbers, numbers, levels, counts, Units.stored(group))
@@ -94,10 +97,14 @@ class Kinds(NamedTuple):
             if name in table and name in self.levels:
                 values[:, i] = _number_categories(table, name, self.levels[name])
             elif name in table:
-                values[:, i] = read_counts(table, name) if name in self.counts else table.numbers(name)
+                values[:, i] = (
+                    read_counts(table, name) if name in self.counts else table.numbers(name)
+                )
         if absent := [repr(name) for name in self.order if name not in table]:
             if len(absent) == len(self.order):
-                raise InputError(f"{table.name}: has none of the fit's columns, {list_names(absent)}")
+                raise InputError(
+                    f"{table.name}: has none of the fit's columns, {list_names(absent)}"
+                )
             warn(f"{table.name}: has no column {list_names(absent)}, whose cells count as empty")
         return Measurements(table, self.names, values)
 
@@ -152,12 +159,14 @@ def _loosely(label: str) -> str:
 
 def _number_categories(table: Table, name: str, levels: list[str]) -> np.ndarray:
     codes, seen = read_categories(table, name)
-    exact, loose = ({spelled(one): i for i, one in enumerate(levels)} for spelled in (str, _loosely))
+    exact, loose = (
+        {spelled(one): i for i, one in enumerate(levels)} for spelled in (str, _loosely)
+    )
     numbers = [exact.get(one, loose.get(_loosely(one), len(levels))) for one in seen]
     found = np.array([*numbers, np.nan])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
     if new := [repr(one) for one, i in zip(seen, numbers, strict=True) if i == len(levels)]:
         warn(
-            f"{table.name}: the fit has not seen {list_names(new, 5)} in the column '{name}', which "
-            f"gets a small probability in {count((found == len(levels)).sum(), 'row')}"
+            f"{table.name}: the fit has not seen {list_names(new, 5)} in the column '{name}', "
+            f"which gets a small probability in {count((found == len(levels)).sum(), 'row')}"
         )
     return found

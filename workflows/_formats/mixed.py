@@ -35,7 +35,9 @@ class Mixed(NamedTuple):
     counts: list[Frequencies]
 
 
-def open_table(data: Any, options: Mapping[str, Any], group: str | None, readers: Readers) -> DividedTable:
+def open_table(
+    data: Any, options: Mapping[str, Any], group: str | None, readers: Readers
+) -> DividedTable:
     """With the columns that any of the `FLAGS` names."""
     named = {flag: split_names(options.get(flag), flag) for flag in FLAGS}
     for one, other in (("categorical", "counts"), ("categorical", ""), ("counts", "")):
@@ -55,7 +57,9 @@ def read_mixed(
     """
     given = {key(name): flag for flag in FLAGS[1:] for name in split_names(options.get(flag), flag)}
     names, text = _candidates(table, given, bool(options["columns"]), infer)
-    reader = _Reader(table, names, text, [name for name in names if given.get(key(name)) == "counts"])
+    reader = _Reader(
+        table, names, text, [name for name in names if given.get(key(name)) == "counts"]
+    )
     kinds = {name: given.get(key(name)) or reader.guess(name, infer) for name in names}
     seen = reader.frequencies([name for name in names if kinds[name] in FLAGS[1:]])
     for name, (distinct, rows) in seen.items():
@@ -69,7 +73,9 @@ def read_mixed(
     kept = [*numbers, *categorical, *counts]
     raw = reader.only(kept, {name: seen[name][0] for name in categorical})
     spelled = kept if kept == numbers else [*kept, repr((levels, counts))]
-    units, rows, digest = table.scale(raw, len(kept), len(numbers), partial(content, spelled, reader.labels))
+    units, rows, digest = table.scale(
+        raw, len(kept), len(numbers), partial(content, spelled, reader.labels)
+    )
     found = Kinds([name for name in names if name in kept], numbers, levels, counts, units)
     frequencies = [seen[name][1] for name in categorical], [seen[name] for name in counts]
     return Mixed(found, reader.labels, rows, digest, *frequencies)
@@ -110,17 +116,23 @@ def _nothing_to_fit(table: DividedTable) -> InputError:
 class _Reader:
     """The candidates' values as they were read, with text as numbers among its `levels`."""
 
-    def __init__(self, table: DividedTable, names: list[str], text: list[str], counts: list[str]) -> None:
+    def __init__(
+        self, table: DividedTable, names: list[str], text: list[str], counts: list[str]
+    ) -> None:
         self.table, self.names = table, names
         parts, self.labels, notes = table.read(partial(_convert, names, text, counts))
         self.levels = {n: sorted(set().union(*(note.levels[n] for note in notes))) for n in text}
         indexes = {name: pd.Index(levels) for name, levels in self.levels.items()}
         pieces = []
         for own, note in zip(parts, notes, strict=True):
-            maps = {names.index(n): index.get_indexer(note.levels[n]) for n, index in indexes.items()}
+            maps = {
+                names.index(n): index.get_indexer(note.levels[n]) for n, index in indexes.items()
+            }
             pieces += [(part.then(_renumber, maps) if maps else part, size) for part, size in own]
         self.raw = Pieces.of(pieces)
-        self.some = self.raw.fetch(table.readers, some_rows(len(self.raw), measurements.FEW_ROWS))[0]
+        self.some = self.raw.fetch(table.readers, some_rows(len(self.raw), measurements.FEW_ROWS))[
+            0
+        ]
         self.ranges = measurements.ranges_of(np.vstack([note.ranges for note in notes]))
         self.whole = np.all([note.whole for note in notes], 0)
 
@@ -144,7 +156,7 @@ class _Reader:
         return "categorical" if self._has_few(name) else "columns"
 
     def confirm(self, name: str, rows: np.ndarray, named: bool) -> str:
-        """The same for a column that was taken for categories, now that all its rows are counted."""
+        """The same for a column that was taken for categories, once all its rows are counted."""
         if name not in self.levels:
             return "categorical" if inferring.are_few(len(rows), rows.sum()) else "columns"
         if (cause := inferring.unfit_categories(rows, named)) and named:
@@ -158,7 +170,9 @@ class _Reader:
         each = self.table.readers.apply(task, zip(self.raw.in_runs(rows_in_piece(len(self.names)))))
         return dict(zip(names, map(_pooled, zip(*each, strict=True)), strict=True))
 
-    def informative(self, numbers: list[str], others: bool, options: Mapping[str, Any]) -> list[str]:
+    def informative(
+        self, numbers: list[str], others: bool, options: Mapping[str, Any]
+    ) -> list[str]:
         if not (numbers or others):
             raise _nothing_to_fit(self.table)
         places = list(map(self.names.index, numbers))
@@ -189,7 +203,9 @@ class _Note(NamedTuple):
     levels: dict[str, list[str]]
 
 
-def _convert(names: list[str], text: list[str], counts: list[str], table: Table) -> tuple[np.ndarray, _Note]:
+def _convert(
+    names: list[str], text: list[str], counts: list[str], table: Table
+) -> tuple[np.ndarray, _Note]:
     measurements.check_width(table, names)
     values = np.full((len(table), len(names)), np.nan, order="F")
     levels = {name: list[str]() for name in text}
@@ -202,7 +218,9 @@ def _convert(names: list[str], text: list[str], counts: list[str], table: Table)
     return values, _Note(measurements.ranges_of(values), whole, levels)
 
 
-def _renumber(rows: tuple[np.ndarray, ...], maps: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+def _renumber(
+    rows: tuple[np.ndarray, ...], maps: Mapping[int, np.ndarray]
+) -> tuple[np.ndarray, ...]:
     values = rows[0].copy("K")
     for i, numbers in maps.items():
         values[:, i] = np.append(numbers, np.nan)[np.nan_to_num(values[:, i], nan=-1).astype(int)]

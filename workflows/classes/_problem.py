@@ -107,7 +107,9 @@ class Problem:
             losses.append(np.square(chances).sum(1) - 2 * chances[np.arange(len(labels)), labels])
         gains = losses[0] - np.array(losses)
         best = int(gains.mean(1).argmax())
-        return variants[best] if gains[best].mean() > gains[best].std() / len(labels) ** 0.5 else plain
+        return (
+            variants[best] if gains[best].mean() > gains[best].std() / len(labels) ** 0.5 else plain
+        )
 
     def _check(
         self, trained: Trained, by_chain: list[np.ndarray], pool: Pool

@@ -20,7 +20,12 @@ MOST_ROWS = 200_000
 
 
 def forecast(
-    rng: Generator, panel: Panel, stored: Mapping[str, Any], read: Sequences, steps: int, level: float
+    rng: Generator,
+    panel: Panel,
+    stored: Mapping[str, Any],
+    read: Sequences,
+    steps: int,
+    level: float,
 ) -> Outlook:
     edges = np.append(np.flatnonzero(read.steps.begins), len(read.order))
     if (rows := (len(edges) - 1) * steps) > MOST_ROWS:
@@ -31,8 +36,12 @@ def forecast(
     names, symbolic = stored["column"].tolist(), "symbol" in stored
     columns = columns_for(names, ["_probability"]) if symbolic else columns_for(names)
     each = [read.steps.part(slice(*ends)) for ends in itertools.pairwise(edges)]
-    batches = (_batch(rng, panel, each[i : i + BATCH], steps, level) for i in range(0, len(each), BATCH))
-    chances, found = (np.concatenate(one).reshape(rows, *one[0].shape[2:]) for one in zip(*batches, strict=True))
+    batches = (
+        _batch(rng, panel, each[i : i + BATCH], steps, level) for i in range(0, len(each), BATCH)
+    )
+    chances, found = (
+        np.concatenate(one).reshape(rows, *one[0].shape[2:]) for one in zip(*batches, strict=True)
+    )
     first = each[0].values
     if symbolic:
         values = pd.DataFrame(dict(zip(columns, _likeliest(found, stored), strict=True)))
@@ -44,13 +53,15 @@ def forecast(
     leading: dict[str, Any] = {"sequence": np.repeat(read.names, steps)} if read.names else {}
     leading |= {"step": np.arange(rows) % steps + 1, "state": chances.argmax(1)}
     leading["certainty"] = chances.max(1).clip(0, 1)
-    return Outlook(leading, values, steps, pd.DataFrame(past, range(1 - len(past), 1), names), "step")
+    return Outlook(
+        leading, values, steps, pd.DataFrame(past, range(1 - len(past), 1), names), "step"
+    )
 
 
 def _batch(
     rng: Generator, panel: Panel, sequences: Sequence[Steps], steps: int, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By (sequence, step): the states' chances, and the columns' summaries or the symbols' chances."""
+    """By (sequence, step): states' chances, and columns' summaries or symbols' chances."""
     size = -(-SIMULATIONS // len(panel.machines))
     futures = [Futures(rng, machine, sequences, size).steps() for machine in panel.machines]
     states, summaries = [], []

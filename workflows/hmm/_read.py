@@ -55,7 +55,9 @@ def read_training(data: Any, options: dict[str, Any], readers: Readers) -> Train
     """The emission goes in `options`."""
     taken = [options["sequence"]]
     if options["counts"] and options["emission"] not in (None, "gaussian"):
-        raise InputError(f"--counts goes with gaussian emissions, and not with {options['emission']}")
+        raise InputError(
+            f"--counts goes with gaussian emissions, and not with {options['emission']}"
+        )
     table, counts = open_table(data, options, options["sequence"], readers), []
     every = table.named or choose_columns(table.sample, taken, numeric=False)
     if options["emission"] is None:
@@ -72,7 +74,9 @@ def read_training(data: Any, options: dict[str, Any], readers: Readers) -> Train
     order, place, begins, stretches, count = readers.call(_arrange_rows, rows)
     values = reorder(readers, rows.then(itemgetter(0)), order)
     steps = Pieces.of(readers.map(_with_beginnings, zip(values, begins, strict=True)))
-    return Training(table.name, readers, stored, steps, order, place, stretches, count, digest, counts)
+    return Training(
+        table.name, readers, stored, steps, order, place, stretches, count, digest, counts
+    )
 
 
 def _read_symbols(table: DividedTable, names: list[str]) -> tuple[dict[str, Any], Pieces]:

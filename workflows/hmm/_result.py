@@ -83,7 +83,9 @@ class Fit(result.FitInParts, Forecasting):
             else values * stored["spread"] + stored["center"]
         )
         frame = pd.DataFrame(values, columns=stored["column"])
-        return with_columns(frame.astype(dict.fromkeys(stored.get("count_column", ()), int)), state=path)
+        return with_columns(
+            frame.astype(dict.fromkeys(stored.get("count_column", ()), int)), state=path
+        )
 
     @functools.cached_property
     def _machines(self) -> list[Machine]:

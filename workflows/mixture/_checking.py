@@ -17,15 +17,25 @@ MOST_CELLS = 2**26  # of draws, rows and columns
 
 
 def checking_groups(
-    rng: Generator, predictor: Predictor, kinds: Kinds, found: Measurements, groups: np.ndarray, chains: int
+    rng: Generator,
+    predictor: Predictor,
+    kinds: Kinds,
+    found: Measurements,
+    groups: np.ndarray,
+    chains: int,
 ) -> dict[str, xr.Dataset]:
     """Each kept draw gives several sets of parameters. A new group has all groups' weights."""
     (rows, columns), units = found.values.shape, kinds.all_units
     if (most := MOST_CELLS // (rows * (columns + 1))) < FEWEST_DRAWS:
         limit = MOST_CELLS // (FEWEST_DRAWS * (columns + 1))
-        raise InputError(f"{found.table.name}: has {rows:,} rows; ArviZ's groups hold up to {limit:,}")
+        raise InputError(
+            f"{found.table.name}: has {rows:,} rows; ArviZ's groups hold up to {limit:,}"
+        )
     each, kept = max(min(DRAWS, most) // chains, 1), len(predictor.draws) // chains
-    groups, blank = np.where(groups < predictor.groups, groups, -1), np.full((rows, columns), np.nan)
+    groups, blank = (
+        np.where(groups < predictor.groups, groups, -1),
+        np.full((rows, columns), np.nan),
+    )
     observed = predictor.draws[0].observe(units.standardize(found.values))
     logs, simulated = np.empty((chains, each, rows)), np.empty((columns, chains, each, rows))
     for chain, i in np.ndindex(chains, each):
@@ -48,9 +58,15 @@ def _by_column(kinds: Kinds, dims: tuple[str, ...], values: np.ndarray) -> xr.Da
     """Categories are numbers, and an attribute lists their names."""
     found = {}
     for name, own in zip(kinds.names, values, strict=True):
-        attrs = {"long_name": name} | ({"categories": kinds.levels[name]} if name in kinds.levels else {})
+        attrs = {"long_name": name} | (
+            {"categories": kinds.levels[name]} if name in kinds.levels else {}
+        )
         free = name.replace("/", "_")  # which parts the groups of a file
         while free in found or free in ("chain", "draw", "row"):
             free = f"input_{free}"
-        found[free] = dims, own if name in kinds.numbers or np.isnan(own).any() else own.astype(np.int32), attrs
+        found[free] = (
+            dims,
+            own if name in kinds.numbers or np.isnan(own).any() else own.astype(np.int32),
+            attrs,
+        )
     return xr.Dataset(found)

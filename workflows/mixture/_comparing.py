@@ -59,7 +59,9 @@ class Probe(NamedTuple):
             found = np.append(labels, at_means)
         return labels, len(np.unique(found))
 
-    def _label(self, numbers: np.ndarray, best: int, rows: Observed, groups: np.ndarray) -> np.ndarray:
+    def _label(
+        self, numbers: np.ndarray, best: int, rows: Observed, groups: np.ndarray
+    ) -> np.ndarray:
         own = self.joined[best]
         chances = np.zeros((len(groups), len(own)))
         for draw in (self.draws[i] for i in numbers):
@@ -72,7 +74,10 @@ def _one_component(observed: Observed, others: discrete.Prior) -> MixedDraw:
     """A draw of the same model with a capacity of one."""
     (rows, codes, _), rng = observed, np.random.default_rng(0)
     seats, sizes = np.zeros(len(codes), int), np.array([len(codes)])
-    prior, moments = Prior.usual(rows.values.shape[1]), moments_of(np.nan_to_num(rows.values), seats, 1)
+    prior, moments = (
+        Prior.usual(rows.values.shape[1]),
+        moments_of(np.nan_to_num(rows.values), seats, 1),
+    )
     totals = others.totals_of(codes, seats, 1)
     histogram = discrete.Histogram.of_counts(codes[:, others.categories :])
     for _ in range(BASELINE_SWEEPS):

@@ -49,7 +49,9 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         # Columns that the fit left out follow from the others.
         numbers = frame.select_dtypes(float)
         filled = numbers.fillna(numbers.mean()).fillna(0)
-        self._expansion = np.linalg.lstsq(filled[self.result_._kinds.numbers].assign(one=1), filled)[0]
+        self._expansion = np.linalg.lstsq(
+            filled[self.result_._kinds.numbers].assign(one=1), filled
+        )[0]
         return self
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> np.ndarray:
@@ -85,13 +87,18 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         return tags
 
     def _frame(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
-        if not isinstance(X, pd.DataFrame) or not (text := _text_in(X) if reset else self._text).any():
+        if (
+            not isinstance(X, pd.DataFrame)
+            or not (text := _text_in(X) if reset else self._text).any()
+        ):
             values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
             self._text = np.zeros(values.shape[1], bool) if reset else self._text
             return pd.DataFrame(values).add_prefix("x")
         validate_data(self, X, reset=reset, skip_check_array=True)
         self._text, frame = text, X.set_axis(range(X.shape[1]), axis=1)
-        return frame.astype({i: object if own else float for i, own in enumerate(text)}).add_prefix("x")
+        return frame.astype({i: object if own else float for i, own in enumerate(text)}).add_prefix(
+            "x"
+        )
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self)

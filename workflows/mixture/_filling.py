@@ -14,7 +14,9 @@ from franchise.models.simulating import choose
 from franchise.pipeline.pools import Pool, iterate_tasks
 
 
-def expected_values(predictor: Predictor, values: np.ndarray, groups: np.ndarray, pool: Pool) -> np.ndarray:
+def expected_values(
+    predictor: Predictor, values: np.ndarray, groups: np.ndarray, pool: Pool
+) -> np.ndarray:
     """Standardized values with means in the empty cells, or the likeliest categories."""
     wanted = np.isnan(values).any(1)
     wanted |= np.isin(groups, groups[wanted]) & (groups >= predictor.groups)  # they tell of those
@@ -80,5 +82,7 @@ def _categories(
     spellings[filled[known]] = values[known]
     values[empty] = spellings[filled[empty]]
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        return pd.Categorical(values, cells.cat.categories.union(pd.unique(values), False), cells.cat.ordered)
+        return pd.Categorical(
+            values, cells.cat.categories.union(pd.unique(values), False), cells.cat.ordered
+        )
     return pd.Series(values).infer_objects().array

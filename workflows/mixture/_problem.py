@@ -25,8 +25,8 @@ from franchise.mixture._profiles import component_moments
 from franchise.models.consensus import most_typical
 from franchise.models.discrete import conjugate as discrete
 from franchise.models.hierarchy import Concentration, Hierarchy
-from franchise.models.mixture.model import SMALL, Mixture, Shard
 from franchise.models.mixture.mixed import MixedDraw
+from franchise.models.mixture.model import SMALL, Mixture, Shard
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pieces import Pieces, put, reorder
 from franchise.pipeline.results import kept_draws, pool_draws
@@ -46,7 +46,9 @@ class Problem:
             raise InputError("--alpha ties groups, so it needs --group; without them, fix --gamma")
         self.table, self.options = open_table(data, options, options["group"], readers), options
         self.name, self.readers = self.table.name, self.table.readers
-        self.inferred = not options["columns"] if options["infer_kinds"] is None else options["infer_kinds"]
+        self.inferred = (
+            not options["columns"] if options["infer_kinds"] is None else options["infer_kinds"]
+        )
         self.checksum = self._take(self.read(self.inferred))
         rows, cost = len(self.rows), self.cost
         small = rows <= SMALL
@@ -119,14 +121,21 @@ class Problem:
         rows, columns, others = len(self.rows), len(self.kinds.numbers), self.others
         seconds = 1e-6 * (80 + rows * (0.7 + columns**2 / 600) + columns**3 / 50)
         seconds += 1e-6 * rows * (0.1 * others.categories + 0.6 * len(others.means))
-        return max(round(min(PASSES * (columns**2 + others.columns / 2 + 4), CHAIN_SECONDS / seconds) / 500), 1)
+        return max(
+            round(
+                min(PASSES * (columns**2 + others.columns / 2 + 4), CHAIN_SECONDS / seconds) / 500
+            ),
+            1,
+        )
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
         draws = [MixedDraw.open(draw, self.others.edges) for draw in kept_draws(records)]
         examples, groups = self._some(EXAMPLES)
         numbers = len(self.kinds.numbers)
-        blur = np.maximum(steps_of(self._some(FEW_ROWS)[0][:, :numbers]).clip(0, 0.6) / 2, FINEST) ** 2
+        blur = (
+            np.maximum(steps_of(self._some(FEW_ROWS)[0][:, :numbers]).clip(0, 0.6) / 2, FINEST) ** 2
+        )
         joined = [draw.clusters(blur) for draw in draws]
         probe = Probe.of(self._some(BASELINE_ROWS)[0], examples, groups, draws, joined)
         best = most_typical(probe.partitions)
@@ -163,7 +172,10 @@ class Problem:
     def _summarize(
         self, predictor: Predictor, labeled: Labeled, numbers: list[int]
     ) -> dict[str, Any]:
-        draw, own = predictor.draws[predictor.consensus], predictor.clusters[predictor.consensus][:-1]
+        draw, own = (
+            predictor.draws[predictor.consensus],
+            predictor.clusters[predictor.consensus][:-1],
+        )
         (mean, covariance), sizes = component_moments(draw, self.kinds), draw.sizes
         members, names = np.eye(own.max() + 1)[own].T * sizes, np.array(self.kinds.numeric, str)
         counts = labeled.counts

@@ -58,14 +58,18 @@ def profiles(predictor: Predictor, kinds: Kinds) -> pd.DataFrame:
         frame = pd.DataFrame(labels, columns=["column", "kind", "category"])
         frame.insert(0, "cluster", cluster)
         difference = np.divide(center - overall, spread, np.zeros_like(spread), where=spread > 0)
-        frames.append(frame.assign(mean=center, sd=deviation, overall=overall, difference=difference))
+        frames.append(
+            frame.assign(mean=center, sd=deviation, overall=overall, difference=difference)
+        )
     return pd.concat(frames, ignore_index=True)
 
 
 def telling(profile: pd.DataFrame, most: int = 3, least: float = 0.3) -> str:
     """The columns that set one cluster apart, in words. A category does by being common."""
     strength = profile["difference"].where(profile["category"] != "", profile["difference"].abs())
-    ranked = profile.assign(strength=strength).sort_values("strength", ascending=False, kind="stable")
+    ranked = profile.assign(strength=strength).sort_values(
+        "strength", ascending=False, kind="stable"
+    )
     rows = ranked[ranked["strength"] >= least].drop_duplicates("column")[:most].itertuples()
     return "; ".join(
         f"{row.column} {row.category} {row.mean:.0%} ({row.overall:.0%})"

@@ -10,25 +10,25 @@ import xarray as xr
 
 from franchise._core import result
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
+from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._core.predicting import keep_together
-from franchise._core.verdict import Terms
-from franchise._formats.measurements import Measurements, number_groups
-from franchise._formats.prose import align, count, list_names
-from franchise._formats.tables.partitions import divide
-from franchise._core.options import Placement
 from franchise._core.variables import EXAMPLES, GAUSSIANS, GROUPS, UNITS
+from franchise._core.verdict import Terms
 from franchise._formats.collections import computed
 from franchise._formats.kinds import Kinds
+from franchise._formats.measurements import Measurements, number_groups
 from franchise._formats.outputs import open_output
+from franchise._formats.prose import align, count, list_names
+from franchise._formats.tables.partitions import divide
 from franchise.mixture._checking import checking_groups
 from franchise.mixture._evaluate import Predictions, Predictor, evaluate
 from franchise.mixture._filling import drawn_values, expected_values, with_cells
 from franchise.mixture._profiles import profiles, proportions, telling
 from franchise.models.discrete.conjugate import edges_of
 from franchise.models.simulating import choose
-from franchise.pipeline.hdf5 import hdf5_file
 from franchise.pipeline.errors import InputError
+from franchise.pipeline.hdf5 import hdf5_file
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.staging import Readers
 
@@ -129,7 +129,9 @@ class Fit(result.FitInParts):
         if output.suffix.lower() != ".nc":
             return super()._write_predictions(inputs, output, **options)
         if options.get("fill"):
-            raise InputError(f"{output}: --fill writes a table, and this name is for ArviZ's groups")
+            raise InputError(
+                f"{output}: --fill writes a table, and this name is for ArviZ's groups"
+            )
         tree = self.to_arviz(inputs)
         with open_output(output) as draft, hdf5_file(draft) as file:
             tree.to_netcdf(file, engine="h5netcdf")
@@ -138,7 +140,9 @@ class Fit(result.FitInParts):
         """Each row's probability of each cluster: `cluster_0` and on."""
         with open_pool({}) as pool:
             predictions = self._evaluate(read := self._read(data), pool, chances=True)
-        return pd.DataFrame(predictions.chances, read.found.table.frame.index).add_prefix("cluster_")
+        return pd.DataFrame(predictions.chances, read.found.table.frame.index).add_prefix(
+            "cluster_"
+        )
 
     def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
         """A new group's rows tell of each other."""
@@ -200,11 +204,17 @@ class Fit(result.FitInParts):
         shown, names = sizes[:SHOWN_CLUSTERS], kinds.numeric[:SHOWN_COLUMNS]
         header, means = ["cluster", "rows", "share", *names], summary["cluster_mean"].to_numpy()
         lines = [
-            [str(k), f"{size:,}", f"{size / sizes.sum():.1%}", *(f"{x:.4g}" for x in means[k, : len(names)])]
+            [
+                str(k),
+                f"{size:,}",
+                f"{size / sizes.sum():.1%}",
+                *(f"{x:.4g}" for x in means[k, : len(names)]),
+            ]
             for k, size in enumerate(shown)
         ]
         found = [
-            f"{count(len(sizes), 'cluster')} among {count(sizes.sum(), 'row')} of {kinds}{grouped}.",
+            f"{count(len(sizes), 'cluster')} among {count(sizes.sum(), 'row')} "
+            f"of {kinds}{grouped}.",
             f"They are made of {count(summary.sizes['component'], noun)}, and "
             f"{(certainty >= SURE).mean():.0%} of the rows have a certainty of {SURE} or more. "
             f"Their number's posterior: {', '.join(f'{n} ({p:.0%})' for n, p in chances.items())}. "
@@ -219,8 +229,12 @@ class Fit(result.FitInParts):
             )
         if len(sizes) > 1:
             each = self.profiles().groupby("cluster")
-            apart = [[str(k), telling(each.get_group(k)) or "nothing much"] for k in range(len(shown))]
-            found += [align([["cluster", "what sets it apart (and all rows' value)"], *apart], "><")]
+            apart = [
+                [str(k), telling(each.get_group(k)) or "nothing much"] for k in range(len(shown))
+            ]
+            found += [
+                align([["cluster", "what sets it apart (and all rows' value)"], *apart], "><")
+            ]
         return found
 
 
@@ -232,7 +246,9 @@ class _Read(NamedTuple):
 
 def _check_rows(found: Measurements, most: int, what: str) -> None:
     if (rows := len(found.values)) > most:
-        raise InputError(f"{found.table.name}: has {rows:,} rows; {what} are given for up to {most:,}")
+        raise InputError(
+            f"{found.table.name}: has {rows:,} rows; {what} are given for up to {most:,}"
+        )
 
 
 def write_csv(fit: Fit, path: Path) -> None:

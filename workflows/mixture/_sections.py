@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from franchise._core.report.figures import Figure, colors, heat_map, label, legend, new_figure, stacked_shares
+from franchise._core.report.figures import (
+    Figure,
+    colors,
+    heat_map,
+    label,
+    legend,
+    new_figure,
+    stacked_shares,
+)
 from franchise._core.report.sections import Picture, Section
 from franchise.mixture._profiles import proportions
 from franchise.mixture._result import Fit
@@ -25,7 +33,9 @@ def sections(fit: Fit) -> list[Section]:
         Picture("How many clusters", _number(summary), "Among the kept draws."),
     ]
     if data.sizes["column"]:
-        found.insert(0, Picture("Clusters", _scatter(summary.sel(column=data["column"]), data), shown))
+        found.insert(
+            0, Picture("Clusters", _scatter(summary.sel(column=data["column"]), data), shown)
+        )
     if fit.settings["group"]:
         found.append(
             Picture("Each group's proportions", stacked_shares(summary["proportion"], "cluster"))
@@ -42,14 +52,19 @@ def _differences(profiles: pd.DataFrame) -> Figure:
     first = (profiles["kind"] == "yes or no") & ~profiles.duplicated(["cluster", "column"])
     rows = profiles[~first & (profiles["cluster"] < 2 * MOST_CLUSTERS)]
     values = rows["difference"].to_numpy().reshape(rows["cluster"].max() + 1, -1).T
-    names = (rows["column"] + (": " + rows["category"]).where(rows["category"] != "", "")).to_numpy()
+    names = (
+        rows["column"] + (": " + rows["category"]).where(rows["category"] != "", "")
+    ).to_numpy()
     shown = np.sort(np.argsort(-np.abs(values).max(1), kind="stable")[:MOST_BARS])
     table = xr.DataArray(values[shown].clip(-3, 3), {"column": names[shown]}, ("column", "cluster"))
     return heat_map(table, "standard deviations of all rows, up to 3")
 
 
 def _intervals(table: pd.DataFrame) -> Figure:
-    figure, groups = new_figure(10, 3.6), table[table["cluster"] < MOST_CLUSTERS].groupby("group", sort=False)
+    figure, groups = (
+        new_figure(10, 3.6),
+        table[table["cluster"] < MOST_CLUSTERS].groupby("group", sort=False),
+    )
     axes = figure.add_subplot(xlabel="cluster", ylabel="proportion")
     keys = []
     for i, (_, own) in enumerate(groups):

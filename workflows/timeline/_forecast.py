@@ -35,8 +35,11 @@ def forecast(
     ahead = range(end + 1, end + steps + 1)
     simulated = (np.vstack([one.simulate(rng, epoch, size) for one in each]) for epoch in ahead)
     found = np.array([summarize(values * spread + center, level) for values in simulated])
-    last = [(one.draw["label"][cells], one.draw["next_weight"][cells]) for one in each for cells in [one.cells(end)]]
-    labels, weights = map(np.concatenate, zip(*last, strict=True))
+    cells = [one.cells(end) for one in each]
+    labels, weights = (
+        np.concatenate([draw[name][own] for draw, own in zip(draws, cells, strict=True)])
+        for name in ("label", "next_weight")
+    )
     shares = np.bincount(labels + 1, weights * (labels >= 0)) / len(each)
     leading = {
         "epoch": clock.starts(ahead.stop)[ahead.start :],
@@ -44,7 +47,9 @@ def forecast(
         "certainty": np.full(steps, shares.max()),
     }
     past = pd.DataFrame(rows.values * spread + center, epochs - end, names)
-    return Outlook(leading, pd.DataFrame(found.reshape(steps, -1), columns=columns), steps, past, "epoch")
+    return Outlook(
+        leading, pd.DataFrame(found.reshape(steps, -1), columns=columns), steps, past, "epoch"
+    )
 
 
 def _end(name: str, epochs: np.ndarray, fitted: int, clock: Clock) -> int:

@@ -36,11 +36,15 @@ def test_statistics_are_the_rows_in_each_category_and_each_counts_number_and_sum
 
 def test_drawn_dishes_weigh_rows_as_scipy_does():
     logs = FOUND.draw_logs(np.random.default_rng(0))
-    assert FOUND.dishes(logs).log_likelihoods(CODES, 3) == pytest.approx(by_scipy(CODES, logs), 1e-4)
+    assert FOUND.dishes(logs).log_likelihoods(CODES, 3) == pytest.approx(
+        by_scipy(CODES, logs), 1e-4
+    )
     means = np.array([[0.3, 40]])
     found = Dishes.of_counts(means, PRIOR.dispersion).log_likelihoods(CODES[:2, 2:], 1)[:, 0]
     stops = PRIOR.dispersion / (PRIOR.dispersion + means)
-    assert found == pytest.approx(stats.nbinom.logpmf(CODES[:2, 2:], PRIOR.dispersion, stops).sum(1))
+    assert found == pytest.approx(
+        stats.nbinom.logpmf(CODES[:2, 2:], PRIOR.dispersion, stops).sum(1)
+    )
 
 
 def test_the_predictive_is_the_average_over_drawn_dishes_and_adds_up_to_one():
@@ -89,7 +93,9 @@ def hyperparameter_error(steps):
         empty = state.given(np.zeros((2, 11)))
         codes = empty.simulate(rng, empty.draw_logs(rng)[seats])
         codes[0, 0] = codes[1, 2] = -1
-        return state.updated(rng, state.totals_of(codes, seats, 2), Histogram.of_counts(codes[:, 2:]))
+        return state.updated(
+            rng, state.totals_of(codes, seats, 2), Histogram.of_counts(codes[:, 2:])
+        )
 
     def measure(state):
         logs = np.log(np.append(state.concentration, state.dispersion))
@@ -99,7 +105,9 @@ def hyperparameter_error(steps):
 
 
 @pytest.mark.parametrize("steps", [1_000, pytest.param(20_000, marks=pytest.mark.slow)])
-def test_concentrations_and_dispersions_pass_a_geweke_test_but_not_without_bases(steps, monkeypatch):
+def test_concentrations_and_dispersions_pass_a_geweke_test_but_not_without_bases(
+    steps, monkeypatch
+):
     monkeypatch.setattr(conjugate, "LOG_DISPERSION", (1.0, 1.0))  # or counts pass float32's range
     assert hyperparameter_error(steps) < LIMIT
     monkeypatch.setattr(Histogram, "log_bases", lambda _, dispersion: 0 * dispersion)

@@ -25,7 +25,9 @@ BEGINS = np.arange(6) % 5 == 0
 ROUNDED = np.float32([[0, 1], [0, 0.5], [1.5, -1], [1, -1], [0, 1], [1.5, 0.5]])
 SYMBOLS = np.array([[0, 3], [0, -1], [1, 4], [2, 4], [0, 3], [1, 4]])
 SHARES, EDGES = np.array([0.5, 0.3, 0.2, 0.4, 0.6]), np.array([0, 3, 5])
-COUNTS = np.float32([[0, 0], [0.2, 1], [0.9, 9], [1, np.nan], [0.4, 0], [0.1, 15]])  # after a number
+COUNTS = np.float32(
+    [[0, 0], [0.2, 1], [0.9, 9], [1, np.nan], [0.4, 0], [0.1, 15]]
+)  # after a number
 HISTOGRAM = discrete.Histogram.of_counts(COUNTS[:, 1:])
 KINDS = {
     "gaussian": (Gaussian(), Steps(ROUNDED, BEGINS)),

@@ -26,7 +26,9 @@ def measure(totals, covariance, weights):
 def drift(grouped, trials):
     """The largest mean change that jumps make, in standard errors."""
     rng, totals = np.random.default_rng(0), np.array([12, 8] if grouped else [20])
-    examples = Examples(Rows.of(rng.normal(size=(8, 2))), np.arange(8) % len(totals), np.zeros((8, 0)))
+    examples = Examples(
+        Rows.of(rng.normal(size=(8, 2))), np.arange(8) % len(totals), np.zeros((8, 0))
+    )
     proposer, changes = jumping.Proposer(PRIOR, grouped, totals, examples), []
     for _ in range(trials):
         dishes = PRIOR.given(np.zeros((CAPACITY, 3, 3))).draw(rng)

@@ -58,7 +58,9 @@ def test_seats_are_exact_however_many_dishes_are_only_bounded(likely, row):
     dishes, weights = some_dishes(rng, 5, 3), rng.dirichlet(np.ones(5), 2)
     menu = seating.Menu.of(dishes, weights.max(0), np.ones(5))._replace(likely=likely)
     rows, groups = Rows.of(np.tile(row, (size, 1))), np.arange(size) // 10_010
-    seats, values, _ = seating.seat(rng, new_key(rng), rows, rows.values[:, :0].copy(), groups, menu, np.log(weights), 1)
+    seats, values, _ = seating.seat(
+        rng, new_key(rng), rows, rows.values[:, :0].copy(), groups, menu, np.log(weights), 1
+    )
     fits = np.exp(plain_log_densities(np.array(row), dishes))
     for group in (0, 1):
         assert frequency_error(seats[groups == group], weights[group] * fits) < LIMIT
@@ -96,4 +98,6 @@ def test_tuning_merges_the_pieces_of_one_gaussian_but_not_two_that_overlap():
     values, seats = rng.normal(size=(80_000, 2)), np.arange(80_000) % 4
     values[seats >= 2] += 20
     values[seats == 3] += [2.5, 0]
-    assert tuning.choose_merges(rng, Prior.usual(2), moments_of(values, seats, 6), NO_COLUMNS, np.zeros((6, 0))) == [[0, 1]]
+    assert tuning.choose_merges(
+        rng, Prior.usual(2), moments_of(values, seats, 6), NO_COLUMNS, np.zeros((6, 0))
+    ) == [[0, 1]]

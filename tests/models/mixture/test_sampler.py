@@ -80,8 +80,12 @@ def sampler_error(grouped, shards, small, patch, sweeps=1_200, mixed=False):
     patch.setattr(Prior, "rescaled", lambda *_: PRIOR)
     patch.setattr(parcels, "rescale", lambda *_: None)
     patch.setattr(mixture, "SMALL", small)
-    chain = walk(*make(VALUES, GROUPS * grouped, shards, hierarchy(grouped), *others_of(mixed)), sweeps)
-    return frequency_error([partition_of(state.moments) for state, _ in chain], posterior(grouped, mixed))
+    chain = walk(
+        *make(VALUES, GROUPS * grouped, shards, hierarchy(grouped), *others_of(mixed)), sweeps
+    )
+    return frequency_error(
+        [partition_of(state.moments) for state, _ in chain], posterior(grouped, mixed)
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +169,9 @@ def test_the_whole_sampler_passes_a_geweke_test_with_no_numbers(shards, monkeypa
         empty = MIXED._replace(**learned).given(0 * template.totals)
         none = Gaussians(np.zeros((CAPACITY, 1, 0)), np.zeros((CAPACITY, 0, 0)))
         menu = Menu.of(none, sticks, np.ones(CAPACITY), empty.dishes(empty.draw_logs(rng)))
-        return template._replace(menu=menu, levels=Levels(sticks[None], sticks, 1, GAMMA), **learned)
+        return template._replace(
+            menu=menu, levels=Levels(sticks[None], sticks, 1, GAMMA), **learned
+        )
 
     def logs_of(state):
         found = MIXED._replace(dispersion=state.dispersion).given(state.totals)

@@ -53,7 +53,11 @@ def test_profiles_are_those_of_the_planted_clusters(fit, table, truth):
         own = table[name][truth].agg(["mean", "std"])
         assert list(found.loc[(name, ""), ["mean", "sd"]]) == pytest.approx(list(own), rel=0.15)
     assert found.loc[("state", "=ill"), "mean"] == pytest.approx(0.9, abs=0.05)
-    assert abs(found.loc[("coin", "True"), "difference"]) < 0.2 < found.loc[("visits", ""), "difference"]
+    assert (
+        abs(found.loc[("coin", "True"), "difference"])
+        < 0.2
+        < found.loc[("visits", ""), "difference"]
+    )
     assert "This table leaves out state, coin." in " ".join(str(fit).split())
 
 
@@ -69,7 +73,9 @@ def test_labels_by_draw_and_pairs_agree_with_the_probabilities(fit, table):
     rows = table[["ward", "visits", "state", "coin"]].assign(weight=np.nan, waist=np.nan)[::10]
     labels = np.hstack([fit.labels(rows, seed=seed) for seed in range(30)])
     assert (labels == 1).mean(1) == pytest.approx(fit.probabilities(rows)["cluster_1"], abs=0.08)
-    assert (labels[:, None] == labels).mean(2) == pytest.approx(fit.together(rows).to_numpy(), abs=0.1)
+    assert (labels[:, None] == labels).mean(2) == pytest.approx(
+        fit.together(rows).to_numpy(), abs=0.1
+    )
     with pytest.raises(franchise.InputError, match="up to 10,000"):
         fit.together(table.sample(10_001, replace=True))
 
