@@ -34,6 +34,7 @@ from franchise.models.mixture.seating import Menu
 from franchise.models.tags import stored
 
 SMALL = 2_000  # rows: the most in a dish, or a table, that the shards send to the update
+SMALL_MIXED = 10_000  # with categories or counts, such a table is sent whole, but gets no passes
 FIRST_SHARE = 0.75  # of the capacity, that a chain starts with
 TUNING_ROWS = (0.3, 50_000), (0.45, 200_000)  # until so far into tuning, so many are seated
 HALVE_AT = 0.2, 0.35  # of tuning: every large dish is cut in two, to see which halves last
@@ -203,7 +204,7 @@ class Mixture:
         state = state._replace(moments=tally.moments, counts=counts, totals=tally.totals)
         state = state._replace(log_likelihood=tally.log_likelihood)
         state = self._learn(rng, self._rearrange(rng, state, tally.parcels, tuned), tally)
-        if self.size > SMALL and tuned < GREEDY_UNTIL:
+        if self.size > self._small and tuned < GREEDY_UNTIL:
             state = self._tune(rng, state, tuned)
         prior = state.prior.rescaled(rng, state.moments)
         levels = self.hierarchy.update(rng, state.levels, state.counts)
@@ -227,7 +228,12 @@ class Mixture:
 
     @property
     def _quota(self) -> int:
-        return -(-SMALL // len(self.spans))
+        return -(-(self._small if self.size <= self._small else SMALL) // len(self.spans))
+
+    @property
+    def _small(self) -> int:
+        """The rows up to which a table needs no greedy moves."""
+        return SMALL_MIXED if self.others.columns else SMALL
 
     @functools.cached_property
     def _examples(self) -> Examples:
@@ -297,7 +303,7 @@ class Mixture:
         others, examples, halves = self._others(state), self._examples, {}
         given = state.counts + 1e-3, np.flatnonzero(sizes), others.given(state.totals)
         seats = examples.seats(dishes, *given)
-        for k in slots[sizes[slots] > SMALL / 20]:
+        for k in slots[sizes[slots] > SMALL / (2 if others.columns else 20)]:
             found = halve(rng, state.prior, examples, seats == k, len(state.counts), others)
             if found and wanted(found, others):
                 times = sizes[k] / found.moments[:, 0, 0].sum()

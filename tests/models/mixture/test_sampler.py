@@ -80,6 +80,7 @@ def sampler_error(grouped, shards, small, patch, sweeps=1_200, mixed=False):
     patch.setattr(Prior, "rescaled", lambda *_: PRIOR)
     patch.setattr(parcels, "rescale", lambda *_: None)
     patch.setattr(mixture, "SMALL", small)
+    patch.setattr(mixture, "SMALL_MIXED", small)
     chain = walk(
         *make(VALUES, GROUPS * grouped, shards, hierarchy(grouped), *others_of(mixed)), sweeps
     )
