@@ -64,7 +64,7 @@ class NegativeBinomial(Poisson):
 
 
 EMISSION_DICT.update(poisson=Poisson, negative_binomial=NegativeBinomial)
-CLASSES = 4, 6, 8, 10, 12, 15, 18, 22, 26, 30
+CLASSES = 4, 6, 8, 10, 12, 15, 18, 22, 26, 30, 35, 40
 
 
 def best_stepmix(train: pd.DataFrame, test: pd.DataFrame, kinds: Kinds) -> list[float]:
@@ -78,6 +78,11 @@ def best_stepmix(train: pd.DataFrame, test: pd.DataFrame, kinds: Kinds) -> list[
         values, described = get_mixed_descriptor(table, **columns, **{counts: kinds.counts})
         known, new = np.split(values.to_numpy(float), [len(train)])
         how = {"measurement": described, "abs_tol": 1e-4, "progress_bar": 0, "random_state": 0}
-        models = (StepMix(size, n_init=2, **how).fit(known) for size in CLASSES)
-        found.append(min(models, key=lambda model: model.bic(known)).score(new))
+        bics, scores = [], []
+        for size in CLASSES:
+            model = StepMix(size, n_init=2, **how).fit(known)
+            bics, scores = [*bics, model.bic(known)], [*scores, model.score(new)]
+            if np.argmin(bics) < len(bics) - 2:  # two larger models have done no better
+                break
+        found.append(scores[np.argmin(bics)])
     return found

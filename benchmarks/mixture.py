@@ -42,18 +42,23 @@ def measure(scratch: Path) -> Iterator[Row]:
         yield Row(f"{name.title()}, held-out nats", f"{ours:.3f}", f"BGM {bgm:.3f}, EM {em:.3f}")
 
     table = pd.read_csv(DATA / "penguins.csv")
-    worst = min(ari(table["species"], clusters(table, seed=seed)) for seed in range(5))
     values = table.select_dtypes("number").to_numpy()
+    worst = min(ari(table["species"], clusters(values, seed=seed)) for seed in range(5))
     peer = ari(table["species"], best_em(values).predict(values))
     yield Row("Penguins, ARI, worst of 5 seeds", f"{worst:.3f}", f"EM {peer:.3f}")
 
-    cells = pd.read_csv(DATA / "gvhd.csv.gz").groupby("sample").head(1000)
-    ours = f_measure(cells, clusters(cells.drop(columns="gate"), group="sample"))
-    peer = f_measure(cells, KMeans(4, n_init=10, random_state=0).fit_predict(cells.iloc[:, 2:]))
-    yield Row("GvHD, F-measure", f"{ours:.3f}", f"k-means told the number {peer:.3f}")
+    yield cytometry()
     yield from mixing(scratch)
     yield planted_counts()
     yield from million(scratch)
+
+
+def cytometry() -> Row:
+    cells = pd.read_csv(DATA / "gvhd.csv.gz").groupby("sample").head(1000)
+    found = (clusters(cells.drop(columns="gate"), group="sample", seed=seed) for seed in range(3))
+    ours = ", ".join(f"{f_measure(cells, one):.3f}" for one in found)
+    peer = f_measure(cells, KMeans(4, n_init=10, random_state=0).fit_predict(cells.iloc[:, 2:]))
+    return Row("GvHD, F-measure, by seed", ours, f"k-means told the number {peer:.3f}")
 
 
 def mixing(scratch: Path) -> Iterator[Row]:
@@ -65,7 +70,7 @@ def mixing(scratch: Path) -> Iterator[Row]:
     seconds, path, result = [], scratch / "table.csv", scratch / "fit.nc"
 
     def fit(seed: int) -> franchise.mixture.Fit:
-        seconds.append(m.fit("mixture", path, result, "--seed", seed).seconds)
+        seconds.append(m.fit("mixture", path, result, "--seed", seed, "--no-infer-kinds").seconds)
         return franchise.load(result)
 
     for name, table in tables.items():
@@ -83,7 +88,7 @@ def planted_counts() -> Row:
     return m.counts_row("12 planted clusters in 100,000 rows", found, "cluster")
 
 
-def clusters(table: pd.DataFrame, **options: object) -> np.ndarray:
+def clusters(table: pd.DataFrame | np.ndarray, **options: object) -> np.ndarray:
     return franchise.mixture.fit(table, quiet=True, **options).tree["summary"]["row_cluster"].values
 
 

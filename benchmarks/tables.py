@@ -22,7 +22,8 @@ NMES = m.SHARED / "data" / "mixtures" / "nmes.csv.gz"
 
 def measure(scratch: Path) -> Iterator[Row]:
     warnings.simplefilter("ignore")  # that a peer has not converged
-    yield from planted()
+    yield from planted(1_000)
+    yield from planted(20_000)
     yield from survey()
     yield small_groups()
     yield from million(scratch)
@@ -32,32 +33,25 @@ def fit(table: pd.DataFrame, **options: object) -> franchise.mixture.Fit:
     return franchise.mixture.fit(table, quiet=True, **options)
 
 
-def planted() -> Iterator[Row]:
-    for rows in (1_000, 20_000):
-        ours, best = [], []
-        for seed in range(5):
-            table, truth, likeliest = latent_classes(rows, seed)
-            ours.append(ari(truth, fit(table, seed=seed).tree["summary"]["row_cluster"]))
-            best.append(ari(truth, likeliest))
-        found = (", ".join(f"{x:.3f}" for x in scores) for scores in (ours, best))
-        yield Row(
-            f"4 planted classes in {rows:,} rows, ARI of 5 tables",
-            next(found),
-            f"true parameters {next(found)}",
-        )
-    yield m.mixing_row(
-        "The first of those", (fit(latent_classes(1_000)[0], seed=s) for s in range(3))
-    )
+def planted(rows: int) -> Iterator[Row]:
+    """Each table has a seed of its own, which is also its fit's."""
+    tables, truths, likeliest = zip(*(latent_classes(rows, seed) for seed in range(3)), strict=True)
+    fits = [fit(table, seed=seed) for seed, table in enumerate(tables)]
+    found = [one.tree["summary"]["row_cluster"] for one in fits]
+    ours, best = (", ".join(f"{x:.3f}" for x in map(ari, truths, y)) for y in (found, likeliest))
+    yield Row(f"4 planted classes in {rows:,} rows, ARI by seed", ours, f"true parameters {best}")
+    yield m.mixing_row(f"Those {rows:,} rows", fits)
 
 
-def survey(seed: int = 0) -> Iterator[Row]:
+def survey() -> Iterator[Row]:
+    """Each fold is fitted with its own number as the seed."""
     table = pd.read_csv(NMES)
     hidden = (np.random.default_rng(0).random(table.shape) < 0.1) & (table.columns != "region")
     holed, folds = table.mask(hidden), [table.index % 5 == fold for fold in range(5)]
-    densities, filled = [], []
-    for held in folds:
-        kinds = (found := fit(table[~held], group="region", seed=seed))._kinds
-        peer = best_stepmix(table[~held], table[held], kinds)
+    densities, filled, fits = [], [], []
+    for seed, held in enumerate(folds):
+        fits.append(found := fit(table[~held], group="region", seed=seed))
+        peer = best_stepmix(table[~held], table[held], kinds := found._kinds)
         densities.append([found.score(table[held]), *peer])
         found = fit(holed[~held], group="region", seed=seed)
         filled.append([found.predict(holed[held], fill=True), impute(holed, held)])
@@ -67,11 +61,13 @@ def survey(seed: int = 0) -> Iterator[Row]:
         f"{ours:.3f}",
         "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers),
     )
+    yield m.mixing_row("Health survey", fits[:3])
     both = [pd.concat(parts).sort_index() for parts in zip(*filled, strict=True)]
     for name, columns in (
-        ("categories right", kinds.levels),
+        ("categories right", table.drop(columns="region").select_dtypes(exclude="number")),
         ("error of counts", kinds.counts),
-        ("error of numbers", kinds.numbers),
+        ("error of numbers", ["age", "income"]),
+        ("error of years of school", ["school"]),
     ):
         ours, peer = (filling_score(table[list(columns)], holed, one) for one in both)
         yield Row(f"Its hidden cells, {name}", f"{ours:.3f}", f"IterativeImputer {peer:.3f}")
@@ -106,8 +102,8 @@ def filling_score(truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame
 
 
 def small_groups() -> Row:
-    """Each of 40 groups has 10 rows to fit, and 10 that are held out."""
-    table = latent_classes(800, groups=20)[0]
+    """Each of 20 groups has 10 rows to fit, and 10 that are held out."""
+    table = latent_classes(400, groups=20)[0]
     train, test = (table[table.index % 2 == half] for half in range(2))
     kinds = {
         "columns": "x0,x1",

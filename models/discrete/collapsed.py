@@ -30,18 +30,15 @@ class Urns(NamedTuple):
         found = prior.given(np.pad(totals, [(0, spare + 1), (0, 0)]))
         stops, goes = (found.mass[:, found.first_count + i :: 2] for i in (0, 1))
         log_zero = betaln(stops + prior.dispersion, goes) - betaln(stops, goes)
-        arrays = map(np.ascontiguousarray, (found.mass, found.by_column(found.mass), log_zero))
-        return cls(*arrays, prior.edges, prior.dispersion)  # type: ignore[call-arg]
+        arrays = found.mass, found.by_column(found.mass), log_zero, prior.edges, prior.dispersion
+        return cls(*(np.require(one, None, ["C", "W"]) for one in arrays))
 
 
 @inline
 def _refresh(urns: Urns, k: int, count: int) -> None:
     column = urns.sums.shape[1] - len(urns.dispersion) + count
-    stops, whole, size = (
-        urns.mass[k, urns.edges[column]],
-        urns.sums[k, column],
-        urns.dispersion[count],
-    )
+    stops, whole = urns.mass[k, urns.edges[column]], urns.sums[k, column]
+    size = urns.dispersion[count]
     found = math.lgamma(stops + size) - math.lgamma(stops)
     urns.log_zero[k, count] = found - math.lgamma(whole + size) + math.lgamma(whole)
 

@@ -11,7 +11,7 @@ of about 1/η. All dishes share a column's *dispersion* r; the larger it is, the
 So a count is a column of two categories, to which each row adds r and y. `codes` has the layout.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from scipy.special import gammaln
 
 from franchise.models.counts import log_rising
 from franchise.models.discrete.codes import Dishes, add_rows, side_by_side
+from franchise.models.discrete.learning import Evidence, learn
 from franchise.models.draws import TINY, log_gamma
 from franchise.models.simulating import choose
 
@@ -197,20 +198,15 @@ class Prior(NamedTuple):
 
     def updated(self, rng: Generator, totals: np.ndarray, histogram: Histogram) -> "Prior":
         """Draw η and r with the dishes integrated out. Then draw the dishes anew."""
-        totals = totals[totals.any(1)]
-
-        def of_concentration(value: np.ndarray) -> np.ndarray:
-            return self._replace(concentration=value).log_evidence(totals).sum(0)
-
-        drawn = _slice(rng, of_concentration, self.concentration, LOG_CONCENTRATION)
-        prior = self._replace(concentration=drawn)
-
-        def of_dispersion(value: np.ndarray) -> np.ndarray:
-            found = prior._replace(dispersion=value).log_evidence(totals).sum(0)
-            return found[self.categories :] + histogram.log_bases(value)
-
-        return prior._replace(
-            dispersion=_slice(rng, of_dispersion, self.dispersion, LOG_DISPERSION)
+        if not self.columns:
+            return self
+        given = self.edges, self.shares, self.means, totals[totals.any(1)], *histogram
+        seen = Evidence(*(np.require(one, None, ["C", "W"]) for one in given))
+        logs = np.zeros((self.columns, 2))
+        logs[:, 0], logs[self.categories :, 1] = np.log(self.concentration), np.log(self.dispersion)
+        learn(rng, seen, np.array([LOG_CONCENTRATION, LOG_DISPERSION]), logs)
+        return self._replace(
+            concentration=np.exp(logs[:, 0]), dispersion=np.exp(logs[self.categories :, 1])
         )
 
 
@@ -241,27 +237,3 @@ def one_hot(codes: np.ndarray, size: int) -> sparse.csr_array:
     ends = np.append(0, filled.sum(1).cumsum())
     ones = np.ones(ends[-1], np.float32)
     return sparse.csr_array((ones, codes[filled].astype(np.int64), ends), (len(codes), size))
-
-
-def _slice(
-    rng: Generator,
-    log_likelihoods: Callable[[np.ndarray], np.ndarray],
-    values: np.ndarray,
-    prior: tuple[float, float],
-) -> np.ndarray:
-    """As `draws.slice_positive`, for independent values at once, under a log-normal prior."""
-    if not len(values):
-        return values
-
-    def heights(places: np.ndarray) -> np.ndarray:
-        return log_likelihoods(np.exp(places)) - np.square((places - prior[0]) / prior[1]) / 2
-
-    here = np.log(values)
-    level = heights(here) - rng.standard_exponential(len(here))
-    low = here - 2 * rng.random(len(here))
-    high, trial, refused = low + 2, here, np.ones(len(here), bool)
-    while refused.any():
-        trial = np.where(refused, rng.uniform(low, high), trial)
-        refused &= heights(trial) < level
-        low, high = np.where(trial < here, trial, low), np.where(trial < here, high, trial)
-    return np.exp(trial)

@@ -93,7 +93,7 @@ class Draw(NamedTuple):
     def clusters(self, blur: np.ndarray, apart: np.ndarray | None = None) -> np.ndarray:
         """Of the occupied components, each widened by the variances `blur`."""
         widened = self.covariance[:-1] + np.diag(blur)
-        return join(self.count[:-1].sum(1), self.mean[:-1], widened, apart)
+        return join(self.count[:-1], self.mean[:-1], widened, apart)
 
     def sample(self, rng: Generator, group: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         component = rng.choice(len(self.mass), size, p=self.weights()[group])

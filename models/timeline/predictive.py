@@ -60,15 +60,11 @@ class TrackForecast(Forecast):
     def simulate(self, rng: Generator, epoch: int, size: int) -> np.ndarray:
         """New rows of an epoch after the last. Some found a cluster, and so come from the prior."""
         cells, scale = self.cells(epoch), self.draw["scale"]
-        weights, (mean, covariance) = (
-            self.draw["next_weight"][cells],
-            self._at(cells, epoch - self.last),
-        )
+        weights = self.draw["next_weight"][cells]
+        mean, covariance = self._at(cells, epoch - self.last)
         seats = choose(rng, np.tile(np.append(weights, max(1 - weights.sum(), 0)), (size, 1)))
-        prior, new = (
-            Prior.usual(len(scale))._replace(scale=scale),
-            np.flatnonzero(seats == len(cells)),
-        )
+        prior = Prior.usual(len(scale))._replace(scale=scale)
+        new = np.flatnonzero(seats == len(cells))
         born = prior.given(np.zeros((len(new), len(scale) + 1, len(scale) + 1))).draw(rng)
         seats[new] += np.arange(len(new))
         return normal(

@@ -48,7 +48,7 @@ def test_intervals_cover_the_steps_that_follow_each_sequence(chain, fit):
     )
 
 
-@pytest.mark.parametrize("noise", [None, 0.5])
+@pytest.mark.parametrize("noise", [None, pytest.param(0.5, marks=pytest.mark.slow)])
 def test_simulated_dynamics_have_the_density_that_the_filter_gives_the_next_step(noise):
     draw = {
         "initial": np.array([0.5, 0.5]),
@@ -73,6 +73,7 @@ def test_symbols_are_forecast_with_their_probability():
     assert found["note_probability"].min() > 0.8
 
 
+@pytest.mark.slow
 def test_a_track_goes_on_as_it_was_going():
     table = tracks(0).query("track == 0")
     fit = franchise.timeline.fit(past := table.query("time < 22"), columns="x,y", **QUICK)
@@ -86,6 +87,7 @@ def test_a_track_goes_on_as_it_was_going():
         assert fit.forecast(table, steps=1)["epoch"].item() == 25
 
 
+@pytest.mark.slow
 def test_the_command_and_its_step_write_a_table_or_a_picture(chain, fit, cli, examples):
     fit.save("fit.nc")
     chain[1][:100].assign(run="a").to_csv("t.csv", index=False)

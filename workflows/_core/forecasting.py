@@ -95,10 +95,8 @@ def columns_for(names: Sequence[str], suffixes: Sequence[str] = ("_low", "_high"
 
 def draw(found: Outlook, level: float) -> figures.Figure:
     names, ahead = list(found.past)[:SHOWN_COLUMNS], np.arange(1, found.steps + 1)
-    past, future = (
-        found.past[found.past.index > -max(4 * found.steps, 24)],
-        found.values[: found.steps],
-    )
+    past = found.past[found.past.index > -max(4 * found.steps, 24)]
+    future = found.values[: found.steps]
     figure = figures.new_figure(10, 1.5 * len(names) + 1.8)
     heights = [1.5] * len(names) + [1.1]
     *panels, last = figure.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -111,14 +109,8 @@ def draw(found: Outlook, level: float) -> figures.Figure:
         else:
             seen, expected = seen.map(figures.label), expected.map(figures.label)
         joined = seen.index.is_unique and expected.dtype.kind == "f"
-        axes.plot(
-            seen.index,
-            seen.to_numpy(),
-            ".-" if joined else ".",
-            color="black",
-            linewidth=0.6,
-            markersize=3,
-        )
+        style = ".-k" if joined else ".k"
+        axes.plot(seen.index, seen.to_numpy(), style, linewidth=0.6, markersize=3)
         axes.plot(ahead, expected.to_numpy(), ".-" if expected.dtype.kind == "f" else ".")
         axes.set_ylabel(figures.label(name))
     (noun, labels), (_, certainty) = list(found.leading.items())[-2:]

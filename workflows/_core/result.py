@@ -184,9 +184,8 @@ class Fit(abc.ABC, Generic[Prediction]):
         if options.get("metadata") is not None and not isinstance(self, FitWithMetadata):
             raise InputError(f"a {self._job.name} result has no use for metadata")
         options = options | {"fill": options.get("fill") or None}
-        for name in {*Frames.__annotations__, "fill"} - {
-            *inspect.signature(self.predict).parameters
-        }:
+        taken = inspect.signature(self.predict).parameters
+        for name in {*Frames.__annotations__, "fill"}.difference(taken):
             if options.get(name) is not None:
                 raise InputError(f"a {self._job.name} result has no use for --{name}")
         return {name: value for name, value in options.items() if value is not None}

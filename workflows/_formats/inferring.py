@@ -13,7 +13,8 @@ from franchise.pipeline.errors import InputError
 MOST_INFERRED = 100  # categories of a column that was not named
 MOST_CATEGORIES = 1_000
 REPEATS = 5  # rows for each distinct value, from which those are few
-LARGEST_INFERRED = 10_000  # count
+LARGEST_INFERRED, LARGEST_MEDIAN = 10_000, 30  # of counts
+MOST_CODES = 2  # negative values in a column of counts, that may stand for no answer
 RARE = 0.05  # of the rows
 
 
@@ -52,19 +53,25 @@ def is_identifier(name: str, some: np.ndarray, span: np.ndarray, rows: int) -> b
 def is_count(some: np.ndarray, span: np.ndarray) -> bool:
     """For whole numbers. Counts start near 0 and tail off, and vary about as a Poisson or more.
 
-    Those that are neither tied nor skewed, such as ages, do better as numbers.
+    Those that are neither tied nor widely spread, such as ages, do better as numbers. So do those
+    that are mostly large, such as an instrument's readings, whose correlations numbers keep.
     """
     times = np.unique(some, return_counts=True)[1]
-    if (
-        len(times) < 3
-        or len(some) < 1 / RARE
-        or not (0 <= span[0] <= 3 and span[1] <= LARGEST_INFERRED)
-    ):
+    if len(times) < 3 or len(some) < 1 / RARE or not 0 <= span[0] <= 3:
         return False
-    tied, skewed = times.max() >= RARE * len(some), some.std() > 0.7 * some.mean()
-    return bool(
-        (tied or skewed) and times[-1] <= RARE * len(some) and some.var() > 0.7 * some.mean()
-    )
+    if span[1] > LARGEST_INFERRED or np.median(some) > LARGEST_MEDIAN:
+        return False
+    tied, wide = times.max() >= RARE * len(some), some.std() > 0.7 * some.mean()
+    tails_off = times[-1] <= RARE * len(some) and np.mean((some - some.mean()) ** 3) > 0
+    return bool((tied or wide) and tails_off and some.var() > 0.7 * some.mean())
+
+
+def is_count_but_for_negatives(some: np.ndarray, span: np.ndarray) -> bool:
+    """As when -1 or -99 stands for no answer."""
+    rest, codes = some[some >= 0], np.unique(some[some < 0])
+    if span[0] >= 0 or len(codes) > MOST_CODES or len(rest) <= (1 - 2 * RARE) * len(some):
+        return False
+    return is_count(rest, np.array([rest.min(), span[1]]))
 
 
 def are_few(distinct: int, rows: float) -> bool:

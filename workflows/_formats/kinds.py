@@ -47,6 +47,11 @@ class Kinds(NamedTuple):
         plain = (is_number(one) and not re.match(r"0\d|.*[,−]", one) for one in levels)
         return np.array(levels, float) if len(levels) <= FEW and all(plain) else None
 
+    def largest_of(self, name: str) -> float:
+        """The greatest size of those numbers, or 1: a unit in which their squares are finite."""
+        scale = self.scale_of(name) if name in self.levels else None
+        return 1.0 if scale is None else float(np.abs(scale).max(initial=1))
+
     def kind_of(self, name: str) -> str:
         if name in self.levels:
             return "yes or no" if len(self.levels[name]) == 2 else "category"
@@ -76,10 +81,8 @@ class Kinds(NamedTuple):
         def listed(name: str) -> list[Any]:
             return group[name].to_numpy().tolist() if name in group.variables else []
 
-        sizes, every = (
-            dict(zip(listed("discrete_column"), listed("n_levels"), strict=True)),
-            iter(listed("level")),
-        )
+        sizes = dict(zip(listed("discrete_column"), listed("n_levels"), strict=True))
+        every = iter(listed("level"))
         levels = {name: [next(every) for _ in range(size)] for name, size in sizes.items() if size}
         numbers, counts = listed("column"), [name for name in sizes if name not in levels]
         return cls(listed("fitted_column") or numbers, numbers, levels, counts, Units.stored(group))

@@ -57,9 +57,8 @@ def read_mixed(
     """
     given = {key(name): flag for flag in FLAGS[1:] for name in split_names(options.get(flag), flag)}
     names, text = _candidates(table, given, bool(options["columns"]), infer)
-    reader = _Reader(
-        table, names, text, [name for name in names if given.get(key(name)) == "counts"]
-    )
+    named_counts = [name for name in names if given.get(key(name)) == "counts"]
+    reader = _Reader(table, names, text, named_counts)
     kinds = {name: given.get(key(name)) or reader.guess(name, infer) for name in names}
     seen = reader.frequencies([name for name in names if kinds[name] in FLAGS[1:]])
     for name, (distinct, rows) in seen.items():
@@ -130,9 +129,8 @@ class _Reader:
             }
             pieces += [(part.then(_renumber, maps) if maps else part, size) for part, size in own]
         self.raw = Pieces.of(pieces)
-        self.some = self.raw.fetch(table.readers, some_rows(len(self.raw), measurements.FEW_ROWS))[
-            0
-        ]
+        chosen = some_rows(len(self.raw), measurements.FEW_ROWS)
+        self.some = self.raw.fetch(table.readers, chosen)[0]
         self.ranges = measurements.ranges_of(np.vstack([note.ranges for note in notes]))
         self.whole = np.all([note.whole for note in notes], 0)
 
@@ -153,6 +151,11 @@ class _Reader:
                 return _leave_out(self.table, name, "looks like identifiers")
             if inferring.is_count(some, span):
                 return "counts"
+            if inferring.is_count_but_for_negatives(some, span):
+                warn(
+                    f"{self.table.name}: the column '{name}' is not taken for counts, because it "
+                    f"has {span[0]:.0f}; if that stands for no answer, empty those cells"
+                )
         return "categorical" if self._has_few(name) else "columns"
 
     def confirm(self, name: str, rows: np.ndarray, named: bool) -> str:

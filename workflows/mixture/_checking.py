@@ -32,10 +32,8 @@ def checking_groups(
             f"{found.table.name}: has {rows:,} rows; ArviZ's groups hold up to {limit:,}"
         )
     each, kept = max(min(DRAWS, most) // chains, 1), len(predictor.draws) // chains
-    groups, blank = (
-        np.where(groups < predictor.groups, groups, -1),
-        np.full((rows, columns), np.nan),
-    )
+    groups = np.where(groups < predictor.groups, groups, -1)
+    blank = np.full((rows, columns), np.nan)
     observed = predictor.draws[0].observe(units.standardize(found.values))
     logs, simulated = np.empty((chains, each, rows)), np.empty((columns, chains, each, rows))
     for chain, i in np.ndindex(chains, each):
@@ -58,15 +56,10 @@ def _by_column(kinds: Kinds, dims: tuple[str, ...], values: np.ndarray) -> xr.Da
     """Categories are numbers, and an attribute lists their names."""
     found = {}
     for name, own in zip(kinds.names, values, strict=True):
-        attrs = {"long_name": name} | (
-            {"categories": kinds.levels[name]} if name in kinds.levels else {}
-        )
+        listed = {"categories": kinds.levels[name]} if name in kinds.levels else {}
         free = name.replace("/", "_")  # which parts the groups of a file
         while free in found or free in ("chain", "draw", "row"):
             free = f"input_{free}"
-        found[free] = (
-            dims,
-            own if name in kinds.numbers or np.isnan(own).any() else own.astype(np.int32),
-            attrs,
-        )
+        whole = name not in kinds.numbers and not np.isnan(own).any()
+        found[free] = dims, own.astype(np.int64) if whole else own, {"long_name": name} | listed
     return xr.Dataset(found)

@@ -21,7 +21,7 @@ from franchise._formats.prose import count
 from franchise.mixture import _schema
 from franchise.mixture._comparing import BASELINE_ROWS, Probe
 from franchise.mixture._evaluate import Labeled, Predictor, label_rows
-from franchise.mixture._profiles import component_moments
+from franchise.mixture._profiles import component_moments, numeric_units
 from franchise.models.consensus import most_typical
 from franchise.models.discrete import conjugate as discrete
 from franchise.models.hierarchy import Concentration, Hierarchy
@@ -121,21 +121,16 @@ class Problem:
         rows, columns, others = len(self.rows), len(self.kinds.numbers), self.others
         seconds = 1e-6 * (80 + rows * (0.7 + columns**2 / 600) + columns**3 / 50)
         seconds += 1e-6 * rows * (0.1 * others.categories + 0.6 * len(others.means))
-        return max(
-            round(
-                min(PASSES * (columns**2 + others.columns / 2 + 4), CHAIN_SECONDS / seconds) / 500
-            ),
-            1,
-        )
+        wanted = PASSES * (columns**2 + others.columns / 2 + 4)
+        return max(round(min(wanted, CHAIN_SECONDS / seconds) / 500), 1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         records = records_of(next(outcomes))
         draws = [MixedDraw.open(draw, self.others.edges) for draw in kept_draws(records)]
         examples, groups = self._some(EXAMPLES)
         numbers = len(self.kinds.numbers)
-        blur = (
-            np.maximum(steps_of(self._some(FEW_ROWS)[0][:, :numbers]).clip(0, 0.6) / 2, FINEST) ** 2
-        )
+        steps = steps_of(self._some(FEW_ROWS)[0][:, :numbers])
+        blur = np.maximum(steps.clip(0, 0.6) / 2, FINEST) ** 2
         joined = [draw.clusters(blur) for draw in draws]
         probe = Probe.of(self._some(BASELINE_ROWS)[0], examples, groups, draws, joined)
         best = most_typical(probe.partitions)
@@ -172,11 +167,13 @@ class Problem:
     def _summarize(
         self, predictor: Predictor, labeled: Labeled, numbers: list[int]
     ) -> dict[str, Any]:
-        draw, own = (
-            predictor.draws[predictor.consensus],
-            predictor.clusters[predictor.consensus][:-1],
-        )
-        (mean, covariance), sizes = component_moments(draw, self.kinds), draw.sizes
+        draw = predictor.draws[predictor.consensus]
+        own, sizes = predictor.clusters[predictor.consensus][:-1], draw.sizes
+        mean, covariance = component_moments(draw, self.kinds)
+        center, spread = numeric_units(self.kinds)
+        mean = mean * spread + center
+        with np.errstate(over="ignore"):  # a spread past 1e154 has no variance in float64
+            covariance = covariance * spread * spread[:, None]
         members, names = np.eye(own.max() + 1)[own].T * sizes, np.array(self.kinds.numeric, str)
         counts = labeled.counts
         seen, times = np.unique(numbers, return_counts=True)
@@ -190,7 +187,7 @@ class Problem:
             "covariance": covariance,
             "component_cluster": own,
             "size": counts.sum(0),
-            "cluster_mean": members @ mean / members.sum(1, keepdims=True),
+            "cluster_mean": members / members.sum(1, keepdims=True) @ mean,
             "proportion": counts / counts.sum(1, keepdims=True),
             "row_cluster": labeled.cluster,
             "row_certainty": labeled.certainty,

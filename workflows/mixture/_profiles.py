@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from franchise._formats.kinds import Kinds
+from franchise._formats.measurements import Units
 from franchise.mixture._evaluate import Predictor
 from franchise.models.discrete.predictive import count_means
 from franchise.models.draws import dirichlet
@@ -16,14 +17,15 @@ CELLS = 2**22  # of those at a time
 
 
 def component_moments(draw: MixedDraw, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:
-    """The occupied components' means and covariances, in the columns that are `numeric`."""
-    (center, spread), size, numbers = kinds.units, len(kinds.names), len(kinds.numbers)
+    """The occupied components' means and covariances in the `numeric` columns, standardized."""
+    size, numbers = len(kinds.names), len(kinds.numbers)
     mean, covariance = np.zeros((len(draw.sizes), size)), np.zeros((len(draw.sizes), size, size))
-    mean[:, :numbers] = draw.numbers.mean[:-1] * spread + center
-    covariance[:, :numbers, :numbers] = draw.numbers.covariance[:-1] * np.outer(spread, spread)
+    mean[:, :numbers] = draw.numbers.mean[:-1]
+    covariance[:, :numbers, :numbers] = draw.numbers.covariance[:-1]
     chances = zip(kinds.levels, draw.chances(draw.others.mass[:-1]), strict=True)
     for i, (name, own) in enumerate(chances, numbers):
         if (scale := kinds.scale_of(name)) is not None:
+            scale = scale / kinds.largest_of(name)
             mean[:, i] = own @ scale
             covariance[:, i, i] = (own * np.square(scale - mean[:, i, None])).sum(1)
     counts = np.arange(size - len(kinds.counts), size)
@@ -33,12 +35,20 @@ def component_moments(draw: MixedDraw, kinds: Kinds) -> tuple[np.ndarray, np.nda
     return mean[:, places], covariance[:, places[:, None], places]
 
 
+def numeric_units(kinds: Kinds) -> Units:
+    """Those of `component_moments`."""
+    own = dict(zip(kinds.numbers, np.transpose(kinds.units), strict=True))
+    pairs = [own.get(name, (0.0, kinds.largest_of(name))) for name in kinds.numeric]
+    return Units(*np.reshape(pairs, (-1, 2)).T)
+
+
 def profiles(predictor: Predictor, kinds: Kinds) -> pd.DataFrame:
     """From the consensus's components. A category counts as a column of zeros and ones."""
     draw, own = predictor.draws[predictor.consensus], predictor.clusters[predictor.consensus][:-1]
     mean, covariance = component_moments(draw, kinds)
     chances = dict(zip(kinds.levels, draw.chances(draw.others.mass[:-1]), strict=True))
     labels, parts, numeric = [], [], kinds.numeric
+    units = dict(zip(numeric, np.transpose(numeric_units(kinds)), strict=True))
     for name in kinds.order:
         labels += [(name, kinds.kind_of(name), level) for level in kinds.levels.get(name, [""])]
         if name in chances:
@@ -47,6 +57,7 @@ def profiles(predictor: Predictor, kinds: Kinds) -> pd.DataFrame:
             i = numeric.index(name)
             parts.append((mean[:, [i]], covariance[:, [i], i]))
     means, variances = map(np.hstack, zip(*parts, strict=True))
+    shift, unit = np.transpose([(0, 1) if name in chances else units[name] for name, *_ in labels])
 
     def pooled(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         center = np.average(means, 0, sizes)
@@ -58,9 +69,8 @@ def profiles(predictor: Predictor, kinds: Kinds) -> pd.DataFrame:
         frame = pd.DataFrame(labels, columns=["column", "kind", "category"])
         frame.insert(0, "cluster", cluster)
         difference = np.divide(center - overall, spread, np.zeros_like(spread), where=spread > 0)
-        frames.append(
-            frame.assign(mean=center, sd=deviation, overall=overall, difference=difference)
-        )
+        frame["mean"], frame["sd"] = shift + unit * center, unit * deviation
+        frames.append(frame.assign(overall=shift + unit * overall, difference=difference))
     return pd.concat(frames, ignore_index=True)
 
 

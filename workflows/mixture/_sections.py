@@ -61,10 +61,8 @@ def _differences(profiles: pd.DataFrame) -> Figure:
 
 
 def _intervals(table: pd.DataFrame) -> Figure:
-    figure, groups = (
-        new_figure(10, 3.6),
-        table[table["cluster"] < MOST_CLUSTERS].groupby("group", sort=False),
-    )
+    figure = new_figure(10, 3.6)
+    groups = table[table["cluster"] < MOST_CLUSTERS].groupby("group", sort=False)
     axes = figure.add_subplot(xlabel="cluster", ylabel="proportion")
     keys = []
     for i, (_, own) in enumerate(groups):

@@ -80,7 +80,7 @@ def test_the_distance_between_dishes_is_bhattacharyyas():
     assert FOUND.distances(logs[0], logs) == pytest.approx([0, -overlap], abs=1e-9)
 
 
-def hyperparameter_error(steps):
+def hyperparameter_error(steps, bases=True):
     seats = np.array([0, 0, 0, 1, 1, 1])
 
     def prior(rng):
@@ -93,9 +93,8 @@ def hyperparameter_error(steps):
         empty = state.given(np.zeros((2, 11)))
         codes = empty.simulate(rng, empty.draw_logs(rng)[seats])
         codes[0, 0] = codes[1, 2] = -1
-        return state.updated(
-            rng, state.totals_of(codes, seats, 2), Histogram.of_counts(codes[:, 2:])
-        )
+        histogram = Histogram.of_counts(codes[:, 2:]) if bases else conjugate.NO_COUNTS
+        return state.updated(rng, state.totals_of(codes, seats, 2), histogram)
 
     def measure(state):
         logs = np.log(np.append(state.concentration, state.dispersion))
@@ -110,5 +109,4 @@ def test_concentrations_and_dispersions_pass_a_geweke_test_but_not_without_bases
 ):
     monkeypatch.setattr(conjugate, "LOG_DISPERSION", (1.0, 1.0))  # or counts pass float32's range
     assert hyperparameter_error(steps) < LIMIT
-    monkeypatch.setattr(Histogram, "log_bases", lambda _, dispersion: 0 * dispersion)
-    assert hyperparameter_error(200) > LIMIT
+    assert hyperparameter_error(200, bases=False) > LIMIT

@@ -88,9 +88,20 @@ def test_the_ridgeline_ratio_is_the_valley_over_the_lower_peak():
     sizes, mean, variance = np.array([3, 1]), np.array([[0], [4.0]]), np.array([[[1]], [[0.25]]])
     x = np.linspace(0, 4, 2001)[:, None]
     height = np.exp(logsumexp(stats.norm.logpdf(x, [0, 4], [1, 0.5]), 1, sizes))
-    [ratio] = ridgeline_ratios(sizes, mean, variance, 0, np.array([1]))
+    [ratio] = ridgeline_ratios(sizes, mean, variance, 0, np.array([1]), np.zeros(1))
     assert ratio == pytest.approx(height.min() / height[-200:].max(), rel=0.05)
-    assert list(join(np.ones(3), np.array([[0], [9], [1.5]]), np.ones((3, 1, 1)))) == [0, 1, 0]
+    mean = np.array([[0], [9], [1.5]])
+    assert list(join(np.ones((3, 1)), mean, np.ones((3, 1, 1)))) == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("counts", "clusters"),
+    [([[90, 10], [90, 10]], 1), ([[95, 5], [5, 95]], 2), (np.tile([[2, 0], [0, 2]], 25), 1)],
+)
+def test_a_shallow_valley_parts_components_that_large_groups_have_in_other_proportions(
+    counts, clusters
+):
+    assert len(set(join(np.array(counts), np.array([[0], [2.7]]), np.ones((2, 1, 1))))) == clusters
 
 
 def test_tuning_merges_the_pieces_of_one_gaussian_but_not_two_that_overlap():

@@ -22,7 +22,7 @@ def penguins(examples):
 
 @pytest.fixture(scope="module")
 def fit(penguins):
-    return franchise.mixture.fit(penguins, **BRIEF)
+    return franchise.mixture.fit(penguins, columns=SIZES, **BRIEF)
 
 
 def clusters(fit):
@@ -104,7 +104,7 @@ def test_a_new_groups_weights_come_from_its_own_rows():
     assert cluster[0] == cluster[1] != cluster[21] == cluster[22]
 
 
-@pytest.mark.filterwarnings("ignore::franchise.InputWarning")
+@pytest.mark.filterwarnings("ignore::franchise.InputWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize(
     "change",
     [

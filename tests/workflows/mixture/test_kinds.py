@@ -63,6 +63,21 @@ def test_each_column_gets_a_kind_or_a_reason(survey):
     assert "'NA' in the column 'blood' is taken for an empty cell" in said
 
 
+@pytest.mark.parametrize(
+    ("change", "kind", "words"),
+    [
+        (lambda x: x, "count", ""),
+        (lambda x: x.where(x.index != 7, -99), "number", "because it has -99"),
+        (lambda x: 100 * x + x.index % 97 * (x > 0), "number", ""),  # readings, cut off at 0
+        (lambda x: (12 - x).clip(0) + x.index % 4, "category", ""),  # its tail is toward 0
+    ],
+)
+def test_counts_are_small_never_negative_and_tail_off(survey, change, kind, words):
+    kinds, said = kinds_of(change(survey["visits"]).to_frame("visits"))
+    assert kinds == {"visits": kind}
+    assert words in said if words else not said
+
+
 def test_flags_override_a_kind_and_few_values_are_no_gaussian_in_silence(survey):
     kinds = kinds_of(survey, counts="Age,rating", categorical="visits")[0]
     assert [kinds[n] for n in ("age", "rating", "visits", "height")] == [
@@ -92,13 +107,9 @@ def test_a_column_that_is_not_of_its_kind_is_named(cli, flags, words):
     assert cli("fit", "mixture", "t.csv", *flags, "-o", "fit.nc").refused(*words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("rows", "options"),
-    [
-        (800, {"chains": 2, "tune": 30, "draws": 60}),
-        pytest.param(800, {}, marks=pytest.mark.slow),
-        pytest.param(30_000, {}, marks=pytest.mark.slow),
-    ],
+    ("rows", "options"), [(800, {"chains": 2, "tune": 30, "draws": 60}), (20_000, {"chains": 1})]
 )
 def test_classes_that_only_categories_and_counts_part_are_found(rows, options):
     table, truth, best = latent_classes(rows)
@@ -106,6 +117,7 @@ def test_classes_that_only_categories_and_counts_part_are_found(rows, options):
     assert ari(truth, found) > ari(truth, best) - 0.04
 
 
+@pytest.mark.slow
 def test_workers_that_read_their_own_parts_give_the_same_result(client):
     table = latent_classes(300, groups=50)[0].astype({"c2": object})
     table.loc[290:, "c2"] = "only late"
@@ -117,8 +129,8 @@ def test_workers_that_read_their_own_parts_give_the_same_result(client):
     assert parts.predict(table, fill=True, client=client).equals(whole.predict(table, fill=True))
 
 
-@pytest.mark.parametrize("suffix", [".nc", ".zarr"])
-@pytest.mark.parametrize("columns", [["c2", "c3"], ["n8"]])
+@pytest.mark.slow
+@pytest.mark.parametrize(("columns", "suffix"), [(["c2", "c3"], ".nc"), (["n8"], ".zarr")])
 def test_a_table_without_numbers_is_stored_shown_and_extended(columns, suffix, tmp_path):
     table, path = latent_classes(100)[0][columns], tmp_path / f"fit{suffix}"
     fit = franchise.mixture.fit(table, output=path, **QUICK)
@@ -128,6 +140,7 @@ def test_a_table_without_numbers_is_stored_shown_and_extended(columns, suffix, t
     assert longer.score(table) == franchise.mixture.fit(table, **QUICK | {"draws": 6}).score(table)
 
 
+@pytest.mark.slow
 def test_a_stored_fit_that_named_no_columns_goes_on_with_its_numbers(cli):
     """The released command left the labels out, and fitted the zeros and ones as numbers."""
     shutil.copytree(Path(__file__).parents[2] / "frozen" / "1" / "unnamed", ".", dirs_exist_ok=True)

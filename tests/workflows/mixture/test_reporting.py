@@ -69,6 +69,7 @@ def test_proportions_have_about_the_binomial_intervals(fit, truth):
     assert list(found["high"] - found["low"]) == pytest.approx(width, rel=0.15)
 
 
+@pytest.mark.slow
 def test_labels_by_draw_and_pairs_agree_with_the_probabilities(fit, table):
     rows = table[["ward", "visits", "state", "coin"]].assign(weight=np.nan, waist=np.nan)[::10]
     labels = np.hstack([fit.labels(rows, seed=seed) for seed in range(30)])
@@ -122,6 +123,7 @@ def test_imputations_vary_about_what_is_filled_in(fit, table, holed):
         assert 0.65 < table[name][empty].between(low, high).mean() < 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_arviz_cross_validates_and_has_new_data_to_check(fit, table):
     tree = fit.to_arviz(table)
@@ -131,6 +133,7 @@ def test_arviz_cross_validates_and_has_new_data_to_check(fit, table):
     assert zeros.quantile(0.01) < (table["visits"] == 0).mean() < zeros.quantile(0.99)
 
 
+@pytest.mark.slow
 def test_the_commands_fill_export_and_write_for_arviz(fit, holed, cli):
     fit.save("fit.nc")
     holed.to_csv("t.csv", index=False)
