@@ -68,10 +68,8 @@ def halve(
     vectors, statistics = np.insert(values, 0, 1, 1).T, None
     starts = [sides, _cut_across_valley(rng, prior, vectors)] if values.size else [sides]
     if others.columns:
-        starts, statistics = (
-            [*starts, _cut_across_correlation(rng, points)],
-            others.statistics(codes),
-        )
+        starts.append(_cut_across_correlation(rng, points))
+        statistics = others.statistics(codes)
     rows = _Rows(prior, vectors, others, statistics)
     gain, (moments, totals), chances = max((_fit_two(rows, s) for s in starts), key=lambda x: x[0])
     counts = [np.bincount(examples.groups[chosen], own, groups) for own in chances]

@@ -39,6 +39,7 @@ FIRST_SHARE = 0.75  # of the capacity, that a chain starts with
 TUNING_ROWS = (0.3, 50_000), (0.45, 200_000)  # until so far into tuning, so many are seated
 HALVE_AT = 0.2, 0.35  # of tuning: every large dish is cut in two, to see which halves last
 GREEDY_UNTIL = 0.75  # of tuning
+TRIED_MIXED = 0.2  # of the dishes, that a greedy move tries to halve if that takes long EM runs
 SEARCH_FROM, SEARCH_UNTIL = 0.05, 0.9  # of a small table's tuning
 FEWEST_TO_SEARCH = 10  # passes in a sweep. Tables that need fewer have few columns, and few modes
 SETTLING = 8  # sweeps from the start or from that cut to the next greedy move
@@ -258,20 +259,15 @@ class Mixture:
         parcel = Parcel(*map(np.concatenate, zip(*parcels, strict=True)))
         _, sticks, alpha, gamma = state.levels
         others = self._others(state)
-        given = (
-            Seating(state.prior, state.moments, state.counts, sticks, state.totals, others),
-            parcel,
-        )
+        seated = Seating(state.prior, state.moments, state.counts, sticks, state.totals, others)
         how = (alpha if self.hierarchy.alpha else 0.0, gamma), self._quota
         passes = self.passes if self.size <= SMALL else 0
-        if (
-            passes >= FEWEST_TO_SEARCH
-            and SEARCH_FROM <= tuned < SEARCH_UNTIL
-            and not others.columns
-        ):
-            prior, moments, counts, sticks, totals, _ = searching.search(rng, *given, *how)
+        searches = passes >= FEWEST_TO_SEARCH and not others.columns
+        if searches and SEARCH_FROM <= tuned < SEARCH_UNTIL:
+            seated = searching.search(rng, seated, parcel, *how)
         else:
-            prior, moments, counts, sticks, totals, _ = rearrange(rng, *given, *how, passes)
+            seated = rearrange(rng, seated, parcel, *how, passes)
+        prior, moments, counts, sticks, totals, _ = seated
         levels = state.levels._replace(stick_weights=sticks)
         return state._replace(
             prior=prior, moments=moments, counts=counts, levels=levels, totals=totals
@@ -291,9 +287,10 @@ class Mixture:
         given = state.prior, state.moments, self._others(state), state.totals
         state = _merge(state, merges := tuning.choose_merges(rng, *given))
         spared = np.setdiff1d(np.flatnonzero(sizes), [k for one in merges for k in one])
-        return _split(state, self._halve(rng, state, spared, tuning.worth_splitting))._replace(
-            rest=2
-        )
+        if self.others.columns:
+            spared = spared[rng.random(len(spared)) < TRIED_MIXED]
+        halves = self._halve(rng, state, spared, tuning.worth_splitting)
+        return _split(state, halves)._replace(rest=2)
 
     def _halve(
         self, rng: Generator, state: State, slots: np.ndarray, wanted: Callable[..., bool]
