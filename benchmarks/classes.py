@@ -25,11 +25,8 @@ SMOOTHING = {"alpha": np.geomspace(1e-3, 1, 7)}
 
 def measure(scratch: Path) -> Iterator[Row]:
     warnings.simplefilter("ignore")  # that a peer has not converged
-    for name, splits in (("Soybean", soybean()), ("Unbalanced 20 Newsgroups", newsgroups())):
-        sure, ours, *peers = np.mean(np.hstack([compare(*split) for split in splits]), 1)
-        found = "Bernoulli {:.3f}, multinomial {:.3f}, logistic {:.3f}".format(*peers)
-        yield Row(f"{name}, accuracy", f"{ours:.3f}", found)
-        yield Row("The mean probability of its predictions", f"{sure:.3f}")
+    yield from accuracy("Soybean", soybean())
+    yield from accuracy("Unbalanced 20 Newsgroups", newsgroups())
     table = pd.read_csv(m.ROOT / "examples" / "speeches.csv.gz")
     found = pd.concat(
         franchise.classes.fit(table.drop(held.index), label="president", quiet=True).predict(held)
@@ -42,6 +39,13 @@ def measure(scratch: Path) -> Iterator[Row]:
     flags = "--vocabulary", NEWS / "vocab.20news.txt", "--metadata", NEWS / "metadata.csv.gz"
     run = m.fit("classes", NEWS / "docword.20news.txt.gz", scratch / "fit.nc", *flags)
     yield Row("All of 20 Newsgroups", f"{run.gigabytes:.2f} GB, {run.seconds:.3g} s")
+
+
+def accuracy(name: str, splits: Iterator[tuple]) -> Iterator[Row]:
+    sure, ours, *peers = np.mean(np.hstack([compare(*split) for split in splits]), 1)
+    found = "Bernoulli {:.3f}, multinomial {:.3f}, logistic {:.3f}".format(*peers)
+    yield Row(f"{name}, accuracy", f"{ours:.3f}", found)
+    yield Row("The mean probability of its predictions", f"{sure:.3f}")
 
 
 def soybean() -> Iterator[tuple]:

@@ -47,7 +47,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     each = (
         (table[table["time"] < end], table[table["time"] == end])
         for table in map(tracks, range(3))
-        for end in (12, 16, 20, 24)
+        for end in (16, 24)
     )
     yield timeline_row("Planted tracks, the next epoch", each, ["x", "y"])
 

@@ -25,6 +25,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from planted(1_000)
     yield from planted(20_000)
     yield from survey()
+    yield from hidden_cells()
     yield small_groups()
     yield from million(scratch)
 
@@ -43,34 +44,39 @@ def planted(rows: int) -> Iterator[Row]:
     yield m.mixing_row(f"Those {rows:,} rows", fits)
 
 
+def folds_of(table: pd.DataFrame) -> Iterator[tuple[np.ndarray, franchise.mixture.Fit]]:
+    """The rows held out, and a fit to the others whose seed is the fold's number."""
+    for fold in range(5):
+        held = table.index % 5 == fold
+        yield held, fit(table[~held], group="region", seed=fold)
+
+
 def survey() -> Iterator[Row]:
-    """Each fold is fitted with its own number as the seed."""
+    folds = list(folds_of(table := pd.read_csv(NMES)))
+    densities = [
+        [found.score(table[held]), *best_stepmix(table[~held], table[held], found._kinds)]
+        for held, found in folds
+    ]
+    ours, *peers = np.mean(densities, 0)
+    peer = "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers)
+    yield Row("Health survey, held-out nats", f"{ours:.3f}", peer)
+    yield m.mixing_row("Health survey", (found for _, found in folds[:3]))
+
+
+def hidden_cells() -> Iterator[Row]:
     table = pd.read_csv(NMES)
     hidden = (np.random.default_rng(0).random(table.shape) < 0.1) & (table.columns != "region")
-    holed, folds = table.mask(hidden), [table.index % 5 == fold for fold in range(5)]
-    densities, filled, fits = [], [], []
-    for seed, held in enumerate(folds):
-        fits.append(found := fit(table[~held], group="region", seed=seed))
-        peer = best_stepmix(table[~held], table[held], kinds := found._kinds)
-        densities.append([found.score(table[held]), *peer])
-        found = fit(holed[~held], group="region", seed=seed)
-        filled.append([found.predict(holed[held], fill=True), impute(holed, held)])
-    ours, *peers = np.mean(densities, 0)
-    yield Row(
-        "Health survey, held-out nats",
-        f"{ours:.3f}",
-        "StepMix {:.3f}; with negative binomials {:.3f}".format(*peers),
-    )
-    yield m.mixing_row("Health survey", fits[:3])
-    both = [pd.concat(parts).sort_index() for parts in zip(*filled, strict=True)]
+    folds = list(folds_of(holed := table.mask(hidden)))
+    ours = pd.concat(found.predict(holed[held], fill=True) for held, found in folds).sort_index()
+    peer = pd.concat(impute(holed, held) for held, _ in folds).sort_index()
     for name, columns in (
         ("categories right", table.drop(columns="region").select_dtypes(exclude="number")),
-        ("error of counts", kinds.counts),
+        ("error of counts", folds[0][1]._kinds.counts),
         ("error of numbers", ["age", "income"]),
         ("error of years of school", ["school"]),
     ):
-        ours, peer = (filling_score(table[list(columns)], holed, one) for one in both)
-        yield Row(f"Its hidden cells, {name}", f"{ours:.3f}", f"IterativeImputer {peer:.3f}")
+        own, other = (filling_score(table[list(columns)], holed, one) for one in (ours, peer))
+        yield Row(f"Its hidden cells, {name}", f"{own:.3f}", f"IterativeImputer {other:.3f}")
 
 
 def impute(holed: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:

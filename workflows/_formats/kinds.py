@@ -1,5 +1,6 @@
 """A fit's columns of numbers, categories and counts, and reading other tables alike."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -145,7 +146,16 @@ def read_categories(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
         spelled = list_names(list(map(repr, labels.categories[unanswered])))
         warn(f"{table.name}: {spelled} in the column '{name}' is taken for an empty cell")
     kept = ~unanswered & (labels.categories != "")
-    return np.where(kept, kept.cumsum() - 1, np.nan)[labels.codes], list(labels.categories[kept])
+    # What looks the same is the same, however an accent or a space is encoded.
+    alike = labels.categories.str.normalize("NFC").str.replace("\xa0", " ")
+    numbers, levels = pd.factorize(alike.where(kept))
+    return np.where(kept, numbers, np.nan)[labels.codes], list(levels)
+
+
+def warn_of_alike(table: str, name: str, levels: list[str]) -> None:
+    loose = pd.Index(list(map(_loosely, levels)))
+    if alike := [repr(one) for one in itertools.compress(levels, loose.duplicated(False))]:
+        warn(f"{table}: {list_names(alike, 6)} in the column '{name}' are different categories")
 
 
 def spell(number: float) -> str:

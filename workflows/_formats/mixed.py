@@ -13,7 +13,7 @@ import pandas as pd
 
 from franchise._formats import inferring, measurements
 from franchise._formats.divided import DividedTable
-from franchise._formats.kinds import Kinds, read_categories, read_counts, spell
+from franchise._formats.kinds import Kinds, read_categories, read_counts, spell, warn_of_alike
 from franchise._formats.measurements import choose_columns, some_rows, split_names
 from franchise._formats.prose import list_names
 from franchise._formats.tables import Table
@@ -69,6 +69,8 @@ def read_mixed(
     numbers, categorical, counts = ([n for n in names if kinds[n] == flag] for flag in FLAGS)
     numbers = reader.informative(numbers, bool(categorical or counts), options)
     levels = {n: reader.levels.get(n) or list(map(spell, seen[n][0])) for n in categorical}
+    for name, own in levels.items():
+        warn_of_alike(table.name, name, own)
     kept = [*numbers, *categorical, *counts]
     raw = reader.only(kept, {name: seen[name][0] for name in categorical})
     spelled = kept if kept == numbers else [*kept, repr((levels, counts))]

@@ -13,28 +13,40 @@ from franchise.mixture._evaluate import Predictor, chunks_of
 from franchise.models.simulating import choose
 from franchise.pipeline.pools import Pool, iterate_tasks
 
+LONG_SCALE = 10  # numbers, past which categories are taken for amounts and not for codes
+
 
 def expected_values(
-    predictor: Predictor, values: np.ndarray, groups: np.ndarray, pool: Pool
+    predictor: Predictor, kinds: Kinds, values: np.ndarray, groups: np.ndarray, pool: Pool
 ) -> np.ndarray:
-    """Standardized values with means in the empty cells, or the likeliest categories."""
+    """Standardized values with means in the empty cells, or categories as `_category` picks."""
     wanted = np.isnan(values).any(1)
     wanted |= np.isin(groups, groups[wanted]) & (groups >= predictor.groups)  # they tell of those
     rows, filled = np.flatnonzero(wanted), values.astype(float)
     chunks = [rows[own] for own in chunks_of(groups[rows], predictor.groups)]
-    calls = ((values[own], groups[own]) for own in chunks)
+    scales = list(map(kinds.scale_of, kinds.levels))
+    calls = ((scales, values[own], groups[own]) for own in chunks)
     for own, found in zip(chunks, iterate_tasks(pool, _expect, predictor, calls), strict=True):
         filled[own] = np.where(np.isnan(values[own]), found, values[own])
     return filled
 
 
-def _expect(predictor: Predictor, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _expect(
+    predictor: Predictor, scales: list[np.ndarray | None], values: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
     first = predictor.draws[0]
     observed = first.observe(values)
     total = sum(one.expected(observed, one.explain(observed, groups)[1]) for one in predictor.draws)
     numbers, bins = np.hsplit(np.divide(total, len(predictor.draws)), [first.numbers.mean.shape[1]])
-    likeliest = [own.argmax(1) for own in first.chances(bins)]
-    return np.column_stack([numbers, *likeliest, bins[:, first.others.first_count + 1 :: 2]])
+    categories = map(_category, first.chances(bins), scales)
+    return np.column_stack([numbers, *categories, bins[:, first.others.first_count + 1 :: 2]])
+
+
+def _category(chances: np.ndarray, scale: np.ndarray | None) -> np.ndarray:
+    """Each row's likeliest, or on a long scale the one nearest to its mean."""
+    if scale is None or len(scale) <= LONG_SCALE:
+        return chances.argmax(1)
+    return np.abs((chances @ scale)[:, None] - scale).argmin(1)
 
 
 def drawn_values(

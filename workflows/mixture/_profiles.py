@@ -82,11 +82,15 @@ def telling(profile: pd.DataFrame, most: int = 3, least: float = 0.3) -> str:
     )
     rows = ranked[ranked["strength"] >= least].drop_duplicates("column")[:most].itertuples()
     return "; ".join(
-        f"{row.column} {row.category} {row.mean:.0%} ({row.overall:.0%})"
+        f"{row.column} {_printable(row.category)} {row.mean:.0%} ({row.overall:.0%})"
         if row.category
         else f"{row.column} {row.mean:.4g} ± {row.sd:.3g} ({row.overall:.4g})"
         for row in rows
     )
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
 
 
 def proportions(predictor: Predictor, groups: Sequence[str], level: float) -> pd.DataFrame:

@@ -71,7 +71,7 @@ class Fit(result.FitInParts):
         found, values, groups = read = self._read(data)
         predictions, frame = self._evaluate(read, pool), found.table.frame
         if fill:
-            filled = expected_values(self._predictor, values, groups, pool)
+            filled = expected_values(self._predictor, self._kinds, values, groups, pool)
             frame = with_cells(found, self._kinds, filled)
         added = ("component", "cluster", "certainty", "log_density")
         return with_columns(frame, **{n: getattr(predictions, n) for n in added})

@@ -78,6 +78,13 @@ def test_counts_are_small_never_negative_and_tail_off(survey, change, kind, word
     assert words in said if words else not said
 
 
+def test_categories_that_look_the_same_are_one_and_those_that_differ_in_case_are_named():
+    towns = ["São Paulo", "Sa\u0303o\xa0Paulo", "Lima", ""] * 5
+    kinds, said = kinds_of(pd.DataFrame({"town": towns, "answer": ["no", "yes", "Yes", ""] * 5}))
+    assert kinds == {"town": "yes or no", "answer": "category"}
+    assert "'Yes', 'yes' in the column 'answer' are different categories" in said
+
+
 def test_flags_override_a_kind_and_few_values_are_no_gaussian_in_silence(survey):
     kinds = kinds_of(survey, counts="Age,rating", categorical="visits")[0]
     assert [kinds[n] for n in ("age", "rating", "visits", "height")] == [

@@ -112,6 +112,13 @@ def test_filling_changes_only_empty_cells_and_uses_the_rest_of_the_row(fit, tabl
     assert (filled["state"] == table["state"])[holed["state"].isna()].mean() > 0.8
 
 
+@pytest.mark.parametrize(("values", "filled"), [(5, 0), (16, 4)])
+def test_a_code_is_filled_with_the_likeliest_and_an_amount_with_about_the_mean(values, filled):
+    table = pd.DataFrame({"x": [*range(values), *[0] * values] * 5})
+    fit = franchise.mixture.fit(table, categorical="x", chains=1, tune=2, draws=4, quiet=True)
+    assert fit.predict(pd.DataFrame({"x": [1, None]}), fill=True)["x"].tolist() == [1, filled]
+
+
 def test_imputations_vary_about_what_is_filled_in(fit, table, holed):
     copies, filled = fit.impute(holed, 60, seed=0), fit.predict(holed, fill=True)
     assert copies[0]["visits"].dtype == np.int64
