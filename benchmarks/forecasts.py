@@ -10,7 +10,7 @@ import pandas as pd
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
-from tests.planted import count_chain, gaussian_chain, switching_dynamics, tracks
+from tests.planted import count_chain, tracks
 
 WEATHER = ["temp_max", "temp_min", "wind"]
 STEPS = 7
@@ -18,38 +18,25 @@ STEPS = 7
 
 def measure(scratch: Path) -> Iterator[Row]:
     warnings.simplefilter("ignore", franchise.InputWarning)
+    yield from map(seattle, ("gaussian", "autoregressive"))
+    yield counted()
+    yield moving()
+
+
+def seattle(emission: str) -> Row:
     days = pd.read_csv(m.ROOT / "examples" / "seattle_weather.csv", parse_dates=["date"])
     known = int((days["date"].dt.year < 2015).sum())
-    for emission in ("gaussian", "autoregressive", "state-space"):
-        yield chain_row(
-            f"Seattle's 2015, `hmm`, {emission}", days[WEATHER], known, emission=emission
-        )
-    months = days["date"].dt.to_period("M")
-    each = (
-        (days[months < month], days[months == month])
-        for month in pd.period_range("2015-01", "2015-12", freq="M")
-    )
-    yield timeline_row(
-        "Seattle's 2015, `timeline`, the next month", each, WEATHER, time="date", epoch="month"
-    )
+    return chain_row(f"Seattle's 2015, `hmm`, {emission}", days[WEATHER], known, emission=emission)
 
-    yield chain_row(
-        "A planted Gaussian chain", pd.DataFrame(gaussian_chain(6, 5_000)[1]).add_prefix("x"), 2_000
-    )
-    moving = pd.DataFrame(switching_dynamics(5_000)[1]).add_prefix("x")
-    yield chain_row("Planted dynamics under noise", moving, 2_000, emission="state-space")
-    yield chain_row(
-        "A planted chain of two counts and a number",
-        count_chain(5_000)[1],
-        2_000,
-        counts="calls,faults",
-    )
-    each = (
-        (table[table["time"] < end], table[table["time"] == end])
-        for table in map(tracks, range(3))
-        for end in (16, 24)
-    )
-    yield timeline_row("Planted tracks, the next epoch", each, ["x", "y"])
+
+def counted() -> Row:
+    name = "A planted chain of two counts and a number"
+    return chain_row(name, count_chain(3_000)[1], 2_000, counts="calls,faults")
+
+
+def moving() -> Row:
+    splits = ((one[one["time"] < 20], one[one["time"] == 20]) for one in map(tracks, range(3)))
+    return timeline_row("Planted tracks, `timeline`, the next epoch", splits, ["x", "y"])
 
 
 def chain_row(name: str, table: pd.DataFrame, known: int, **options: str) -> Row:
