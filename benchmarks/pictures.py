@@ -11,6 +11,8 @@ from benchmarks.measure import ROOT
 from franchise._core.jobs import find_job
 from franchise._core.report.sections import Picture
 
+WEATHER, MEASURED = ROOT / "examples" / "seattle_weather.csv", "temp_max,temp_min,wind"
+
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {
     "topics": ("speeches.csv.gz", {"group": "president"}, 1),
@@ -42,7 +44,22 @@ def draw_scan(folder: Path) -> None:
     franchise.load("pdb30").scan(ROOT / "examples" / "1ORC.pdb.gz", output=folder / "scan.png")
 
 
-OTHERS = {"differences": draw_differences, "scan": draw_scan}
+def draw_profiles(folder: Path) -> None:
+    fit = franchise.mixture.fit(WEATHER, columns=MEASURED, categorical="weather", quiet=True)
+    find_job("mixture").code().sections(fit)[1].figure.savefig(folder / "profiles.png", dpi=90)
+
+
+def draw_forecast(folder: Path) -> None:
+    fit = franchise.hmm.fit(WEATHER, columns=MEASURED, emission="autoregressive", quiet=True)
+    fit.forecast(WEATHER, steps=14, output=folder / "forecast.png")
+
+
+OTHERS = {
+    "differences": draw_differences,
+    "profiles": draw_profiles,
+    "forecast": draw_forecast,
+    "scan": draw_scan,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", franchise.InputWarning)

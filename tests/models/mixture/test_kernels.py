@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
+from franchise.models.discrete.conjugate import NO_COLUMNS
 from franchise.models.draws import new_key
 from franchise.models.gaussian.conjugate import Gaussians, Prior
 from franchise.models.gaussian.rows import Rows, log_densities, moments_of
@@ -57,7 +58,9 @@ def test_seats_are_exact_however_many_dishes_are_only_bounded(likely, row):
     dishes, weights = some_dishes(rng, 5, 3), rng.dirichlet(np.ones(5), 2)
     menu = seating.Menu.of(dishes, weights.max(0), np.ones(5))._replace(likely=likely)
     rows, groups = Rows.of(np.tile(row, (size, 1))), np.arange(size) // 10_010
-    seats, values, _ = seating.seat(rng, new_key(rng), rows, groups, menu, np.log(weights), 1)
+    seats, values, _ = seating.seat(
+        rng, new_key(rng), rows, rows.values[:, :0].copy(), groups, menu, np.log(weights), 1
+    )
     fits = np.exp(plain_log_densities(np.array(row), dishes))
     for group in (0, 1):
         assert frequency_error(seats[groups == group], weights[group] * fits) < LIMIT
@@ -85,9 +88,20 @@ def test_the_ridgeline_ratio_is_the_valley_over_the_lower_peak():
     sizes, mean, variance = np.array([3, 1]), np.array([[0], [4.0]]), np.array([[[1]], [[0.25]]])
     x = np.linspace(0, 4, 2001)[:, None]
     height = np.exp(logsumexp(stats.norm.logpdf(x, [0, 4], [1, 0.5]), 1, sizes))
-    [ratio] = ridgeline_ratios(sizes, mean, variance, 0, np.array([1]))
+    [ratio] = ridgeline_ratios(sizes, mean, variance, 0, np.array([1]), np.zeros(1))
     assert ratio == pytest.approx(height.min() / height[-200:].max(), rel=0.05)
-    assert list(join(np.ones(3), np.array([[0], [9], [1.5]]), np.ones((3, 1, 1)))) == [0, 1, 0]
+    mean = np.array([[0], [9], [1.5]])
+    assert list(join(np.ones((3, 1)), mean, np.ones((3, 1, 1)))) == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("counts", "clusters"),
+    [([[90, 10], [90, 10]], 1), ([[95, 5], [5, 95]], 2), (np.tile([[2, 0], [0, 2]], 25), 1)],
+)
+def test_a_shallow_valley_parts_components_that_large_groups_have_in_other_proportions(
+    counts, clusters
+):
+    assert len(set(join(np.array(counts), np.array([[0], [2.7]]), np.ones((2, 1, 1))))) == clusters
 
 
 def test_tuning_merges_the_pieces_of_one_gaussian_but_not_two_that_overlap():
@@ -95,4 +109,6 @@ def test_tuning_merges_the_pieces_of_one_gaussian_but_not_two_that_overlap():
     values, seats = rng.normal(size=(80_000, 2)), np.arange(80_000) % 4
     values[seats >= 2] += 20
     values[seats == 3] += [2.5, 0]
-    assert tuning.choose_merges(rng, Prior.usual(2), moments_of(values, seats, 6)) == [[0, 1]]
+    assert tuning.choose_merges(
+        rng, Prior.usual(2), moments_of(values, seats, 6), NO_COLUMNS, np.zeros((6, 0))
+    ) == [[0, 1]]
