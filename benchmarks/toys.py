@@ -25,6 +25,7 @@ from franchise.models.hmm.transitions import Sticky, Transitions
 from franchise.models.images import model as segments
 from franchise.models.images.model import Scene, Segments
 from franchise.models.images.neighbors import Graph
+from franchise.models.images.words import Vocabularies
 from franchise.models.mixture.model import Mixture
 from franchise.models.ramachandran import torus
 from franchise.models.timeline import themes, tracks
@@ -209,7 +210,8 @@ def images(rng, shards, patch):
             break
     dishes = gaussians(rng, prior)
     colors = np.float32(rng.normal(dishes.mean[seats], dishes.covariance[seats, 0] ** 0.5))
-    scenes = [Scene(Rows.of(x), Graph.of(pairs, np.full(5, 0.5), 6)) for x in np.split(colors, 2)]
+    graph, no_words = Graph.of(pairs, np.full(5, 0.5), 6), sparse.csr_array((6, 0))
+    scenes = [Scene(Rows.of(x), graph, no_words) for x in np.split(colors, 2)]
 
     def quantities(levels, dishes, seats):
         alpha, gamma, sticks = levels
@@ -218,7 +220,9 @@ def images(rng, shards, patch):
 
     return Toy(
         quantities((alpha, gamma, sticks), dishes, seats),
-        Segments(Hierarchy(WIDE, WIDE), prior, K, colors),
+        Segments(
+            Hierarchy(WIDE, WIDE), prior, K, colors, sparse.csr_array((12, 0)), Vocabularies()
+        ),
         [scenes[cut] for cut in even_cuts(2, shards)],
         lambda s, own: quantities((*s.levels[2:], s.levels[1]), s.dishes, np.ravel(np.vstack(own))),
         altering(segments, "log_densities", np.zeros_like),

@@ -7,21 +7,21 @@ import numpy as np
 
 from franchise.models.images.model import Scene
 from franchise.models.images.neighbors import reseat
-from franchise.models.mixture.predictive import Draw
+from franchise.models.images.predictive import SegmentDraw
 
 SWEEPS = 60  # that seat an image under one draw, half of them to settle
 AGREEMENT = 0.5  # two regions are one if their border's sides share a segment so often
 SMALLNESS = 0.4  # is added to that share for a region of one superpixel, and less for a larger one
 
 
-def seatings(draws: Sequence[Draw], scene: Scene) -> np.ndarray:
+def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
     """(draw, sample, superpixel). The seed is fixed, so an image's labels depend on it alone."""
     rng, found = np.random.default_rng(0), []
     for draw in draws:
-        fits = draw.log_densities(scene.rows)[:, :-1]
+        fits = draw.log_fits(scene.rows, scene.words)[:, :-1]
         seats = fits.argmax(1)
         for _ in range(6):
-            reseat(rng, fits, scene.graph, draw.mass[:-1], seats, SWEEPS // 6)
+            reseat(rng, fits, scene.graph, draw.means.mass[:-1], seats, SWEEPS // 6)
             found.append(seats.copy())
     return np.reshape(found, (len(draws), 6, -1))[:, 3:]
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
 from franchise._formats.corpus.options import Metadata
-from franchise._formats.settings import option
+from franchise._formats.settings import Source, option
 from franchise._formats.structures.options import Frames
 
 
@@ -47,7 +47,13 @@ class ScoreOptions(Frames, Placement, total=False):
     metadata: Metadata
 
 
+Features = Annotated[
+    Source, option("A folder with NAME.npy for each image: features by (row, column, channel).")
+]
+
+
 class PredictOptions(ScoreOptions, total=False):
+    features: Features
     fill: Annotated[bool, option("Also fill the empty cells, in their own columns.", False)]
 
 

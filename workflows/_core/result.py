@@ -185,7 +185,7 @@ class Fit(abc.ABC, Generic[Prediction]):
             raise InputError(f"a {self._job.name} result has no use for metadata")
         options = options | {"fill": options.get("fill") or None}
         taken = inspect.signature(self.predict).parameters
-        for name in {*Frames.__annotations__, "fill"}.difference(taken):
+        for name in {*Frames.__annotations__, "fill", "features"}.difference(taken):
             if options.get(name) is not None:
                 raise InputError(f"a {self._job.name} result has no use for --{name}")
         return {name: value for name, value in options.items() if value is not None}

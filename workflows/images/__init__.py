@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Alpha, FitOptions, Gamma
+from franchise._core.options import Alpha, Features, FitOptions, Gamma
 from franchise._formats.settings import option
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class Options(FitOptions, total=False):
         int, option("About how many to cut an image into.", 600, ge=1, le=20_000)
     ]
     strength: Annotated[float, option("How much neighbors want to agree.", 1.0, ge=0, le=5)]
+    words: Annotated[
+        bool | None, option("Also fit the pixels' colors and textures, as words. Default: yes.")
+    ]
+    features: Features
     alpha: Alpha
     gamma: Gamma
 

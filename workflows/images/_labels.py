@@ -11,10 +11,11 @@ from PIL import Image
 
 from franchise._core.report.figures import colors
 from franchise._formats.outputs import check_outputs, open_output
+from franchise.images._features import nearest_cells
 from franchise.images._patches import Patches
 from franchise.images._pixels import output_names
 from franchise.models.images import regions
-from franchise.models.mixture.predictive import Draw
+from franchise.models.images.predictive import SegmentDraw
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, iterate_tasks
 
@@ -27,10 +28,7 @@ class Labels(NamedTuple):
 
     def full_size(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's region, and its shared segment."""
-        rows, columns = (
-            ((np.arange(n) + 0.5) * m / n).astype(int)
-            for n, m in zip(self.size, self.region.shape, strict=True)
-        )
+        rows, columns = map(nearest_cells, self.size, self.region.shape)
         region = self.region[np.ix_(rows, columns)]
         return region, self.segment[region]
 
@@ -44,17 +42,17 @@ class Labels(NamedTuple):
 
 
 def label_all(
-    draws: Sequence[Draw], strength: float, images: Iterable[Patches], pool: Pool
+    draws: Sequence[SegmentDraw], strength: float, images: Iterable[Patches], pool: Pool
 ) -> list[Labels]:
     """The first draw's components are the shared segments."""
     return list(iterate_tasks(pool, _label, draws, ((one, strength) for one in images)))
 
 
-def _label(draws: Sequence[Draw], patches: Patches, strength: float) -> Labels:
+def _label(draws: Sequence[SegmentDraw], patches: Patches, strength: float) -> Labels:
     seats = regions.seatings(draws, patches.scene(strength))
     areas = np.bincount(patches.superpixel.ravel())
     region = regions.grow(patches.pairs, patches.borders, areas, seats.reshape(-1, len(areas)))
-    votes = np.zeros((region.max() + 1, len(draws[0].mass)))
+    votes = np.zeros((region.max() + 1, len(draws[0].means.mass)))
     np.add.at(votes, (np.broadcast_to(region, seats[0].shape), seats[0]), areas)
     segment = votes.argmax(1).astype(np.uint16)
     return Labels(

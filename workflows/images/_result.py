@@ -2,24 +2,31 @@
 
 import functools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import xarray as xr
 
 from franchise._core import result
+from franchise._core.options import Placement
 from franchise._core.placement import open_pool
 from franchise._core.verdict import Terms
 from franchise._formats.prose import align, count, list_names
+from franchise.images import _schema
+from franchise.images._features import Projection
 from franchise.images._labels import Labels, check_labels, label_all, write_labels
-from franchise.images._patches import SPREAD, read_patches
+from franchise.images._patches import SPREAD, check_channels, projected, read_patches
 from franchise.images._pixels import list_images
+from franchise.images._words import vocabularies_of
 from franchise.models.gaussian.rows import Rows
-from franchise.models.mixture.predictive import Draw
-from franchise.pipeline.errors import collected_warnings
+from franchise.models.images.predictive import SegmentDraw
+from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
 from franchise.pipeline.staging import Readers
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class Fit(result.Fit[dict[str, xr.Dataset]]):
@@ -30,37 +37,68 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
     """
 
     _terms = Terms("superpixel", "main segment")
+    _needs: ClassVar = {
+        group: tuple(name for name in schema if name not in _schema.OPTIONAL)
+        for group, schema in [("components", _schema.COMPONENTS), ("constant_data", _schema.DATA)]
+    }
 
-    def _predict(self, data: Any, pool: Pool) -> dict[str, xr.Dataset]:
-        sized = {name: labels.full_size() for name, labels in self._label(data, pool).items()}
+    def predict(
+        self,
+        data: Any,
+        *,
+        features: Any = None,
+        client: "Client | None" = None,
+        **placement: Unpack[Placement],
+    ) -> dict[str, xr.Dataset]:
+        """As `Fit.predict`. A fit that was made with `features` needs those of these images."""
+        with open_pool(placement, client) as pool:
+            return self._predict(data, pool, features)
+
+    def _predict(self, data: Any, pool: Pool, features: Any = None) -> dict[str, xr.Dataset]:
+        labeled = self._label(data, pool, features)
+        sized = {name: labels.full_size() for name, labels in labeled.items()}
         return {
             name: xr.Dataset({"region": (("y", "x"), region), "segment": (("y", "x"), segment)})
             for name, (region, segment) in sized.items()
         }
 
     def _score(self, data: Any, pool: Pool) -> float:
-        densities = []
-        for patches in read_patches(data, self.settings, Readers(pool)).values():
-            rows, new = Rows.of(patches.colors), np.ones(len(patches.colors), int)
-            each = [draw.explain(rows, new)[0] for draw in self._draws]
+        densities, width = [], self._draws[0].means.mean.shape[1]
+        for patches in read_patches(data, None, self.settings, Readers(pool)).values():
+            colors = np.pad(patches.colors, [(0, 0), (0, width - 3)], constant_values=np.nan)
+            rows, new = Rows.of(colors), np.ones(len(colors), int)
+            each = [draw.means.explain(rows, new)[0] for draw in self._draws]
             densities.append(np.logaddexp.reduce(each))
         return float(np.concatenate(densities).mean() - np.log(len(self._draws) * SPREAD**3))
 
     @functools.cached_property
-    def _draws(self) -> list[Draw]:
-        return [Draw(**draw) for draw in unpool(self.tree["components"], Draw._fields)]
+    def _draws(self) -> list[SegmentDraw]:
+        stored, vocabularies = self.tree["components"], vocabularies_of(self.settings)
+        names = [name for name in _schema.COMPONENTS if name in stored and name != "n_pooled"]
+        return [SegmentDraw.of(draw, vocabularies) for draw in unpool(stored, names)]
 
-    def _label(self, data: Any, pool: Pool) -> dict[str, Labels]:
-        images = read_patches(data, self.settings, Readers(pool))
+    def _label(self, data: Any, pool: Pool, features: Any) -> dict[str, Labels]:
+        stored = self.tree["constant_data"]
+        if ("feature_axes" in stored) != (features is not None):
+            raise InputError(
+                "the fit was made with --features, so these images need theirs too"
+                if features is None
+                else "the fit was made without --features, so it has no use for them"
+            )
+        images = read_patches(data, features, self.settings, Readers(pool))
+        if features is not None:
+            projection = Projection(stored["feature_center"].values, stored["feature_axes"].values)
+            check_channels(images, len(projection.center), "the fit's have")
+            images = projected(images, projection)
         labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)
         return dict(zip(images, labeled, strict=True))
 
     def _write_predictions(self, inputs: list[Path], output: Path, **options: Any) -> None:
         with collected_warnings():  # the reading gives them again
             check_labels(list_images(inputs), output)
-        client = options.pop("client", None)
+        client, features = options.pop("client", None), options.pop("features", None)
         with open_pool(options, client) as pool:
-            write_labels(self._label(inputs, pool), output)
+            write_labels(self._label(inputs, pool, features), output)
 
     def _stored(self) -> dict[str, Labels]:
         data, summary = self.tree["constant_data"], self.tree["summary"]

@@ -3,9 +3,13 @@
 from franchise._core.variables import GAUSSIANS, HDP_TRACES
 from franchise.pipeline.results import Variable
 
-TRACES = HDP_TRACES | {"lp": Variable("", "log density of the colors given their segments", "nats")}
+TRACES = HDP_TRACES | {
+    "lp": Variable("", "log density of the superpixels given their segments", "nats")
+}
 
-COMPONENTS = GAUSSIANS
+COMPONENTS = GAUSSIANS | {
+    "word_count": Variable("pooled word", "the segment's color words, and then its texture words")
+}
 
 # Each image's stretch of the flat arrays follows the one before.
 DATA = {
@@ -14,7 +18,10 @@ DATA = {
     "working_size": Variable("image side", "those at which it was cut", "pixel"),
     "picture_bytes": Variable("image", "length of its picture"),
     "picture": Variable("byte", "JPEG pictures at the working size"),
+    "feature_center": Variable("feature", "mean of each channel of the user's features"),
+    "feature_axes": Variable("feature axis", "the axes onto which they are projected"),
 }
+OPTIONAL = "word_count", "feature_center", "feature_axes"
 
 SUMMARY = {
     "image": DATA["image"],

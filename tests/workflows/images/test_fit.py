@@ -89,3 +89,54 @@ def test_images_of_one_name_get_labels_of_their_own(tmp_path):
     with pytest.warns(franchise.InputWarning, match="another image has its name"):
         franchise.images.fit(tmp_path, **QUICK).export("labels", tmp_path / "out")
     assert len({path.name.lower() for path in (tmp_path / "out").iterdir()}) == 9
+
+
+def test_words_part_two_textures_of_one_mean_color():
+    rows, columns = np.indices((90, 120))
+    truth = columns >= 60
+    pixels = np.uint8(128 + 20 * np.sin(np.where(truth, rows, columns) * 1.5))
+
+    def found(**options):
+        fit = franchise.images.fit(pixels, **QUICK | {"chains": 2} | options)
+        return ari(truth.ravel(), fit.predict(pixels)["image_0"]["region"].values.ravel())
+
+    assert found() > 0.8 > 0.3 > found(words=False)
+
+
+def features_of(truth, channels=12):
+    rng = np.random.default_rng(0)
+    return 500 + rng.normal(size=(3, channels))[truth] + rng.normal(size=(*truth.shape, channels))
+
+
+def test_features_by_pixel_or_by_patch_find_what_the_picture_does_not_show(cli):
+    Path("own").mkdir()
+    for name, step in (("a", 1), ("b", 4)):
+        Image.fromarray(stripes(0)[0]).save(f"{name}.png")
+        np.save(f"own/{name}.npy", features_of((truth := stripes(0, 1, 2)[1])[::step, ::step]))
+    options = "--superpixels=150", "--chains=2", "--features=own"
+    assert cli("fit", "images", "a.png", "b.png", *options, "-o", "fit.nc").status == 0
+    assert cli("predict", "fit.nc", "b.png", "a.png", "--features=own", "-o", "new").status == 0
+    assert all(ari(truth.ravel(), read(f"new/{name}.png").ravel()) > 0.75 for name in "ab")
+    assert -15 < float(cli("score", "fit.nc", "a.png").out) < 0
+    assert cli("predict", "fit.nc", "a.png", "-o", "x").refused("need theirs")
+    np.save("few.npy", features_of(truth, 5))
+    ran = cli("predict", "fit.nc", "a.png", "--features=few.npy", "-o", "x")
+    assert ran.refused("a: ", "5 channels", "12")
+
+
+@pytest.mark.parametrize(
+    ("features", "words"),
+    [
+        (np.ones((90, 60, 2)), r"image_0: .*\(60, 90\).*\(90, 60, 2\)"),
+        (np.ones((59, 90)), r"\(60, 90\).*\(59, 90\)"),
+        (np.ones((4, 60, 90)), r"\(4, 60, 90\)"),
+        (np.full((6, 9), np.nan), "finite"),
+        (np.ones((6, 9)), "the same in every"),
+        ([np.ones((6, 9))] * 2, "2 arrays for 1 image"),
+        ({"other": np.ones((6, 9))}, "none for .?image_0"),
+        ("none.npy", "none.npy: cannot be read"),
+    ],
+)
+def test_features_that_do_not_suit_their_image_are_refused(features, words):
+    with pytest.raises(franchise.InputError, match=words):
+        franchise.images.fit(stripes(0, 1)[0], features=features, **QUICK)

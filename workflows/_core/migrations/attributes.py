@@ -15,6 +15,7 @@ _THEN: dict[str, dict[str, Any]] = {
     "haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False},
     "mixture": {"categorical": None, "counts": None, "infer_kinds": False},
     "hmm": {"counts": None},
+    "images": {"words": False, "features": None},
     "ramachandran": dict.fromkeys(["from_", "group", "linked", "topology", "stride"]),
 }
 

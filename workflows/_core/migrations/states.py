@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from franchise._core.migrations import features, hmm, mixture, ramachandran, topics
+from franchise._core.migrations import features, hmm, images, mixture, ramachandran, topics
 from franchise.pipeline.packing import Stored
 
 # Format 1 named a state by its module and class, under `franchise.models`.
@@ -56,6 +56,7 @@ _FORMAT_1_TAGS = {
 _STEPS: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     **features.STEPS,
     **hmm.STEPS,
+    **images.STEPS,
     **mixture.STEPS,
     **ramachandran.STEPS,
     **topics.STEPS,
