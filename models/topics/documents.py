@@ -14,6 +14,7 @@ from franchise.models.tags import stored
 
 FIRST_SHARE = 4  # a document starts with a topic for each so many tokens,
 FIRST_TOPICS = 64  # and with at most so many
+NO_GROUPS = np.zeros(0, np.int64)
 
 
 class Tokens(NamedTuple):
@@ -22,14 +23,22 @@ class Tokens(NamedTuple):
     edges: np.ndarray  # (word + 1,): each word's first token, then the end
     document: np.ndarray  # (token,), uint32
     length: np.ndarray  # (document,)
+    group: np.ndarray = NO_GROUPS  # (document,), if groups have weights of their own
 
     @classmethod
-    def of(cls, counts: sparse.csr_array, order: np.ndarray) -> "Tokens":
-        """From (document, word) counts, with the words taken in `order`."""
-        by_word = counts.tocsc()[:, order]
+    def of(
+        cls, counts: sparse.csr_array, order: np.ndarray, group: np.ndarray = NO_GROUPS
+    ) -> "Tokens":
+        """From (document, word) counts, with the words taken in `order`.
+
+        A word's tokens come group by group, since seating has work to do at each change.
+        """
+        rows = np.argsort(group, kind="stable") if len(group) else None
+        by_word = (counts if rows is None else counts[rows]).tocsc()[:, order]
         edges = np.r_[0, np.cumsum(by_word.data, dtype=np.int64)][by_word.indptr]
-        document = np.repeat(by_word.indices.astype(np.uint32), by_word.data)
-        return cls(edges, document, np.asarray(counts.sum(1), np.int64))
+        owners = by_word.indices if rows is None else rows[by_word.indices]
+        document = np.repeat(owners.astype(np.uint32), by_word.data)
+        return cls(edges, document, np.asarray(counts.sum(1), np.int64), group.astype(np.int64))
 
 
 @stored("topics/lists", 1)
@@ -112,8 +121,11 @@ def _pack(lists: Lists, rename: np.ndarray, moved: np.ndarray, entry_of: np.ndar
 def draw_tables(
     rng: Generator, tokens: Tokens, lists: Lists, mass: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, float]:
-    """Each topic's tables, and α's auxiliary summed over documents. `mass` is α · β."""
-    tables = np.zeros(len(mass), np.int64)
+    """The (group, topic) tables, and α's auxiliary summed over documents.
+
+    `mass` is α times each group's weights. Without groups its one row is α · β.
+    """
+    tables = np.zeros(mass.shape, np.int64)
     return tables, _add_tables(rng, tokens, lists, mass, alpha, tables)
 
 
@@ -124,9 +136,10 @@ def _add_tables(
     exposures = 0.0
     for d in range(len(lists.size)):
         exposures += exposure(rng, alpha, tokens.length[d])
+        g = tokens.group[d] if len(tokens.group) else 0
         for entry in range(lists.start[d], lists.start[d] + lists.size[d]):
             topic = lists.topic[entry]
-            tables[topic] += count_tables(rng, int(lists.counts[entry]), mass[topic])
+            tables[g, topic] += count_tables(rng, int(lists.counts[entry]), mass[g, topic])
     return exposures
 
 

@@ -6,6 +6,8 @@
     each token's topic ~ θ[d], and its word ~ φ[topic]
     α, γ, η              ~ Gamma(shape, rate), with η at least LEAST_ETA, unless fixed
 
+`groups` can add a level between β and θ.
+
 θ and φ are integrated out, but for each topic's mass on each block of words, ω. Given ω the blocks
 are independent. So each shard keeps one block's counts, and in a sweep every block visits every
 shard. The shared state gathers the blocks only to average, merge or split the topics.
@@ -23,8 +25,9 @@ from franchise.models.counts import log_rising
 from franchise.models.draws import TINY, dirichlet, new_key
 from franchise.models.hierarchy import Concentration, draw_stick_weights
 from franchise.models.tags import stored
-from franchise.models.topics import documents, merging, seating, splitting
+from franchise.models.topics import documents, groups, merging, seating, splitting
 from franchise.models.topics.documents import Lists, Tokens
+from franchise.models.topics.groups import FIRST_KAPPA, Groups, overall_alpha
 from franchise.models.topics.seating import Block, Prior
 from franchise.models.topics.splitting import Splits
 
@@ -54,7 +57,7 @@ class Cue(NamedTuple):
     splits: Splits | None = None  # after seating, divide topics so
 
 
-@stored("topics/state", 2)
+@stored("topics/state", 3)
 class State(NamedTuple):
     blocks: tuple[Block, ...]  # if the last sweep gathered them
     handed: bool  # the shards must take those in place of their own
@@ -66,6 +69,7 @@ class State(NamedTuple):
     gamma: float
     eta: float
     cue: Cue
+    groups: Groups | None = None
 
 
 class Loan(NamedTuple):
@@ -80,7 +84,7 @@ class View(NamedTuple):
     number: int  # of the shard, and of its block
     block: Block | None  # if it is handed out
     block_mass: np.ndarray
-    stick_weights: np.ndarray
+    weights: np.ndarray  # (group, topic): π, or else β as its one row
     alpha: float
     eta: float
     cue: Cue
@@ -114,6 +118,8 @@ class Topics:
     gamma: Concentration = Concentration()
     eta: Concentration = Concentration(rate=1.0)
     length: float = 12.0  # of a typical document, which sets only the start
+    groups: int = 0  # that have weights of their own
+    kappa: Concentration = Concentration(rate=0.001)
 
     rounds = 1
 
@@ -134,11 +140,15 @@ class Topics:
         eta = self.eta.start(min(max(FIRST_SMOOTHING / self.block_edges[-1], LEAST_ETA), 0.5))
         cue = Cue(0, None, False, False, np.full(self.capacity, -1))
         counted = blocks, True, nothing[2], np.zeros((2, 0), np.int64)
-        return State(*counted, block_mass, even, alpha, gamma, eta, cue)
+        own = (
+            Groups.alike(self.groups, even, self.kappa.start(FIRST_KAPPA)) if self.groups else None
+        )
+        return State(*counted, block_mass, even, alpha, gamma, eta, cue, own)
 
     def share(self, state: State, shard: int) -> View:
         own = shard, state.blocks[shard] if state.handed else None, state.block_mass[shard]
-        return View(*own, state.stick_weights, float(state.alpha), float(state.eta), state.cue)
+        weights = state.groups.weights if state.groups else state.stick_weights[None]
+        return View(*own, weights, float(state.alpha), float(state.eta), state.cue)
 
     def lend(
         self, rng: Generator, tokens: Tokens, local: Local | None, view: View
@@ -156,7 +166,8 @@ class Topics:
         return local._replace(block=None), Loan(view.number, block, view.block_mass)
 
     def visit(self, rng: Generator, tokens: Tokens, local: Local, view: View, loan: Loan) -> Loan:
-        prior = Prior(view.alpha * view.stick_weights, loan.mass, view.eta)
+        mass = view.alpha * view.weights
+        prior = Prior(mass[0].copy(), loan.mass, view.eta, mass)
         first_word, counted = int(self.block_edges[loan.number]), view.cue.sweep > 0
         block = seating.seat(
             new_key(rng), tokens, local.lists, first_word, loan.block, prior, counted
@@ -178,7 +189,7 @@ class Topics:
             stride = int(self.tokens / REPORT_TOKENS) + 1
             sent["documents"] = [documents.document_counts(lists, self.capacity)[::stride]]
             sent["parts"] = [splitting.sample_parts(tokens, lists, stride)]
-        mass = view.alpha * view.stick_weights
+        mass = view.alpha * view.weights
         sent["tables"] = documents.draw_tables(rng, tokens, lists, mass, view.alpha)
         if cue.average:
             counts = documents.document_counts(lists, self.capacity)
@@ -195,7 +206,7 @@ class Topics:
             state = state._replace(blocks=blocks, handed=True)
         if state.cue.report and tuned < 1:
             rename, splits = self._merges_and_splits(rng, state, statistics, tuned)
-            tables = np.bincount(rename, tables, self.capacity).astype(np.int64)
+            tables = np.array([np.bincount(rename, row, self.capacity) for row in tables], np.int64)
             blocks = tuple(merging.renamed(block, rename) for block in state.blocks)
             state = state._replace(blocks=blocks, handed=True)
         totals, tallies = statistics["totals"], statistics["tallies"]
@@ -203,17 +214,31 @@ class Topics:
             totals, tallies = [b.total for b in state.blocks], list(map(_tally, state.blocks))
         state = state._replace(sizes=np.sum(totals, 0), tally=_join(tallies))
         alpha = self.alpha.given(rng, tables.sum(), exposure) if tuned >= FORMED else state.alpha
-        stick_weights, gamma = draw_stick_weights(rng, tables, state.gamma, self.gamma)
+        stick_weights, gamma, own = self._draw_weights(rng, state, tables, tuned)
         eta = self._draw_eta(rng, state) if tuned >= FORMED else state.eta
         block_mass = dirichlet(rng, np.transpose(totals) + eta * np.diff(self.block_edges))
-        cue = _next_cue(state.cue, tables, tuned)._replace(rename=rename, splits=splits)
-        return State(*state[:4], block_mass.T.copy(), stick_weights, alpha, gamma, eta, cue)
+        cue = _next_cue(state.cue, tables.sum(0), tuned)._replace(rename=rename, splits=splits)
+        return State(*state[:4], block_mass.T.copy(), stick_weights, alpha, gamma, eta, cue, own)
+
+    def _draw_weights(
+        self, rng: Generator, state: State, tables: np.ndarray, tuned: float
+    ) -> tuple[np.ndarray, float, Groups | None]:
+        """β, γ and the groups' weights. Those follow β until topics have formed in all of them."""
+        if not state.groups or tuned < FORMED:
+            sticks, gamma = draw_stick_weights(rng, tables.sum(0), state.gamma, self.gamma)
+            own = state.groups and Groups.alike(self.groups, sticks, state.groups.kappa)
+            return sticks, gamma, own
+        kappa = state.groups.kappa
+        upper, kappa = groups.draw_tables(rng, tables, state.stick_weights, kappa, self.kappa)
+        sticks, gamma = draw_stick_weights(rng, upper, state.gamma, self.gamma)
+        return sticks, gamma, Groups.draw(rng, tables, sticks, kappa)
 
     def _merges_and_splits(
         self, rng: Generator, state: State, statistics: dict[str, Any], tuned: float
     ) -> tuple[np.ndarray, Splits | None]:
         """Each topic's new number, and then how to divide the topics that are left."""
-        mass, rename = state.alpha * state.stick_weights, np.arange(self.capacity)
+        alpha = overall_alpha(state.alpha, state.groups.kappa) if state.groups else state.alpha
+        mass, rename = alpha * state.stick_weights, np.arange(self.capacity)
         # Under an α fixed this high all topics look alike, and one would pass for no structure.
         if (self.alpha.fixed or 0) <= 10 * self.length:
             by_document, words = sparse.vstack(statistics["documents"], "csr"), self._counts(state)
@@ -254,14 +279,16 @@ class Topics:
 
     def trace(self, state: State) -> dict[str, float]:
         lp = self._word_evidence(state, state.eta)
-        return {"lp": lp, "alpha": state.alpha, "gamma": state.gamma, "eta": state.eta}
+        traces = {"lp": lp, "alpha": state.alpha, "gamma": state.gamma, "eta": state.eta}
+        return traces | ({"kappa": state.groups.kappa} if state.groups else {})
 
     def draw(self, state: State) -> dict[str, Any]:
         """One draw's counts are noisy and large. Each chain's running means predict instead."""
         return {}
 
     def describe(self, state: State) -> dict[str, Any]:
-        return {"counts": self._counts(state).astype(np.float32), "weight": state.stick_weights}
+        means = {"counts": self._counts(state).astype(np.float32), "weight": state.stick_weights}
+        return means | ({"group_weight": state.groups.means.T} if state.groups else {})
 
     def finish(self, tokens: Tokens, local: Local, view: View) -> sparse.csr_array:
         """(document, topic) counts, summed over some draws, the last among them."""

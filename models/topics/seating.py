@@ -4,7 +4,8 @@
 
 Here n[k] and V count within the block, and ω[k] is the topic's mass on it. Tokens come word by
 word, so φ is one dense row. The first term needs only the document's short list. The second is
-kept summed, in groups of topics, and is seldom drawn from.
+kept summed, in runs of topics, and is seldom drawn from. Where documents come in groups
+with weights of their own in place of β, that sum is made again whenever the group changes.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from franchise.models.lanes import WIDTH, gather, load, spread, store, total
 from franchise.models.tags import stored
 from franchise.models.topics.documents import Lists, Tokens, find_slot
 
-GROUP_BITS = 5
+RUN_BITS = 5
 
 
 @stored("topics/block", 1)
@@ -32,9 +33,10 @@ class Block(NamedTuple):
 
 
 class Prior(NamedTuple):
-    mass: np.ndarray  # (topic,): α β
+    mass: np.ndarray  # (topic,): α β. The present group's is written over it
     block_mass: np.ndarray  # (topic,): ω
     eta: float
+    group_mass: np.ndarray = np.zeros((1, 0))  # (group, topic): α π, if the tokens have groups
 
 
 class _Row(NamedTuple):
@@ -44,7 +46,7 @@ class _Row(NamedTuple):
     total: np.ndarray  # n[k] + V η
     scale: np.ndarray  # ω[k] / total
     phi: np.ndarray  # float32
-    groups: np.ndarray  # sums of α β φ, and last their total
+    runs: np.ndarray  # sums of α β φ, and last their total
 
 
 class _Scratch(NamedTuple):
@@ -66,16 +68,16 @@ def seat(
     """Return the block's new counts. Unless already `counted`, the tokens are added to them."""
     capacity, words = len(block.total), len(block.edges) - 1
     edges, width = tokens.edges[first_word : first_word + words + 1], choice.whole_lanes(capacity)
-    totals, groups = block.total + words * prior.eta, np.zeros((capacity >> GROUP_BITS) + 2)
+    totals, runs = block.total + words * prior.eta, np.zeros((capacity >> RUN_BITS) + 2)
     count, phi = np.zeros(capacity, np.int32), np.zeros(capacity, np.float32)
-    row = _Row(count, totals, prior.block_mass / totals, phi, groups)
+    row = _Row(count, totals, prior.block_mass / totals, phi, runs)
     used = np.empty(capacity + 2 * np.diff(edges).max() + 1, np.uint16)
     scratch = _Scratch(np.empty((1, width), np.float32), np.ones(2 * width, np.float32), used)
     scratch.mask[width] = 0
     room = len(block.topic) + np.minimum(np.diff(edges), capacity).sum() + 1
     topics, counts = np.empty(room, np.uint16), np.empty(room, np.int32)
     new = Block(np.zeros(words + 1, np.int64), topics, counts, block.total)
-    _seat_words(key, edges, tokens.document, lists, block, prior, counted, row, scratch, new)
+    _seat_words(key, edges, tokens, lists, block, prior, counted, row, scratch, new)
     end, seated = new.edges[-1], np.rint(totals - words * prior.eta).astype(np.int64)
     return Block(new.edges, topics[:end].copy(), counts[:end].copy(), seated)
 
@@ -84,7 +86,7 @@ def seat(
 def _seat_words(
     key: np.uint64,
     edges: np.ndarray,
-    document: np.ndarray,
+    shard: Tokens,
     lists: Lists,
     block: Block,
     prior: Prior,
@@ -93,6 +95,7 @@ def _seat_words(
     scratch: _Scratch,
     new: Block,
 ) -> None:
+    document, group = shard.document, -1
     for topic in range(len(row.phi)):
         _set_count(row, prior, topic, 0)
     for word in range(len(edges) - 1):
@@ -110,10 +113,26 @@ def _seat_words(
                 entry = lists.start[document[token]] + lists.slot[token]
                 used = _join(row, prior, lists.topic[entry], scratch, used)
         for token in tokens:
+            if len(shard.group) and shard.group[document[token]] != group:
+                group = shard.group[document[token]]
+                _take_group(row, prior, group)
             moved = _leave(uniform(key, token), lists, document[token], token, prior, row, scratch)
             if moved >= 0:
                 used = _join(row, prior, uint16(moved), scratch, used)
         new.edges[word + 1] = _write_out(row, prior, scratch, used, new, new.edges[word])
+
+
+@inline
+def _take_group(row: _Row, prior: Prior, group: int) -> None:
+    row.runs[-1] = 0
+    for run in range(len(row.runs) - 1):
+        first, weight = np.uint64(run << RUN_BITS), 0.0
+        for topic in range(first, np.uint64(min((run + 1) << RUN_BITS, len(row.phi)))):
+            mass = prior.group_mass[np.uint64(group), topic]
+            prior.mass[topic] = mass
+            weight += mass * row.phi[topic]
+        row.runs[run] = weight
+        row.runs[-1] += weight
 
 
 @inline
@@ -130,7 +149,7 @@ def _leave(
     phi = prior.block_mass[topic] * (row.counts[topic] - 1 + prior.eta) / (row.total[topic] - 1)
     own = (lists.counts[first + slot] - 1) * phi
     others = _weigh(lists, int64(first), size, int64(slot), row, scratch)
-    rest = row.groups[-1] + prior.mass[topic] * (phi - row.phi[topic])
+    rest = row.runs[-1] + prior.mass[topic] * (phi - row.phi[topic])
     target = chance * (own + others + rest) - own
     if target < 0:
         return -1
@@ -160,10 +179,10 @@ def _weigh(lists: Lists, first: int, size: int, slot: int, row: _Row, scratch: _
 
 @inline
 def _find_in_prior(row: _Row, prior: Prior, target: float) -> int:
-    last, group = len(row.phi) - 1, 0
-    while group < last >> GROUP_BITS and target >= row.groups[np.uint64(group)]:
-        target, group = target - row.groups[np.uint64(group)], group + 1
-    for topic in range(group << GROUP_BITS, last):
+    last, run = len(row.phi) - 1, 0
+    while run < last >> RUN_BITS and target >= row.runs[np.uint64(run)]:
+        target, run = target - row.runs[np.uint64(run)], run + 1
+    for topic in range(run << RUN_BITS, last):
         target -= prior.mass[np.uint64(topic)] * row.phi[np.uint64(topic)]
         if target < 0:
             return topic
@@ -189,8 +208,8 @@ def _set_count(row: _Row, prior: Prior, topic: int, count: int) -> None:
     phi = float32(row.scale[topic] * (count + prior.eta))
     gain = prior.mass[topic] * (np.float64(phi) - row.phi[topic])
     row.counts[topic], row.phi[topic] = count, phi
-    row.groups[np.uint64(topic >> GROUP_BITS)] += gain
-    row.groups[-1] += gain
+    row.runs[np.uint64(topic >> RUN_BITS)] += gain
+    row.runs[-1] += gain
 
 
 @inline

@@ -15,11 +15,11 @@ from franchise._formats.corpus.numbered import reader_for
 from franchise._formats.corpus.words import read_vocabulary
 from franchise._formats.structures.culling import read_cull
 from franchise._formats.tables import read_table
+from franchise._formats.tables.times import read_times
 from franchise.grammar._trees import Tree, read_sentences, read_trees
 from franchise.haplotypes._map import centimorgans
 from franchise.haplotypes._populations import read_populations
 from franchise.timeline._clock import Clock
-from franchise.timeline._dates import read_times
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

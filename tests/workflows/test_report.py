@@ -53,11 +53,33 @@ def test_topics_can_be_searched_and_opened(browser, open_report):
     texts = ["wave tide sail " * 9] * 20 + ["barn plow soil " * 9] * 20
     text = open_report(franchise.topics.fit(texts, **QUICK))
     assert all(word in text for word in ("cover 90%", "R-hat", "capacity"))
-    browser.find_element(By.TAG_NAME, "input").send_keys("TOPIC 1")
-    (card,) = (c for c in browser.find_elements(By.CLASS_NAME, "card") if c.is_displayed())
+    topics = browser.find_elements(By.TAG_NAME, "section")[-1]
+    topics.find_element(By.TAG_NAME, "input").send_keys("TOPIC 1")
+    (card,) = (c for c in topics.find_elements(By.CLASS_NAME, "card") if c.is_displayed())
     assert "Document" not in card.text
     card.click()
     assert "Document" in card.text
+
+
+def test_a_theme_leads_to_its_topics_words_and_documents_and_back(browser, open_report):
+    texts = ["wave tide sail " * 9] * 30 + ["barn plow soil " * 9] * 20
+    fit = franchise.topics.fit(texts, **QUICK).themes(2, names={1: MARKUP})
+    open_report(fit)
+    browser.find_elements(By.TAG_NAME, "input")[-1].send_keys("wave")  # which hides the other topic
+    theme = browser.find_element(By.ID, "Theme-1")
+    theme.find_element(By.TAG_NAME, "summary").click()
+    assert all(
+        words in theme.text for words in (MARKUP, "Distinctive words", "barn plow soil barn")
+    )
+    (link := theme.find_element(By.TAG_NAME, "a")).click()
+    topic = browser.find_element(By.CSS_SELECTOR, ":target")
+    assert topic.text.startswith(link.text)
+    assert "barn plow soil barn" in topic.text
+    top = browser.execute_script("return arguments[0].getBoundingClientRect().top", topic)
+    assert -1 <= top < browser.execute_script("return innerHeight")
+    topic.find_element(By.TAG_NAME, "a").click()
+    assert browser.find_element(By.CSS_SELECTOR, ":target") == theme
+    assert browser.title == "franchise topics report"
 
 
 def test_markup_in_documents_words_groups_and_file_names_stays_text(browser, open_report, tmp_path):

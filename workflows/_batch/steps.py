@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
 from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
+from franchise._core import plotting
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions
+from franchise._formats.corpus.options import LANGUAGES
 from franchise._formats.prose import suggest
 from franchise._formats.settings import Source, declared, option, validate
 from franchise.pipeline.errors import InputError
@@ -16,7 +18,7 @@ from franchise.pipeline.errors import InputError
 if TYPE_CHECKING:
     from franchise.pipeline.cluster import ClusterShare
 
-NAMED_SOURCES = {"stop_words": ("english", "none")}  # values of an option that are not files
+NAMED_SOURCES = {"stop_words": (*LANGUAGES, "none")}  # values of an option that are not files
 RESULT_SOURCES = "from_", "other", "model"  # options that may name a ready model
 
 INPUTS = "input", "test", "test_metadata"  # the keys that list files to read
@@ -46,7 +48,7 @@ class CompareStep(CompareOptions, total=False):
     other: Annotated[Source, option("A second result.")]
 
 
-EXTRA = {name: command for name, command in extra_commands().items() if command.step}
+EXTRA = {name: one for name, one in (extra_commands() | plotting.COMMANDS).items() if one.step}
 
 # The keys that each command needs, and those that it may have.
 COMMANDS = {
@@ -111,7 +113,8 @@ def make_step(keys: Mapping[str, Any], find: Callable[[str], Path]) -> Step:
         if declared(declaration)[name].annotation is Any:
             if not isinstance(value, str):
                 raise InputError(f"option '{name}' is {value!r}: it should be a path")
-            options[name] = value if value.lower() in NAMED_SOURCES.get(name, ()) else find(value)
+            named = value.lower() in NAMED_SOURCES.get(name, ()) and not find(value).is_file()
+            options[name] = value if named else find(value)
             if name in RESULT_SOURCES:
                 options[name] = ready_models().get(value.lower(), options[name])
     paths = {key: [find(text) for text in keys[key]] for key in INPUTS}

@@ -10,6 +10,7 @@ import typer
 
 from franchise._cli import batch
 from franchise._cli.flags import with_flags
+from franchise._core import plotting
 from franchise._core.job import Job, Output
 from franchise._core.jobs import JOBS, extra_commands, find_job, ready_models
 from franchise._core.lazy import collect_seldom
@@ -156,7 +157,7 @@ def compare(
 
 
 app.add_typer(_extra := typer.Typer())
-for _name, (_function, _options, *_) in extra_commands().items():
+for _name, (_function, _options, *_) in (extra_commands() | plotting.COMMANDS).items():
     _extra.command(_name)(with_flags(_options)(_function) if _options else _function)
 app.add_typer(batch.app)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from franchise._core.migrations.attributes import migrate_attributes
+from franchise._core.migrations.attributes import migrate_attributes, migrate_settings
 from franchise._core.options import with_defaults
 from franchise._core.problem import Problem, usual_defaults
 from franchise._core.provenance import Attributes, describe_fit, difference, named_inputs
@@ -103,6 +103,16 @@ class Earlier:
         inputs = [os.path.relpath(one.resolve(), home) for one in self.inputs if one.is_file()]
         facts = {"defaults": self.unset, "inputs": inputs, "finished": finished}
         self.checkpoint.mark({**attrs, **facts})
+
+
+def earlier_tokenizer(path: Path | None, checkpoint: Checkpoint | None, overwrite: bool) -> Any:
+    """That of the fit that would go on. It is needed before the input can be read and compared."""
+    old = read_origin(checkpoint) if checkpoint else None
+    if old and old["finished"] and overwrite:
+        old = None
+    if not old and path and path.exists() and not overwrite:
+        old = _read(path).attrs
+    return migrate_settings(json.loads(old["settings"])).get("tokenizer") if old else None
 
 
 def _read(path: Path) -> xr.DataTree:

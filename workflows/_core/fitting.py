@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import xarray as xr
 
 from franchise._core import resuming
-from franchise._core.earlier import Earlier
+from franchise._core.earlier import Earlier, earlier_tokenizer
 from franchise._core.job import Job
 from franchise._core.options import Placement, with_defaults
 from franchise._core.placement import open_pool
@@ -73,6 +73,8 @@ def make_result(
     ):
         readers, apart = Readers(pool, scratch), list[Apart]()
         data = data if job.reads_in_parts else computed(data, pool)
+        if options.get("tokenizer", "") is None:
+            options["tokenizer"] = earlier_tokenizer(path, checkpoint, options["overwrite"])
         problem = code.problem(data, options, readers)
         sums = file_checksums(files, readers)
         source = describe_input(data, options, sums, problem.checksum) | {"job": job.name}

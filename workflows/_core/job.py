@@ -57,6 +57,13 @@ class Command(NamedTuple):
     of_result: bool = False  # its step also takes `result`, and may have no inputs
 
 
+class Plot(NamedTuple):
+    """A job's figures, for the command `plot`."""
+
+    options: type
+    draw: "Callable[..., Figure]"  # takes a fit, a list of inputs and those options
+
+
 @dataclass(frozen=True)
 class Job(Generic[Result]):
     """It imports nothing heavy until `code` is called, so that `--help` is quick."""
@@ -68,3 +75,4 @@ class Job(Generic[Result]):
     commands: Mapping[str, Command] = field(default_factory=dict)
     ready: Mapping[str, Path] = field(default_factory=dict)  # fitted models, by name
     reads_in_parts: bool = False  # so that it takes a Dask collection as it is
+    plot: Plot | None = None

@@ -55,7 +55,7 @@ class ExportOptions(TypedDict, total=False):
 
 
 class CompareOptions(TypedDict, total=False):
-    by: Annotated[str | None, option("What to compare by. For ramachandran: residue or position.")]
+    by: Annotated[str | None, option("What to compare by: a column, or as the job's page says.")]
     reference: Annotated[
         str | None, option("The group that the others are compared with. Default: the first.")
     ]

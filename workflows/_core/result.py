@@ -16,7 +16,7 @@ import xarray as xr
 from franchise._core import comparing, summary
 from franchise._core.job import Job
 from franchise._core.jobs import JOBS, find_job, ready_models
-from franchise._core.migrations.attributes import was_input
+from franchise._core.migrations.attributes import migrate_settings, was_input
 from franchise._core.options import CompareOptions, ExportOptions, Placement, PredictOptions
 from franchise._core.placement import open_pool
 from franchise._core.predicting import is_folder, write_parts
@@ -132,7 +132,7 @@ class Fit(abc.ABC, Generic[Prediction]):
     @property
     def settings(self) -> dict[str, Any]:
         """The options that made this fit, with defaults filled in."""
-        return json.loads(self.tree.attrs["settings"])
+        return migrate_settings(json.loads(self.tree.attrs["settings"]))
 
     def __str__(self) -> str:
         diagnoses = diagnose(self.tree)

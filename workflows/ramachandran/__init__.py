@@ -15,7 +15,7 @@ from franchise._core.lazy import fit_function, lazy_names
 from franchise._core.options import Alpha, FitOptions, Gamma, Group
 from franchise._formats.settings import Source, option
 from franchise._formats.structures.options import Filters
-from franchise.ramachandran._commands import COMMANDS
+from franchise.ramachandran._commands import COMMANDS, PLOT
 
 if TYPE_CHECKING:
     from franchise.ramachandran._energy import Energy
@@ -63,7 +63,7 @@ READY = {
     name: Path(__file__).with_name("ready") / f"{name}.nc" for name in ("pdb30", "pdb30-loops")
 }
 
-JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS, READY)
+JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS, READY, plot=PLOT)
 fit = fit_function(
     JOB, Options, "structures or a table of angles: a path, a DataFrame, or a list of them"
 )

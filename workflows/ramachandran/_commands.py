@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from franchise._core.job import Command, Output
-from franchise._formats import settings
+from franchise._core.job import Command, Output, Plot
 from franchise.pipeline.errors import InputError
 from franchise.ramachandran import _angles, _drawing, _validate
 
@@ -24,21 +23,6 @@ def angles(
     Example: franchise angles structures/ --max-resolution 2 -o angles.csv
     """
     _angles.angles(structures, output=output, **options)
-
-
-def plot(
-    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A ramachandran result.")],
-    output: Output,
-    inputs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Residues to draw on top.")
-    ] = None,
-    **options: Any,
-) -> None:
-    """Draw triplets' densities, or with only INPUT its residues, with outliers named.
-
-    Example: franchise plot pdb30 my.cif -o outliers.png
-    """
-    _draw(inputs or [], result=result, output=output, **options)
 
 
 def validate(
@@ -64,29 +48,19 @@ def validate(
         typer.echo(describe(found))
 
 
-def _draw(
-    inputs: list[Path], *, result: Path, output: Path, client: Any = None, **options: Any
-) -> None:
-    from franchise._core.report.figures import check_picture, save_figure
-    from franchise.ramachandran._result import open_model
-
-    given = settings.validate(_drawing.PlotOptions, options)
+def _draw(fit: Any, inputs: list[Path], **given: Any) -> Any:
+    """Triplets' densities, or with only inputs their residues, with outliers named."""
     triplets, difference = (
         [_parse(text) for text in given.pop("triplet") or []],
         given.pop("difference"),
     )
     if difference and (inputs or given.pop("levels")):
         raise InputError(f"--difference takes no {'INPUT' if inputs else '--levels'}")
-    fit = open_model(result)
-    with fit._reading(inputs):
-        check_picture(output)
-        if difference:
-            figure = fit.plot_difference(triplets, **given)
-        elif inputs and not triplets:
-            figure = fit.plot_residues(inputs, **given)
-        else:
-            figure = fit.plot(triplets, inputs or None, **given)
-        save_figure(figure, output)
+    if difference:
+        return fit.plot_difference(triplets, **given)
+    if inputs and not triplets:
+        return fit.plot_residues(inputs, **given)
+    return fit.plot(triplets, inputs or None, **given)
 
 
 def _parse(text: str) -> tuple[str, str, str]:
@@ -99,5 +73,5 @@ def _parse(text: str) -> tuple[str, str, str]:
 COMMANDS = {
     "angles": Command(angles, _angles.AnglesOptions, _angles.angles),
     "validate": Command(validate, _validate.ValidateOptions, _validate.validate),
-    "plot": Command(plot, _drawing.PlotOptions, _draw, of_result=True),
 }
+PLOT = Plot(_drawing.PlotOptions, _draw)

@@ -1,11 +1,10 @@
 """The options of `plot`: what is drawn, and how."""
 
-import re
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
-from typing_extensions import TypedDict
 
+from franchise._core.report.style import Layout, LayoutOptions, Numbers, read_numbers
 from franchise._formats.settings import option, validate
 from franchise.pipeline.errors import InputError
 
@@ -13,23 +12,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ENCLOSED = 0.98, 0.8, 0.5  # the probability inside each contour
-INCHES = 2, 50
 
 
-def _as_text(value: Any) -> Any:
-    """Numbers, as a flag has them."""
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
-    return str(value) if isinstance(value, int | float) else value
-
-
-Numbers = Annotated[str | None, BeforeValidator(_as_text)]
-
-
-class StyleOptions(TypedDict, total=False):
-    size: Annotated[Numbers, option("The width in inches, or width and height, as 7x5.")]
+class StyleOptions(LayoutOptions, total=False):
     levels: Annotated[Numbers, option("The percentages that contours enclose. Default: 50,80,98.")]
-    title: Annotated[str | None, option("Written above the picture.")]
 
 
 class PlotOptions(StyleOptions, total=False):
@@ -42,39 +28,20 @@ class PlotOptions(StyleOptions, total=False):
 
 
 class Style(NamedTuple):
-    size: tuple[float, ...] = ()
-    enclosed: tuple[float, ...] = ENCLOSED
-    title: str | None = None
+    layout: Layout
+    enclosed: tuple[float, ...]
 
     @classmethod
     def of(cls, **options: Any) -> "Style":
         """Levels that are all under 1 are shares, not percentages."""
         given = validate(StyleOptions, options)
-        size, levels = _numbers(given, "size"), _numbers(given, "levels")
-        if len(size) > 2 or not all(INCHES[0] <= inches <= INCHES[1] for inches in size):
-            cause = "it should be inches from {} to {}, such as 7 or 7x5".format(*INCHES)
-            raise InputError(f"option 'size' is {given['size']!r}: {cause}")
+        layout, levels = Layout.of(given["size"], given["title"]), read_numbers(given, "levels")
         if not all(0 < level < 100 for level in levels):
             raise InputError(
                 f"option 'levels' is {given['levels']!r}: each should be between 0 and 100"
             )
         scale = 1 if max(levels, default=0) < 1 else 100
-        return cls(size, tuple(level / scale for level in levels) or ENCLOSED, given["title"])
+        return cls(layout, tuple(level / scale for level in levels) or ENCLOSED)
 
     def finish(self, figure: "Figure") -> "Figure":
-        from franchise._core.report.figures import literal
-
-        if self.size:
-            width, height = figure.get_size_inches()
-            new_width, new_height, *_ = *self.size, self.size[0] * height / width
-            figure.set_size_inches(new_width, new_height)
-        if self.title:
-            figure.suptitle(literal(self.title))
-        return figure
-
-
-def _numbers(given: dict[str, Any], name: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, re.findall(r"[^\s,xX×%]+", given[name] or "")))
-    except ValueError:
-        raise InputError(f"option '{name}' is {given[name]!r}: it should be numbers") from None
+        return self.layout.finish(figure)

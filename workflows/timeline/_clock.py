@@ -9,8 +9,8 @@ import numpy as np
 from franchise._formats.prose import suggest
 from franchise._formats.tables import Table
 from franchise._formats.tables.cells import is_number
+from franchise._formats.tables.times import Times, read_times
 from franchise.pipeline.errors import InputError
-from franchise.timeline._dates import Times, read_times
 
 # Each period's unit of datetime64, and its length in those.
 PERIODS = {

@@ -14,6 +14,7 @@ from franchise._core.lazy import fit_function, lazy_names
 from franchise._core.options import Alpha, FitOptions, Gamma
 from franchise._formats.corpus.options import CorpusOptions
 from franchise._formats.settings import option
+from franchise.topics._commands import COMMANDS, PLOT
 
 if TYPE_CHECKING:
     from franchise.topics._result import Fit
@@ -26,7 +27,15 @@ __getattr__, __dir__ = lazy_names(__name__, Fit="_result")
 class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
-    group: Annotated[str | None, option("A column that names the groups, to average topics by.")]
+    themes: Annotated[
+        int | None, option("The number of broad themes. Default: chosen, up to 40.", ge=1)
+    ]
+    phrases: Annotated[bool, option("Join common phrases, such as health care.", False)]
+    group: Annotated[str | None, option("A column that names the documents' groups.")]
+    group_weights: Annotated[
+        bool | None,
+        option("Give each group weights of its own. Default: yes, for up to 2,000 groups."),
+    ]
     alpha: Alpha
     gamma: Gamma
     eta: Annotated[
@@ -36,13 +45,20 @@ class Options(CorpusOptions, FitOptions, total=False):
 
 
 def _code() -> "Code[Fit]":
-    from franchise.topics import _export, _problem, _result, _schema, _sections
+    from franchise.topics import _compare, _export, _problem, _result, _schema, _sections
 
     exports: dict[str, Callable[..., None]] = {"csv": _export.tables, "pyldavis": _export.pyldavis}
-    return Code(_problem.Problem, _schema, _result.Fit, exports, _sections.sections)
+    return Code(
+        _problem.Problem,
+        _schema,
+        _result.Fit,
+        exports,
+        _sections.sections,
+        compare=_compare.compare,
+    )
 
 
-JOB = Job("topics", __doc__, Options, _code, reads_in_parts=True)
+JOB = Job("topics", __doc__, Options, _code, COMMANDS, reads_in_parts=True, plot=PLOT)
 fit = fit_function(
     JOB,
     Options,

@@ -9,11 +9,11 @@ from franchise._core.problem import Comparison
 from franchise._formats.corpus.divided import DividedCorpus
 from franchise.models.counts import log_rising
 from franchise.models.topics import folding
+from franchise.models.topics.themes import COUNTED, covering
 from franchise.pipeline.pieces import Pieces
 from franchise.topics._evaluate import TopicSet, bags, halves
 
 CONCENTRATIONS = "alpha", "gamma", "eta"
-COUNTED = 0.99  # of the tokens. The topics of the rest come and go, and are not counted
 PROBE_TOKENS, FEWEST_PROBES = 12_000, 30  # of the documents on which chains are compared
 LEAST_GAIN = 0.01  # nats a token, by which several topics must beat one
 
@@ -22,22 +22,21 @@ class ChainMeans(NamedTuple):
     slots: np.ndarray  # (topic,), by falling weight
     counts: sparse.csr_array  # (topic, word)
     weight: np.ndarray
-    alpha: float
+    alpha: float  # of a document whose group is not known
     eta: float
+    group_mass: np.ndarray  # (group, topic): α π, of the groups that have weights of their own
+
+    def mass(self) -> np.ndarray:
+        return np.vstack([self.group_mass, self.alpha * self.weight])
 
     def topics(self) -> TopicSet:
-        return TopicSet.of(self.counts, self.eta, self.alpha * self.weight)
-
-
-def covering(sizes: np.ndarray, part: float) -> int:
-    """The fewest topics that hold a part of the tokens."""
-    covered = np.cumsum(np.sort(sizes)[::-1], dtype=float)
-    return int(np.searchsorted(covered, part * covered[-1])) + 1
+        return TopicSet.of(self.counts, self.eta, self.mass())
 
 
 def as_one_topic(chain: ChainMeans, frequency: np.ndarray) -> ChainMeans:
     counts = sparse.csr_array(frequency[None], dtype=np.float32)
-    return ChainMeans(chain.slots[:1], counts, np.ones(1), chain.alpha, _likeliest_eta(frequency))
+    eta, group_mass = _likeliest_eta(frequency), chain.group_mass.sum(1, keepdims=True)
+    return ChainMeans(chain.slots[:1], counts, np.ones(1), chain.alpha, eta, group_mass)
 
 
 def shows_structure(comparison: Comparison) -> bool:
@@ -82,7 +81,8 @@ class Probes:
         """(2, hidden token): its chance given the seen half, and given nothing."""
         by_word, sizes = chain.counts.T.tocsr(), chain.counts.sum(1, dtype=float)
         smoothing, chances = len(self.frequency) * chain.eta, []
-        for d, shares in enumerate(folding.proportions(self.seen, *chain.topics())):
+        word_topic, mass = chain.topics()
+        for d, shares in enumerate(folding.proportions(self.seen, word_topic, mass[-1])):
             row = slice(*self.hidden.indptr[d : d + 2])
             words, copies = self.hidden.indices[row], self.hidden.data[row]
             counts = by_word[words].toarray()

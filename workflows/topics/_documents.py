@@ -1,5 +1,7 @@
-"""Each training document's proportions, which stay with the workers, and what they add up to."""
+"""Each training document's topics, which stay with the workers, and what they add up to."""
 
+import itertools
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -7,23 +9,24 @@ import numpy as np
 from scipy import sparse
 
 from franchise._formats.corpus.divided import DividedCorpus
+from franchise.models.consensus import membership
 from franchise.pipeline.pieces import Piece, Pieces, put_in_runs, rows_in_piece
 from franchise.pipeline.staging import Deferred, Scratch
 from franchise.topics._evaluate import rank
+from franchise.topics._pooled import Pooled, in_themes, proportions
 
-EXAMPLES = 5  # documents of each topic whose excerpts are stored
+EXAMPLES = 5  # documents of each topic and theme whose excerpts are stored
 
 
-class Documents(NamedTuple):
-    proportions: Pieces  # (document, topic)
-    excerpts: Pieces  # of each topic's best documents, and otherwise empty
-    by_group: np.ndarray  # (group, topic): sums of proportions
+class Survey(NamedTuple):
+    excerpts: Pieces  # of the best documents of each topic and theme, and otherwise empty
+    by_group: np.ndarray  # (group, topic): sums of the first chain's proportions
 
 
 class _Best(NamedTuple):
-    """Each topic's best documents so far."""
+    """Each topic's and theme's best documents so far."""
 
-    documents: np.ndarray  # (example, topic)
+    documents: np.ndarray  # (example, topic or theme)
     shares: np.ndarray
 
     def join(self, later: "_Best") -> "_Best":
@@ -32,56 +35,64 @@ class _Best(NamedTuple):
         return _Best(np.take_along_axis(documents, kept, 0), np.take_along_axis(shares, kept, 0))
 
 
-def describe_documents(
-    corpus: DividedCorpus, seated: Pieces, slots: np.ndarray, mass: np.ndarray, groups: np.ndarray
-) -> Documents:
-    """`seated` has (document, slot) counts, and `groups` each document's number, if it has one."""
-    calls = (
-        (first, rows, corpus.lengths.only(run), groups[run])
-        for first, rows in zip(seated.edges, seated, strict=False)
-        if (run := slice(first, first + len(rows)))
-    )
-    best, pieces = _Best(*np.zeros((2, 0, len(slots)), int)), list[Piece]()
-    by_group = np.zeros((groups.max(initial=-1) + 1, len(slots)))
-    for own, examples, sums in corpus.readers.map(partial(_survey, slots, mass), calls):
-        best, pieces = best.join(examples), pieces + own
-        for numbers, total in sums:
-            by_group[numbers] += total
-    proportions = Pieces.of(pieces).then(partial(_proportions, mass))
-    return Documents(proportions, _excerpts(corpus, np.unique(best.documents)), by_group)
+def pool_documents(
+    corpus: DividedCorpus, seated: Sequence[Pieces], slots: list[np.ndarray], groups: np.ndarray
+) -> Pieces:
+    """Rows of mean tokens in every chain's topics, with their groups.
+
+    `seated` has each chain's (document, slot) counts, which are sums over some draws.
+    """
+    runs = itertools.starmap(slice, itertools.pairwise(seated[0].edges))
+    calls = (([own.only(r) for own in seated], corpus.lengths.only(r), groups[r]) for r in runs)
+    return Pieces.of(itertools.chain(*corpus.readers.map(partial(_pool_shard, slots), calls)))
+
+
+def _pool_shard(
+    slots: list[np.ndarray],
+    scratch: Scratch,
+    seated: list[Pieces],
+    lengths: Pieces,
+    groups: np.ndarray,
+) -> list[Piece]:
+    length, chains = lengths.get(), []
+    for rows, own in zip(seated, slots, strict=True):
+        chains.append(counts := rows.get()[:, own])
+        counts.data *= np.repeat(length / np.maximum(counts.sum(1), 1), np.diff(counts.indptr))
+    tokens = sparse.hstack(chains, "csr")
+    return put_in_runs(scratch, (tokens, groups), rows_in_piece(tokens.shape[1]))
+
+
+def dense_tokens(rows: tuple[sparse.csr_array, np.ndarray]) -> np.ndarray:
+    return rows[0].toarray()
+
+
+def first_chain(own: slice, shares: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(shares[:, own])
+
+
+def survey(
+    corpus: DividedCorpus, rows: Pieces, pooled: Pooled, members: sparse.csr_array, groups: int
+) -> Survey:
+    """`members` is (theme, topic), for the themes of every cut."""
+    look = partial(_survey, pooled.mass, pooled.runs, members)
+    best, by_group = None, np.zeros((groups, pooled.runs[0].stop))
+    for examples, numbers, sums in corpus.readers.apply(look, zip(rows.edges, rows, strict=False)):
+        best = best.join(examples) if best else examples
+        by_group[numbers[numbers >= 0]] += sums[numbers >= 0]
+    assert best
+    return Survey(_excerpts(corpus, np.unique(best.documents)), by_group)
 
 
 def _survey(
-    slots: np.ndarray,
-    mass: np.ndarray,
-    scratch: Scratch,
-    first: int,
-    seated: Pieces,
-    lengths: Pieces,
-    groups: np.ndarray,
-) -> tuple[list[Piece], _Best, list[tuple[np.ndarray, np.ndarray]]]:
-    """A shard's pieces, its best documents, and some groups with their sums."""
-    counts, size = seated.get()[:, slots], rows_in_piece(len(slots))
-    rows, best, sums = (counts, lengths.get()), _Best(*np.zeros((2, 0, len(slots)), int)), []
-    for start in range(0, counts.shape[0], size):
-        run = slice(start, start + size)
-        shares = _proportions(mass, (counts[run], rows[1][run]))
-        places = np.column_stack([rank(column, EXAMPLES) for column in shares.T])
-        best = best.join(_Best(first + start + places, np.take_along_axis(shares, places, 0)))
-        if len(groups):
-            numbers, own = np.unique(groups[run], return_inverse=True)
-            sums.append(
-                (numbers, sparse.csr_array((np.ones(len(own)), (own, range(len(own))))) @ shares)
-            )
-    return put_in_runs(scratch, rows, size), best, sums
-
-
-def _proportions(mass: np.ndarray, rows: tuple[sparse.csr_array, np.ndarray]) -> np.ndarray:
-    proportions, lengths = rows[0].toarray(), rows[1]
-    proportions *= (lengths / np.maximum(proportions.sum(1), 1))[:, None]
-    proportions += mass
-    proportions /= proportions.sum(1, keepdims=True, dtype=float)
-    return proportions
+    mass: np.ndarray, runs: list[slice], members: sparse.csr_array, first: int, piece: Pieces
+) -> tuple[_Best, np.ndarray, np.ndarray]:
+    """A piece's best documents, and its groups with their sums."""
+    shares = proportions(mass, runs, rows := piece.get())
+    both = np.vstack([shares[:, runs[0]].T, in_themes(members, len(runs), shares).T])
+    places = np.column_stack([rank(column, EXAMPLES) for column in np.ascontiguousarray(both)])
+    numbers, own = np.unique(rows[1], return_inverse=True)
+    best = _Best(first + places, np.take_along_axis(both.T, places, 0))
+    return best, numbers, membership(own) @ shares[:, runs[0]]
 
 
 def _excerpts(corpus: DividedCorpus, documents: np.ndarray) -> Pieces:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from scipy import sparse
 
 from franchise.models.topics import folding
-from franchise.pipeline.pools import Pool, Threads, map_tasks
+from franchise.pipeline.pools import Pool, map_tasks
 
 BATCH = 64  # documents in a task, at least
 
@@ -17,7 +16,7 @@ class TopicSet(NamedTuple):
     """One chain's mean topics."""
 
     word_topic: np.ndarray  # (word, topic), float32
-    mass: np.ndarray  # (topic,): α · β
+    mass: np.ndarray  # (group + 1, topic): α times each group's weights, and last for any other
 
     @classmethod
     def of(cls, counts: sparse.csr_array, eta: float | np.ndarray, mass: np.ndarray) -> "TopicSet":
@@ -25,15 +24,6 @@ class TopicSet(NamedTuple):
         word_topic += np.asarray(eta, np.float32)
         word_topic /= word_topic.sum(0, dtype=float).astype(np.float32)
         return cls(word_topic, mass)
-
-
-def open_chains(components: xr.Dataset, words: int) -> list[TopicSet]:
-    edges = np.r_[0, np.cumsum(components["topic_entries"].to_numpy())]
-    entries = components["entry_count"].to_numpy(), components["entry_word"].to_numpy()
-    counts = sparse.csr_array((*entries, edges), (len(edges) - 1, words))
-    chain, eta, mass = (components[f"topic_{name}"].to_numpy() for name in ("chain", "eta", "mass"))
-    members = chain == np.unique(chain)[:, None]
-    return [TopicSet.of(counts[own], eta[own], mass[own]) for own in members]
 
 
 def rank(values: np.ndarray, count: int | None = None) -> np.ndarray:
@@ -44,17 +34,21 @@ def rank(values: np.ndarray, count: int | None = None) -> np.ndarray:
     return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
-def proportions(topics: TopicSet, counts: sparse.csr_array, pool: Pool) -> np.ndarray:
-    return np.vstack(map_tasks(pool, _fold, topics, [(counts[run],) for run in _batches(counts)]))
+def fold_in(
+    topics: TopicSet, counts: sparse.csr_array, groups: np.ndarray, pool: Pool
+) -> np.ndarray:
+    """(document, topic) proportions. A document of no known group has the number -1."""
+    calls = [(counts[run], groups[run]) for run in _batches(counts)]
+    return np.vstack(map_tasks(pool, _fold, topics, calls))
 
 
 def completion(
-    chains: Sequence[TopicSet], counts: sparse.csr_array, pool: Pool | None = None
+    chains: Sequence[TopicSet], counts: sparse.csr_array, groups: np.ndarray, pool: Pool
 ) -> np.ndarray:
     """(chain, token): the chance of each token in a random half of a document, given the rest."""
     seen, hidden = halves(counts)
-    calls = [(seen[run], hidden[run]) for run in _batches(counts)]
-    return np.hstack(map_tasks(pool or Threads(1), _complete, chains, calls))
+    calls = [(seen[run], hidden[run], groups[run]) for run in _batches(counts)]
+    return np.hstack(map_tasks(pool, _complete, chains, calls))
 
 
 def halves(counts: sparse.csr_array) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -80,17 +74,24 @@ def _batches(counts: sparse.csr_array) -> list[slice]:
     return [slice(first, first + size) for first in range(0, counts.shape[0], size)]
 
 
-def _fold(topics: TopicSet, counts: sparse.csr_array) -> np.ndarray:
-    return folding.proportions(counts, *topics)
+def _fold(topics: TopicSet, counts: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+    shares = np.empty((len(groups), topics.mass.shape[1]))
+    for group in np.unique(groups):
+        own = groups == group
+        shares[own] = folding.proportions(counts[own], topics.word_topic, topics.mass[group])
+    return shares
 
 
 def _complete(
-    chains: Sequence[TopicSet], seen: Sequence[np.ndarray], hidden: Sequence[np.ndarray]
+    chains: Sequence[TopicSet],
+    seen: Sequence[np.ndarray],
+    hidden: Sequence[np.ndarray],
+    groups: np.ndarray,
 ) -> np.ndarray:
     counts = bags(seen, len(chains[0].word_topic))
     chances, distinct = [], [np.unique(rest, return_inverse=True) for rest in hidden]
     for topics in chains:
-        pairs = zip(distinct, _fold(topics, counts), strict=True)
+        pairs = zip(distinct, _fold(topics, counts, groups), strict=True)
         each = [(topics.word_topic[words] @ shares)[which] for (words, which), shares in pairs]
         chances.append(np.concatenate(each))
     return np.array(chances)

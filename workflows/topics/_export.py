@@ -1,4 +1,4 @@
-"""Topics as tables, and as the data that pyLDAvis's viewer draws."""
+"""Topics and themes as tables, and as the data that pyLDAvis's viewer draws."""
 
 import json
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from franchise._core.frames import write_tables
+from franchise._core.frames import led_by, with_columns, write_tables
 from franchise._formats.outputs import open_output
 from franchise.topics._evaluate import rank
-from franchise.topics._result import Fit, topic_columns
+from franchise.topics._result import Fit, share_columns
 
 WORDS = 30
 LAMBDA_STEP = 0.1  # of the viewer's slider between a word's probability and its lift
@@ -22,8 +22,16 @@ def tables(fit: Fit, path: Path) -> None:
     frames = {"topics": words}
     for dim in ("document", "group"):
         if dim in summary.dims:
-            shares = topic_columns(summary[f"{dim}_topic"].to_numpy())
+            shares = share_columns("topic", summary[f"{dim}_topic"].to_numpy())
             frames[f"{dim}s"] = pd.DataFrame({dim: summary[dim].to_numpy(), **shares})
+    if "theme" in summary.dims:
+        words["theme"] = summary["topic_theme"].to_numpy()[words["topic"]]
+        documents = led_by(fit._themes.metadata(), document=summary["document"])
+        shares = share_columns("theme", summary["document_theme"].to_numpy())
+        frames |= {
+            "themes": fit.theme_table(),
+            "document_themes": with_columns(documents, **shares),
+        }
     write_tables(frames, path)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from franchise._core.problem import (
     Contents,
@@ -17,12 +16,14 @@ from franchise._core.problem import (
     Setup,
     records_of,
 )
+from franchise._formats.checksums import checksum
 from franchise._formats.corpus.divided import read_divided_corpus
 from franchise._formats.corpus.words import read_stop_words
 from franchise._formats.prose import count
-from franchise.models.topics.documents import Tokens
+from franchise.models.topics.documents import NO_GROUPS, Tokens
+from franchise.models.topics.groups import overall_alpha
 from franchise.models.topics.model import Topics, usual_capacity, word_order
-from franchise.pipeline.errors import InputError
+from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pieces import Pieces
 from franchise.pipeline.record import Record
 from franchise.pipeline.shards import balance, default_shards
@@ -34,20 +35,35 @@ from franchise.topics._chains import (
     as_one_topic,
     shows_structure,
 )
-from franchise.topics._documents import describe_documents
+from franchise.topics._documents import dense_tokens, first_chain, pool_documents, survey
 from franchise.topics._evaluate import rank
+from franchise.topics._pooled import Pooled, in_themes, proportions
+from franchise.topics._themes import cut, open_tree
+from franchise.topics._tree import describe_tree, usual_count
 
 SMALL = 250_000  # tokens. On more, `lp` creeps up for thousands of sweeps, and is not waited for
 MOST_CELLS = 2**31  # of the summary's table of topics and words
+USUAL_GROUPS = 2_000  # the most that get weights of their own unasked
+MOST_WEIGHTS = 2**24  # of all groups. Every shard is sent them in every sweep
 
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        if options["metadata"] is not None and not options["group"]:
-            raise InputError("--metadata needs --group, to name the column to use")
+        if options["group_weights"] and not options["group"]:
+            raise InputError("--group-weights needs --group, to name the column to use")
         self.corpus = corpus = read_divided_corpus(data, options, readers)
-        self.stop_words = sorted(read_stop_words(options["stop_words"]))
+        self.stop_words = sorted(read_stop_words(options))
         self.description, self.checksum = str(corpus), corpus.checksum
+        if corpus.metadata:
+            self.checksum = checksum([corpus.checksum, corpus.metadata.checksum])
+        self.groups, self.names = np.full(len(corpus.lengths), -1, np.int32), pd.Index([])
+        if corpus.groups is not None:
+            self.groups[:], self.names = pd.factorize(corpus.groups)
+        if options["group_weights"] is None and len(self.names) > USUAL_GROUPS:
+            warn(
+                f"the {len(self.names):,} groups of '{options['group']}' will have no weights of "
+                "their own, which would be slow; --group-weights asks for them all the same"
+            )
         tokens = int(corpus.frequency.sum())
         sweeps = int(np.clip(50 * round(8e5 / tokens), 100, 400))  # more where they are cheap
         self.defaults = {
@@ -57,19 +73,24 @@ class Problem:
             "draws": sweeps,
             "shards": usual_shards(tokens),
             "capacity": usual_capacity(tokens),
+            "group_weights": 1 < len(self.names) <= USUAL_GROUPS,
         }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         corpus, words = self.corpus, len(self.corpus.vocabulary)
-        _check_size(words, options["capacity"], corpus.source.name)
+        self.themes, groups = options["themes"], len(self.names) * options["group_weights"]
+        _check_size(words, groups, options["capacity"], corpus.source.name)
         readers, shards = corpus.readers, min(options["shards"], words)
         [(self.runs, length)] = readers.apply(_cut, [(corpus.lengths, shards)])
         self.order, edges = word_order(corpus.frequency, len(self.runs))
         priors = {x: getattr(Topics, x)._replace(fixed=options[x]) for x in CONCENTRATIONS}
         tokens = int(corpus.frequency.sum())
-        model = Topics(edges, tokens, options["capacity"], length=length, **priors)
+        model = Topics(edges, tokens, options["capacity"], length=length, groups=groups, **priors)
         self.learned = all(options[name] is None for name in CONCENTRATIONS)
-        shards = readers.map(partial(_shard, self.order), zip(map(corpus.counts.only, self.runs)))
+        calls = [
+            (corpus.counts.only(r), self.groups[r] if groups else NO_GROUPS) for r in self.runs
+        ]
+        shards = readers.map(partial(_shard, self.order), calls)
         return Setup([Part(model, list(shards), readers.scratch.put)], kept=1)
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
@@ -81,16 +102,38 @@ class Problem:
         if self.learned and not shows_structure(comparison):
             means = [as_one_topic(chain, probes.frequency) for chain in means]
             comparison = probes.compare(means, seated)
-        summary, excerpts = self._summarize(means[0], seated[0])
+        return Contents(records_of(chains), *self._contents(means, seated), comparison)
+
+    def _contents(
+        self, chains: list[ChainMeans], seated: list[Pieces]
+    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """The components, the constant data and the summary."""
+        corpus, pooled = self.corpus, Pooled.of(chains)
+        rows = pool_documents(corpus, seated, [chain.slots for chain in chains], self.groups)
+        tree = describe_tree(corpus, rows, pooled)
+        themes, members = cut(tree, pooled, self.themes or usual_count(tree))
+        found = survey(corpus, rows, pooled, open_tree(tree).members(), len(self.names))
+        shares = rows.then(partial(proportions, pooled.mass, pooled.runs))
+        summary = self._topics(chains[0], found.by_group) | themes
+        summary["document_topic"] = shares.then(partial(first_chain, pooled.runs[0]))
+        summary["document_theme"] = shares.then(partial(in_themes, members, len(chains)))
+        components = pooled.stored() | tree | {"document_tokens": rows.then(dense_tokens)}
+        return components, self._data() | {"excerpt": found.excerpts}, summary
+
+    def _data(self) -> dict[str, Any]:
+        corpus = self.corpus
         data = {
             "word": corpus.vocabulary,
             "counted": corpus.counted,
             "document": corpus.labels,
             "length": corpus.lengths,
-            "excerpt": excerpts,
             "stop_word": np.array(self.stop_words, str),
         }
-        return Contents(records_of(chains), _pool(means), data, summary, comparison)
+        if corpus.phrases:
+            data["phrase"] = corpus.phrases
+        if corpus.metadata:
+            data |= {"column": corpus.metadata.columns, "metadata": corpus.metadata.cells}
+        return data | ({"document_group": self.groups} if len(self.names) else {})
 
     def _means(self, record: Record) -> ChainMeans:
         slots, means = record.means()
@@ -100,13 +143,15 @@ class Problem:
         counts.sort_indices()
         weight = means["weight"][slots]
         alpha, eta = (float(np.mean(record.traces[name])) for name in ("alpha", "eta"))
-        return ChainMeans(slots, counts, weight / weight.sum(), alpha, eta)
+        group_mass = np.zeros((0, len(slots)))
+        if "group_weight" in means:
+            own = means["group_weight"][slots].T
+            group_mass = alpha * own / own.sum(1, keepdims=True)
+            alpha = overall_alpha(alpha, float(np.mean(record.traces["kappa"])))
+        return ChainMeans(slots, counts, weight / weight.sum(), alpha, eta, group_mass)
 
-    def _summarize(self, chain: ChainMeans, seated: Pieces) -> tuple[dict[str, Any], Pieces]:
-        """With the documents' excerpts."""
-        corpus, topics, sizes = self.corpus, chain.topics(), chain.counts.sum(1, dtype=float)
-        groups, names = pd.factorize(pd.Categorical([]) if corpus.groups is None else corpus.groups)
-        documents = describe_documents(corpus, seated, chain.slots, topics.mass, groups)
+    def _topics(self, chain: ChainMeans, by_group: np.ndarray) -> dict[str, Any]:
+        corpus, sizes = self.corpus, chain.counts.sum(1, dtype=float)
         summary = {
             "topic": range(len(sizes)),
             "word": corpus.vocabulary,
@@ -114,13 +159,12 @@ class Problem:
             "weight": chain.weight,
             "share": sizes / sizes.sum(),
             "alpha": chain.alpha,
-            "topic_word": topics.word_topic.T,
-            "document_topic": documents.proportions,
+            "topic_word": chain.topics().word_topic.T,
         }
-        if len(names):
-            means = documents.by_group / np.bincount(groups)[:, None]
-            summary |= {"group": np.array(names, object), "group_topic": means.astype(np.float32)}
-        return summary, documents.excerpts
+        if len(self.names):
+            means = (by_group / np.bincount(self.groups)[:, None]).astype(np.float32)
+            summary |= {"group": np.array(self.names, object), "group_topic": means}
+        return summary
 
 
 def usual_shards(tokens: float) -> int:
@@ -134,26 +178,18 @@ def _cut(pieces: Pieces, shards: int) -> tuple[list[slice], float]:
     return balance(lengths + 1, shards), float(np.median(lengths[lengths > 0]))
 
 
-def _shard(order: np.ndarray, scratch: Scratch, counts: Pieces) -> Deferred:
-    return scratch.put(Tokens.of(counts.get(), order))
+def _shard(order: np.ndarray, scratch: Scratch, counts: Pieces, groups: np.ndarray) -> Deferred:
+    return scratch.put(Tokens.of(counts.get(), order, groups))
 
 
-def _check_size(words: int, capacity: int, name: str) -> None:
+def _check_size(words: int, groups: int, capacity: int, name: str) -> None:
+    if capacity * groups > MOST_WEIGHTS:
+        raise InputError(
+            f"{name}: {count(groups, 'group')}, times a capacity of {capacity:,}, is over "
+            f"{MOST_WEIGHTS:,} weights; lower --capacity, or use --no-group-weights"
+        )
     if capacity * words > MOST_CELLS:
         raise InputError(
             f"{name}: {count(words, 'word')}, times a capacity of {capacity:,}, is over "
             f"{MOST_CELLS:,} cells of summary; lower --capacity or --max-words"
         )
-
-
-def _pool(chains: list[ChainMeans]) -> dict[str, Any]:
-    counts = sparse.vstack([chain.counts for chain in chains], "csr")
-    sizes = [len(chain.slots) for chain in chains]
-    return {
-        "topic_chain": np.repeat(range(len(chains)), sizes),
-        "topic_eta": np.repeat([chain.eta for chain in chains], sizes),
-        "topic_mass": np.concatenate([chain.alpha * chain.weight for chain in chains]),
-        "topic_entries": np.diff(counts.indptr),
-        "entry_word": counts.indices,
-        "entry_count": counts.data,
-    }

@@ -1,6 +1,10 @@
 """A fitted topic model."""
 
 import functools
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,70 +13,198 @@ import xarray as xr
 
 from franchise._core import result
 from franchise._core.frames import with_columns
+from franchise._core.predicting import is_folder
+from franchise._core.report.figures import Figure, shorten
 from franchise._core.verdict import Terms
-from franchise._formats.corpus.corpus import Corpus, read_new_corpus
+from franchise._formats.corpus.corpus import Corpus, read_metadata, read_new_corpus
 from franchise._formats.corpus.divided import divide_corpus
 from franchise._formats.corpus.sources import has_column
-from franchise._formats.prose import align, count
-from franchise.pipeline.errors import InputError
+from franchise._formats.prose import align, count, list_names
+from franchise._formats.settings import validate
+from franchise._formats.tables import read_chunks
+from franchise.models.topics.themes import COUNTED, covering
+from franchise.pipeline.errors import InputError, collected_warnings, warn
 from franchise.pipeline.pools import Pool, Threads
 from franchise.pipeline.staging import Readers
-from franchise.topics._chains import CONCENTRATIONS, COUNTED, covering
-from franchise.topics._evaluate import TopicSet, completion, open_chains, proportions, rank
+from franchise.topics import _plot
+from franchise.topics._chains import CONCENTRATIONS
+from franchise.topics._commands import Kind, PlotOptions, ThemesOptions
+from franchise.topics._evaluate import completion, fold_in, rank
+from franchise.topics._pooled import Pooled, in_themes
+from franchise.topics._themes import Themes
 
-SHOWN = 12
+SHOWN, THEMES_SHOWN = 12, 40
 
 
-class Fit(result.FitInParts):
-    """Topics, numbered from 0 by falling weight, in every table, picture and export.
+class Fit(result.FitWithMetadata, result.FitInParts):
+    """Topics and the broader themes that they make up. Each are numbered from 0, largest first.
 
     `predict` gives each document's proportions, `topic_0` and on, after a table's columns or its
-    name. `score` is completion perplexity: of a random half of each document, given the other half.
+    name. If a number of themes was asked for, `theme_0` and on come before those. `score` is
+    completion perplexity: of a random half of each document, given the other half. Both use a
+    document's group, if the fit has group weights and the table or `metadata` has the column.
     """
 
     _terms = Terms("token", "topic", simplest="one topic")
-    _needs: ClassVar = {"summary": ("weight", "share", "alpha", "topic_word", "document_topic")}
+    _needs: ClassVar = {
+        "summary": ("weight", "share", "alpha", "topic_word", "document_topic"),
+        "constant_data": ("word", "counted", "document", "length", "excerpt", "stop_word"),
+        "components": (
+            *("topic_chain", "topic_mass", "topic_eta"),
+            *("topic_entries", "entry_word", "entry_count"),
+        ),
+    }
 
-    def top_words(self, topic: int | None = None, *, count: int = 10) -> pd.DataFrame:
-        """The likeliest words of one topic, or of all: `topic`, `word` and `probability`."""
-        return self._best(self._summary["topic_word"], "word", "probability", topic, count)
+    def themes(
+        self,
+        count: int | None = None,
+        *,
+        names: Mapping[int, str] | pd.DataFrame | str | os.PathLike[str] | None = None,
+    ) -> "Fit":
+        """The same fit with `count` themes, or with its themes named. Nothing is sampled again.
 
-    def top_documents(self, topic: int | None = None, *, count: int = 5) -> pd.DataFrame:
-        """The training documents most given to a topic: `topic`, `document` and `proportion`.
+        `names` maps the new themes' numbers to names, or is a table with the columns `theme` and
+        `name`. This fit is left as it is, so save the one that comes back:
 
-        Each topic's best five have an `excerpt`.
+            fit.themes(12, names={0: "Defense"}).save("twelve.nc")
         """
-        excerpts = self.tree["constant_data"]["excerpt"].to_numpy()
-        table = self._summary["document_topic"].T
-        return self._best(table, "document", "proportion", topic, count, excerpt=excerpts)
+        given = validate(ThemesOptions, {"themes": count, "names": names})
+        fit = Fit(self._themes.recut(given["themes"] or len(self._themes), given["names"]))
+        fit._inputs, fit._name = self._inputs, self._name
+        return fit
 
-    def _predict(self, data: Any, pool: Pool) -> pd.DataFrame:
-        return self._proportions(self._read(data), pool)
+    def theme_table(self) -> pd.DataFrame:
+        """A row for each theme.
+
+        The columns are `theme`, `name`, `share` of the tokens, `support` across chains,
+        `coherence`, its number of `topics`, its likeliest `words` and its `distinctive` words.
+        """
+        return self._themes.table.copy()
+
+    def top_words(
+        self, topic: int | None = None, *, theme: int | None = None, count: int = 10
+    ) -> pd.DataFrame:
+        """The likeliest words of a topic, of a theme, or of all topics.
+
+        The columns are `topic` or `theme`, `word` and `probability`.
+        """
+        level, number = self._level(topic, theme)
+        return self._best(self._summary[f"{level}_word"], "probability", number, count)
+
+    def top_documents(
+        self, topic: int | None = None, *, theme: int | None = None, count: int = 5
+    ) -> pd.DataFrame:
+        """The training documents most given to a topic, to a theme, or to each topic.
+
+        The columns are `topic` or `theme`, `document`, `proportion` and `excerpt`. The best five
+        always have an excerpt.
+        """
+        level, number = self._level(topic, theme)
+        excerpts = self.tree["constant_data"]["excerpt"].to_numpy()
+        table = self._summary[f"document_{level}"].T
+        return self._best(table, "proportion", number, count, excerpt=excerpts)
+
+    def plot(
+        self,
+        kind: Kind | None = None,
+        *,
+        by: str | None = None,
+        reference: str | None = None,
+        theme: int | Sequence[int] | str | None = None,
+        size: float | tuple[float, float] | str | None = None,
+        title: str | None = None,
+    ) -> Figure:
+        """A Matplotlib figure of the themes' "tree", "prevalence", "contrasts" or "trends".
+
+        `by` is a column of the metadata, and `reference` the group that contrasts are with. `theme`
+        chooses some themes, and `size` is in inches. Without a kind, a column gives its trends if
+        it has any and else its contrasts, and no column gives the tree.
+        """
+        given = {"kind": kind, "by": by, "reference": reference, "theme": theme}
+        options = validate(PlotOptions, given | {"size": size, "title": title})
+        if kind in ("contrasts", "trends") or (reference is not None and not kind):
+            options |= {"kind": kind or "contrasts", "by": self._column(by)}
+        elif not (kind or by):
+            options["kind"] = "tree"
+        return _plot.draw(self._themes, options)
+
+    def _column(self, by: str | None) -> str:
+        if not (column := by or self.settings["group"]):
+            known = list_names(list(self._themes.metadata())) or "none, so fit with --metadata"
+            raise InputError(f"--by should name a column of the documents; they have {known}")
+        return column
+
+    def _level(self, topic: int | None, theme: int | None) -> tuple[str, int | None]:
+        if theme is None:
+            return "topic", topic
+        if topic is not None or not self._themes:
+            raise InputError("ask for a topic or for a theme, not for both")
+        return "theme", theme
+
+    def _predict(self, data: Any, pool: Pool, metadata: Any = None) -> pd.DataFrame:
+        return self._proportions(self._read(data), pool, metadata)
 
     def _predict_part(self, partition: Any) -> tuple[pd.DataFrame, str | None]:
         corpus = self._read(partition)
         numbered = corpus.source.kind != "table" and not corpus.names
-        return self._proportions(corpus, Threads(1)), "document" if numbered else None
+        return self._proportions(corpus, Threads(1), None), "document" if numbered else None
 
-    def _proportions(self, corpus: Corpus, pool: Pool) -> pd.DataFrame:
-        summary = self._summary
-        topics = TopicSet(
-            np.ascontiguousarray(summary["topic_word"].T),
-            (summary["alpha"] * summary["weight"]).to_numpy(),
-        )
-        shares = proportions(topics, corpus.counts, pool)
-        return with_columns(corpus.frame(self.settings), **topic_columns(shares))
+    def _write_predictions(self, inputs: Any, output: Path, **options: Any) -> None:
+        if "metadata" in options and is_folder(output):
+            raise InputError(
+                f"{output}: with --metadata, predictions go to one table, not a folder"
+            )
+        super()._write_predictions(inputs, output, **options)
+
+    def _proportions(self, corpus: Corpus, pool: Pool, metadata: Any) -> pd.DataFrame:
+        """Topics are the first chain's, and themes need every chain's."""
+        themed, groups = self.settings.get("themes"), self._groups(corpus, metadata)
+        chains = itertools.islice(self._pooled().chains(), None if themed else 1)
+        shares = [fold_in(topics, corpus.counts, groups, pool) for topics in chains]
+        columns = share_columns("topic", shares[0])
+        if themed:
+            themes = in_themes(self._themes.members, len(shares), np.hstack(shares))
+            columns = share_columns("theme", themes) | columns
+        return with_columns(corpus.frame(self.settings), **columns)
+
+    def _groups(self, corpus: Corpus, metadata: Any) -> np.ndarray:
+        """Each document's number among the groups that have weights, or else -1."""
+        column, source, size = self.settings["group"], corpus.source, corpus.counts.shape[0]
+        weighted = "topic_group_mass" in self.tree["components"]
+        if metadata is not None and not weighted:
+            raise InputError("a topics result without group weights has no use for metadata")
+        with collected_warnings():  # the reading of the texts gave them
+            own = weighted and source.kind == "table" and column in next(read_chunks(source.items))
+        if metadata is None and not own:
+            return np.full(size, -1)
+        labels = np.array(read_metadata(source, size, metadata, column).labels(column), object)
+        groups = pd.Index(self._summary["group"].to_numpy(), object).get_indexer(labels)
+        if len(new := labels[groups < 0]):
+            warn(
+                f"{count(len(new), 'document')} of a {column} that the fit has not seen will get "
+                f"the shared weights (first: {new[0]!r})"
+            )
+        return groups
 
     def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]:
         column = self.settings["text_column"]
         return divide_corpus(data, lambda path: has_column(path, column), readers)[1:]
 
-    def _score(self, data: Any, pool: Pool) -> float:
+    def _score(self, data: Any, pool: Pool, metadata: Any = None) -> float:
         corpus = self._read(data)
         if not corpus.counts.nnz:
             raise InputError(f"{corpus.source.name}: has no words of the vocabulary")
-        chains = open_chains(self.tree["components"].to_dataset(), len(corpus.vocabulary))
-        return float(np.exp(-np.log(completion(chains, corpus.counts, pool).mean(0)).mean()))
+        chains, groups = list(self._pooled().chains()), self._groups(corpus, metadata)
+        return float(
+            np.exp(-np.log(completion(chains, corpus.counts, groups, pool).mean(0)).mean())
+        )
+
+    def _pooled(self) -> Pooled:
+        return Pooled.open(self.tree["components"], self._summary.sizes["word"])
+
+    @functools.cached_property
+    def _themes(self) -> Themes:
+        return Themes(self.tree, self._name or "the fit")
 
     @functools.cached_property
     def _summary(self) -> xr.Dataset:
@@ -82,17 +214,18 @@ class Fit(result.FitInParts):
         return read_new_corpus(data, self.tree["constant_data"], self.settings)
 
     def _best(
-        self, table: xr.DataArray, dim: str, name: str, topic: int | None, size: int, **more: Any
+        self, table: xr.DataArray, name: str, number: int | None, size: int, **more: Any
     ) -> pd.DataFrame:
-        values = table.to_numpy()
-        if size < 1 or not (topic is None or 0 <= topic < len(values)):
+        """The largest entries in one row of a table, or in each."""
+        values, (level, dim) = table.to_numpy(), table.dims
+        if size < 1 or not (number is None or 0 <= number < len(values)):
             raise InputError(
-                f"ask for a count of 1 or more, and a topic from 0 to {len(values) - 1}"
+                f"ask for a count of 1 or more, and a {level} from 0 to {len(values) - 1}"
             )
-        topics = range(len(values)) if topic is None else [topic]
-        columns = np.concatenate([rank(values[k], size) for k in topics])
-        rows = np.repeat(topics, len(columns) // len(topics))
-        found = {"topic": rows, dim: table[dim].to_numpy()[columns], name: values[rows, columns]}
+        numbers = range(len(values)) if number is None else [number]
+        columns = np.concatenate([rank(values[k], size) for k in numbers])
+        rows = np.repeat(numbers, len(columns) // len(numbers))
+        found = {level: rows, dim: table[dim].to_numpy()[columns], name: values[rows, columns]}
         return pd.DataFrame(found | {key: labels[columns] for key, labels in more.items()})
 
     def _findings(self) -> list[str]:
@@ -106,19 +239,37 @@ class Fit(result.FitInParts):
         findings = [
             f"{count(len(share), 'topic')} in {count(summary.sizes['document'], 'document')}, "
             f"which have {count(tokens, 'token')} of {count(summary.sizes['word'], 'word')}.",
-            f"Of these topics, {half} cover 50% of the tokens, {most} cover 90% and {nearly_all} "
+            f"Of the topics, {half} cover 50% of the tokens, {most} cover 90% and {nearly_all} "
             "cover 99%. The verdict counts those, since the rest come and go. The largest, by "
             "their weight in a new document:",
             align([["topic", "weight", "tokens", "words"], *rows], ">>><"),
         ]
         if len(share) == 1:
             findings[1:2] = [self._why_one()]
+        elif "theme" in summary.dims:
+            findings[1:1] = [
+                f"They make up {count(len(self._themes), 'theme')}. Support is how well the "
+                "chains agree on a theme, from 0 to 1. `franchise themes` gives any other number.",
+                self._list_themes(THEMES_SHOWN),
+            ]
         if "group_topic" in summary:
             findings += [
                 f"The topic most particular to each {self.settings['group']}:",
                 self._by_group(),
             ]
         return findings
+
+    def _list_themes(self, most: int | None = None) -> str:
+        names, table = self._summary["theme_name"].to_numpy(), self._themes.table
+        rows = [["theme", "tokens", "support", "coherence", "words"]]
+        for row in table[:most].itertuples():
+            words = f"{row.name}: {row.words}" if names[row.theme] else row.words
+            support = "-" if np.isnan(row.support) else f"{row.support:.2f}"
+            numbers = str(row.theme), f"{row.share:.1%}", support, f"{row.coherence:.2f}"
+            rows.append([*numbers, shorten(words, 62)])
+        if rest := len(table) - len(rows) + 1:
+            rows.append(["", "", "", "", f"and {rest:,} more"])
+        return align(rows, ">>>><")
 
     def _why_one(self) -> str:
         if fixed := [f"--{name}" for name in CONCENTRATIONS if self.settings[name] is not None]:
@@ -129,7 +280,11 @@ class Fit(result.FitInParts):
         )
 
     def _heading(self, topic: int, words: int) -> str:
-        return " ".join(self.top_words(topic, count=words)["word"])
+        return self._separator.join(self.top_words(topic, count=words)["word"])
+
+    @functools.cached_property
+    def _separator(self) -> str:
+        return ", " if self.settings.get("phrases") else " "
 
     def _by_group(self) -> str:
         shares = self._summary["group_topic"].to_numpy()
@@ -142,5 +297,5 @@ class Fit(result.FitInParts):
         return align(rows, "<>><")
 
 
-def topic_columns(shares: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"topic_{k}": column for k, column in enumerate(shares.T)}
+def share_columns(level: str, shares: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{level}_{k}": column for k, column in enumerate(shares.T)}

@@ -5,10 +5,14 @@ from franchise.pipeline.results import Variable
 
 TRACES = {
     "lp": Variable("", "log probability of the words given their topics", "nats"),
-    "alpha": Variable("", "concentration of documents around the shared weights"),
+    "alpha": Variable("", "concentration of documents around the shared weights, or their group's"),
+    "kappa": Variable("", "concentration of groups around the shared weights"),
     "gamma": Variable("", "concentration of the shared weights"),
     "eta": Variable("", "each word's pseudo-count in a topic"),
 }
+
+_SUPPORT = Variable("theme", "how well the chains agree on the theme, from 0 to 1")
+_COHERENCE = Variable("theme", "normalized pointwise mutual information of its ten likeliest words")
 
 # The (topic, word) counts of all chains, one after another, as compressed rows.
 COMPONENTS = {
@@ -18,6 +22,14 @@ COMPONENTS = {
     "topic_entries": Variable("pooled_topic", "number of entries of the topic"),
     "entry_word": Variable("entry", "position of the entry's word in the vocabulary"),
     "entry_count": Variable("entry", "mean number of tokens of the word in the topic"),
+    "topic_group_mass": Variable("group pooled_topic", "alpha times its weight in the group"),
+    "document_tokens": Variable("document pooled_topic", "mean number of tokens in the topic"),
+    # The tree of themes. Its nodes are numbered from the leaves up, in the order of their joining.
+    "topic_leaf": Variable("pooled_topic", "the finest theme that has the topic"),
+    "node_parent": Variable("node", "the broader theme that has this one, or -1"),
+    "node_height": Variable("node", "how unlike the two parts of the theme are"),
+    "node_support": _SUPPORT._replace(dims="node"),
+    "node_coherence": _COHERENCE._replace(dims="node"),
 }
 
 _LABELS = {
@@ -28,8 +40,14 @@ _LABELS = {
 DATA = _LABELS | {
     **WORDS,
     "length": Variable("document", "number of tokens counted"),
-    "excerpt": Variable("document", "start or commonest words, of each topic's best documents"),
+    "excerpt": Variable(
+        "document", "start or commonest words, of topics' and themes' best documents"
+    ),
     "stop_word": Variable("stop_word", "word that is left out"),
+    "phrase": Variable("phrase", "words that are joined into one"),
+    "column": Variable("column", "column of the documents' metadata"),
+    "metadata": Variable("document column", "the document's cell, as text"),
+    "document_group": Variable("document", "position of the document's group"),
 }
 
 SUMMARY = _LABELS | {
@@ -37,8 +55,17 @@ SUMMARY = _LABELS | {
     "group": Variable("group", "group of documents"),
     "weight": Variable("topic", "expected share of a new document"),
     "share": Variable("topic", "share of the corpus's tokens"),
-    "alpha": TRACES["alpha"],
+    "alpha": Variable("", "concentration of documents around the shared weights"),
     "topic_word": Variable("topic word", "probability of the word in the topic"),
     "document_topic": Variable("document topic", "topic's proportion of the document"),
     "group_topic": Variable("group topic", "mean proportion over the group's documents"),
+    "theme": Variable("theme", "theme, largest share first"),
+    "theme_node": Variable("theme", "its node in the tree of themes"),
+    "theme_name": Variable("theme", "the name that the user gave it, if any"),
+    "theme_share": Variable("theme", "share of the corpus's tokens"),
+    "theme_support": _SUPPORT,
+    "theme_coherence": _COHERENCE,
+    "theme_word": Variable("theme word", "probability of the word in the theme"),
+    "document_theme": Variable("document theme", "theme's proportion of the document"),
+    "topic_theme": Variable("topic", "the theme that has the topic"),
 }

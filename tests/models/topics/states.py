@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from franchise.models.topics.documents import Lists, Tokens
+from franchise.models.topics.documents import NO_GROUPS, Lists, Tokens
 from franchise.models.topics.seating import Block
 
 
@@ -30,8 +30,8 @@ def block_of(counts):
     return Block(edges, topic.astype("u2"), counts[word, topic].astype("i4"), counts.sum(0))
 
 
-def tokens_of(counts):
-    return Tokens.of(sparse.csr_array(np.array(counts)), np.arange(len(counts[0])))
+def tokens_of(counts, group=NO_GROUPS):
+    return Tokens.of(sparse.csr_array(np.array(counts)), np.arange(len(counts[0])), group)
 
 
 def topics_of(tokens, lists):

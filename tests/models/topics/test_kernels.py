@@ -8,8 +8,9 @@ from tests.exactness import LIMIT, frequency_error
 from tests.models.topics.states import block_of, shard_of, topics_of
 
 
-def test_a_token_is_seated_as_the_dense_formula_says():
-    """Its document's list spans several lanes, and the topics span several groups."""
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_token_is_seated_as_the_dense_formula_says(grouped):
+    """Its document's list spans several lanes, and the topics span several runs."""
     rng, capacity, eta = np.random.default_rng(0), 75, 0.3
     word, topic = np.r_[0, np.full(40, 2)], rng.choice(rng.permutation(capacity)[:25], 41)
     others = rng.poisson(1.0, (2, capacity))  # other shards' tokens of the block's two words
@@ -18,6 +19,10 @@ def test_a_token_is_seated_as_the_dense_formula_says():
     exact = (np.bincount(topic[1:], minlength=capacity) + prior.mass) * phi
 
     tokens, lists = shard_of(np.zeros(41, int), word, topic, 3, capacity)
+    if grouped:
+        masses = np.array([rng.gamma(1, 0.4, capacity), prior.mass])
+        tokens = tokens._replace(group=np.array([1]))
+        prior = prior._replace(mass=masses[0].copy(), group_mass=masses)
     block, seen = block_of(others), []
     for turn in range(30_000):
         block = seating.seat(new_key(rng), tokens, lists, 0, block, prior, turn > 0)

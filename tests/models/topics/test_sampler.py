@@ -1,15 +1,18 @@
+import functools
 import itertools
 import math
 
 import numpy as np
 import pytest
-from numpy.polynomial.polynomial import polyfromroots, polymul
+from numpy.polynomial.polynomial import polyadd, polymul
 from scipy.special import poch
 
 from franchise.models import hierarchy
 from franchise.models.draws import dirichlet
 from franchise.models.hierarchy import Concentration
-from franchise.models.topics import documents, model
+from franchise.models.topics import documents, groups, model
+from franchise.models.topics.documents import NO_GROUPS
+from franchise.models.topics.groups import Groups
 from franchise.models.topics.model import Cue, Local, State, Topics
 from franchise.pipeline.groups import RoundInput, ShardGroup
 from franchise.pipeline.protocol import Stream
@@ -17,39 +20,66 @@ from franchise.pipeline.shards import grand_total
 from tests.exactness import LIMIT, canonical, frequency_error, geweke, partitions, walk
 from tests.models.topics.states import block_of, shard_of, tokens_of, topics_of, words_of
 
-CAPACITY, ALPHA, GAMMA, ETA = 3, 1.5, 2.0, 0.4
+CAPACITY, ALPHA, GAMMA, ETA, KAPPA = 3, 1.5, 2.0, 0.4, 0.8
 COUNTS = [[2, 0, 1], [0, 1, 0], [1, 1, 0]]  # (document, word)
+GROUP = np.array([1, 0, 1])
 CUTS = {1: [0, 3], 2: [0, 1, 3], 3: [0, 1, 2, 3]}  # of documents, and of words
 
 
-def joint(document, word, topic):
-    """p(topics, words), with β integrated out: the documents' terms are a polynomial in it."""
-    chance, polynomials = 1.0, []
+def rising(polynomial, count):
+    """x (x + 1) ⋯ (x + count - 1), for a polynomial x."""
+    return functools.reduce(polymul, (polyadd(polynomial, i) for i in range(count)), np.ones(1))
+
+
+def in_beta(document, topic, k, group):
+    """Topic k's factor as (polynomial in β[k]) for each choice of its powers of the groups' π[k].
+
+    Without groups the documents hang on β itself, and there is one choice.
+    """
+    sizes = np.bincount(document[topic == k], minlength=3)
+    each = [
+        functools.reduce(polymul, (rising([0, ALPHA], n) for n in sizes[own]))
+        for own in ([slice(None)] if group is None else [group == 0, group == 1])
+    ]
+    if group is None:
+        return [((0, 0), each[0])]
+    return [
+        ((i, j), a * b * polymul(rising([0, KAPPA], i), rising([0, KAPPA], j)))
+        for (i, a), (j, b) in itertools.product(*map(enumerate, each))
+        if a * b
+    ]
+
+
+def joint(document, word, topic, group):
+    """p(topics, words), with π and β integrated out: the documents' terms are polynomials in them."""
+    chance, total = 1.0, 0.0
     for k in range(CAPACITY):
         by_word = np.bincount(word[topic == k], minlength=3)
         chance *= poch(ETA, by_word).prod() / poch(3 * ETA, by_word.sum())
-        polynomial = [1.0]
-        for n in np.bincount(document[topic == k]):
-            polynomial = polymul(polynomial, polyfromroots(-np.arange(n)))
-        powers = np.arange(len(polynomial))
-        polynomials.append(polynomial * ALPHA**powers * poch(GAMMA / CAPACITY, powers))
-    terms = itertools.product(*map(enumerate, polynomials))
-    return chance * sum(
-        math.prod(c for _, c in term) / poch(GAMMA, sum(p for p, _ in term)) for term in terms
-    )
+    for choice in itertools.product(*(in_beta(document, topic, k, group) for k in range(CAPACITY))):
+        powers, polynomials = zip(*choice, strict=True)
+        moments = (p * poch(GAMMA / CAPACITY, np.arange(len(p))) for p in polynomials)
+        product = functools.reduce(polymul, moments)
+        in_groups = poch(KAPPA, np.sum(powers, 0)).prod()
+        total += (product / poch(GAMMA, np.arange(len(product)))).sum() / in_groups
+    return chance * total
 
 
-def enumeration_error(count, sweeps=5000):
+def enumeration_error(count, sweeps=5000, group=None):
     runs = list(itertools.pairwise(CUTS[count]))
-    shards = [tokens_of(COUNTS[first:end]) for first, end in runs]
+    shards = [tokens_of(COUNTS[a:b], NO_GROUPS if group is None else group[a:b]) for a, b in runs]
     document = np.concatenate([t.document + run[0] for t, run in zip(shards, runs, strict=True)])
     word = np.concatenate([words_of(tokens) for tokens in shards])
     options = [p for p in partitions(len(word)) if max(p) < CAPACITY]
-    exact = [joint(document, word, np.array(p)) * math.perm(CAPACITY, max(p) + 1) for p in options]
-    fixed = (Concentration(fixed=value) for value in (ALPHA, GAMMA, ETA))
+    exact = [
+        joint(document, word, np.array(p), group) * math.perm(CAPACITY, max(p) + 1) for p in options
+    ]
+    *fixed, kappa = (Concentration(fixed=value) for value in (ALPHA, GAMMA, ETA, KAPPA))
+    level = {} if group is None else {"groups": 2, "kappa": kappa}
+    sampler = Topics(np.array(CUTS[count]), 6, CAPACITY, *fixed, **level)
     seen = [
         options.index(canonical(np.concatenate([*map(topics_of, shards, (s.lists for s in own))])))
-        for _, own in walk(Topics(np.array(CUTS[count]), 6, CAPACITY, *fixed), shards, sweeps)
+        for _, own in walk(sampler, shards, sweeps)
     ]
     return frequency_error(seen, exact)
 
@@ -57,6 +87,17 @@ def enumeration_error(count, sweeps=5000):
 @pytest.mark.parametrize("shards", [1, 2, 3])
 def test_partitions_of_tokens_have_their_enumerated_posterior(shards):
     assert enumeration_error(shards) < LIMIT
+
+
+@pytest.mark.parametrize("shards", [pytest.param(1, marks=pytest.mark.slow), 2])
+def test_partitions_have_their_enumerated_posterior_under_group_weights(shards):
+    assert enumeration_error(shards, 3000, GROUP) < LIMIT
+
+
+def test_enumeration_catches_group_weights_that_ignore_their_documents(monkeypatch):
+    draw = Groups.draw
+    monkeypatch.setattr(Groups, "draw", lambda rng, tables, *rest: draw(rng, 0 * tables, *rest))
+    assert enumeration_error(1, 1000, GROUP) > LIMIT
 
 
 def test_enumeration_catches_block_masses_that_ignore_the_counts(monkeypatch):
@@ -68,8 +109,10 @@ DOCUMENT, WORDS = np.repeat([0, 1], [7, 4]), 4  # of each shard
 WIDE, NARROW = Concentration(6.0, 2.0), Concentration(6.0, 12.0)
 
 
-def geweke_error(shards, steps=3000):
-    sampler = Topics(np.linspace(0, WORDS, shards + 1, dtype=int), 0, CAPACITY, WIDE, WIDE, NARROW)
+def geweke_error(shards, steps=3000, grouped=False):
+    """If `grouped`, each shard has a document of each of two groups."""
+    edges, level = np.linspace(0, WORDS, shards + 1, dtype=int), 2 * grouped
+    sampler = Topics(edges, 0, CAPACITY, WIDE, WIDE, NARROW, groups=level, kappa=WIDE)
     cuts, cue = sampler.block_edges[1:-1], Cue(1, None, False, False, np.zeros(CAPACITY, int))
 
     def choose(rng, chances):
@@ -78,8 +121,12 @@ def geweke_error(shards, steps=3000):
     def prior(rng):
         alpha, gamma, eta = (rng.gamma(p.shape, 1 / p.rate) for p in (WIDE, WIDE, NARROW))
         sticks = dirichlet(rng, np.full(CAPACITY, gamma / CAPACITY))
-        theta = dirichlet(rng, np.tile(alpha * sticks, (shards, 2, 1)))
-        state = State((), True, None, None, None, sticks, alpha, gamma, eta, cue)
+        weights, own = np.tile(sticks, (2, 1)), None
+        if grouped:
+            kappa = rng.gamma(WIDE.shape, 1 / WIDE.rate)
+            own = Groups(weights := dirichlet(rng, kappa * weights), None, kappa)
+        theta = dirichlet(rng, np.tile(alpha * weights, (shards, 1, 1)))
+        state = State((), True, None, None, None, sticks, alpha, gamma, eta, cue, own)
         return state, choose(rng, theta[:, DOCUMENT])
 
     def step(rng, pair):
@@ -98,7 +145,8 @@ def geweke_error(shards, steps=3000):
             block_mass=np.array([part.sum(1) for part in np.split(phi, cuts, 1)]),
             cue=cue._replace(sweep=rng.integers(1, 3)),
         )
-        data, own = [tokens for tokens, _ in built], [Local(lists, None, 0) for _, lists in built]
+        data = [tokens._replace(group=np.arange(level)) for tokens, _ in built]
+        own = [Local(lists, None, 0) for _, lists in built]
         group = ShardGroup(sampler, Stream(rng.integers(2**62), 0, 0), range(shards), data, own)
         found = group.sweep(RoundInput(0, [sampler.share(state, n) for n in range(shards)]))
         state = sampler.update(rng, state, grand_total(found.subtotals), 1.0)
@@ -109,6 +157,8 @@ def geweke_error(shards, steps=3000):
         state, topic = pair
         alike = topic[0, 0] == topic[0, 1], topic[0, 0] == topic[-1, -1], len(np.unique(topic))
         sticks = state.stick_weights
+        if own := state.groups:
+            alike = *alike, own.kappa, own.weights[0] @ own.weights[1], *own.weights[:, topic[0, 0]]
         return [state.alpha, state.gamma, state.eta, sticks.max(), sticks[topic[0, 0]], *alike]
 
     return geweke(prior, step, measure, steps)
@@ -119,10 +169,20 @@ def test_the_sampler_passes_a_geweke_test_with_every_concentration_learned(shard
     assert geweke_error(shards) < LIMIT
 
 
+@pytest.mark.parametrize("shards", [pytest.param(1, marks=pytest.mark.slow), 2])
+def test_group_weights_pass_a_geweke_test(shards):
+    assert geweke_error(shards, 2000, grouped=True) < LIMIT
+
+
+def test_the_geweke_test_catches_groups_that_pass_on_all_their_customers(monkeypatch):
+    monkeypatch.setattr(groups, "table_counts", lambda rng, customers, mass: customers)
+    assert geweke_error(2, 1000, grouped=True) > LIMIT
+
+
 def test_the_geweke_test_catches_one_table_for_each_dish(monkeypatch):
     def wrong(rng, tokens, lists, mass, alpha):
         exposure = hierarchy._total_exposure(rng, alpha, tokens.length)
-        return np.bincount(lists.topic[lists.counts > 0], minlength=len(mass)), exposure
+        return np.bincount(lists.topic[lists.counts > 0], minlength=mass.size)[None], exposure
 
     monkeypatch.setattr(documents, "draw_tables", wrong)
     assert geweke_error(1, 1000) > LIMIT

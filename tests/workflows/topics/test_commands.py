@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import franchise
-from franchise._formats.corpus import numbered, words
+from franchise._formats.corpus import numbered
 
 QUICK = "--tune", 2, "--draws", 4, "--quiet"
 BANNER = "%%MatrixMarket matrix coordinate integer general\n"
@@ -146,8 +146,7 @@ def test_an_unknown_format_suggests_the_nearest(cli, result):
 
 
 def test_a_missing_library_names_its_extra(cli, monkeypatch):
-    words.tokenizer.cache_clear()
-    monkeypatch.setitem(sys.modules, "sklearn.feature_extraction.text", None)
+    monkeypatch.setitem(sys.modules, "stop_words", None)
     assert fit_file(cli, "a.csv", "text\nwave\n").refused("'topics' extra")
 
 

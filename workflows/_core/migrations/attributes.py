@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from franchise._core.problem import Problem
 from franchise._core.provenance import SHORT, Attributes, all_files, named_inputs
@@ -14,7 +14,13 @@ from franchise.pipeline.stores import FORMAT_VERSION
 _THEN: dict[str, dict[str, Any]] = {
     "haplotypes": {"founders_on": "genotypes", "multiallelic": False, "impute": False},
     "ramachandran": {"from_": None, "group": None, "topology": None, "stride": None},
+    "topics": {"group_weights": False, "phrases": False, "themes": None},
 }
+
+
+def migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """A fit that could read a corpus, and had no choice of tokenizer, had the plain one."""
+    return {"tokenizer": "plain", **settings} if "stop_words" in settings else settings
 
 
 def migrate_attributes(
@@ -60,6 +66,8 @@ def _same_input(old: Attributes, data: Any, options: Mapping[str, Any], problem:
         now = {name: _format_1_checksum(path) for name, path in named_inputs(data, options).items()}
         if json.dumps(now) == old["input_checksums"]:
             return True
+    if old["job"] == "topics":  # its metadata was not covered
+        return cast(Any, problem).corpus.checksum == old["data_checksum"]
     return checksum(_format_1_content(old["job"], problem)) == old["data_checksum"]
 
 

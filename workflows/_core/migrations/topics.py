@@ -19,4 +19,5 @@ STEPS: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("topics/schedule", 1): lambda fields: fields | {"splits": None},
     ("topics/documents", 1): lambda fields: fields | {"block": None},
     ("topics/state", 1): _hand_out_blocks,
+    ("topics/state", 2): lambda fields: fields | {"groups": None},
 }

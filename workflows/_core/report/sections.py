@@ -17,6 +17,7 @@ class Card(NamedTuple):
     note: str
     text: str
     examples: list[tuple[str, str]]  # a label and its text
+    links: tuple[tuple[str, str], ...] = ()  # the title of another card, and what to say of it
 
 
 class Cards(NamedTuple):

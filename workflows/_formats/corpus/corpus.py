@@ -1,6 +1,6 @@
 """A corpus as word counts: read to be fitted, or in the words of an earlier fit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +8,16 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._formats.corpus import numbered, words
+from franchise._formats.corpus.phrases import Joiner
 from franchise._formats.corpus.sources import Input, has_column, identify, named_texts
+from franchise._formats.corpus.tokenizers import tokenizer
 from franchise._formats.prose import count
 from franchise._formats.tables import Table, read_chunks, read_table
 from franchise.pipeline.errors import InputError, first_true, warn
 
 EXCERPT = 240  # characters
 TEXT = "table", "files", "texts"  # the kinds of input that are split into words
+TEXT_DEFAULTS = {"stop_words": "english", "max_words": 50_000}
 
 
 class Corpus(NamedTuple):
@@ -54,6 +57,7 @@ def read_training_corpus(data: Any, options: dict[str, Any]) -> Corpus:
     """Choose the words, and fill in `options` with the defaults that chose them."""
     source = identify(data, lambda _: bool(options["text_column"]))
     given = words.read_vocabulary(options["vocabulary"])
+    options["tokenizer"] = options["tokenizer"] or "unicode"
     corpus = read_counts(source, given, options)
     usage = words.Usage.of(corpus.counts, corpus.vocabulary)
     usage, counted = choose_vocabulary(source, usage, bool(given), options)
@@ -68,7 +72,7 @@ def choose_vocabulary(
     if not usage.documents.any():
         raise InputError(f"{source.name}: has no words{' of the vocabulary' if given else ''}")
     if source.kind in TEXT and not given:
-        defaults = {"stop_words": "english", "min_df": 1 + (usage.size >= 100), "max_words": 50_000}
+        defaults = TEXT_DEFAULTS | {"min_df": 1 + (usage.size >= 100)}
         options |= {name: value for name, value in defaults.items() if options[name] is None}
     if source.kind == "files" and usage.size == 1:
         warn(f"{source.name} is one document; use --lines if each of its lines is one")
@@ -93,7 +97,8 @@ def read_new_corpus(data: Any, stored: Any, options: Mapping[str, Any]) -> Corpu
     """New data need not be of the fit's kind, so a file is a table only if it has the column."""
     source = identify(data, lambda path: has_column(path, options["text_column"]))
     vocabulary, counted = stored["word"].to_numpy().tolist(), stored["counted"].to_numpy()
-    return _keep(read_counts(source, vocabulary, options), counted)
+    phrases = stored["phrase"].to_numpy().tolist() if "phrase" in stored.variables else []
+    return _keep(read_counts(source, vocabulary, options, phrases), counted)
 
 
 def read_metadata(corpus: Input, documents: int, source: Any, column: str) -> Table:
@@ -103,7 +108,10 @@ def read_metadata(corpus: Input, documents: int, source: Any, column: str) -> Ta
             f"the column '{column}' needs --metadata, a table with a row for each document"
         )
     chunks = read_chunks(corpus.items if source is None else source, [column])
-    table = Table.column_of(chunks, column)
+    return one_row_each(Table.column_of(chunks, column), documents)
+
+
+def one_row_each(table: Table, documents: int) -> Table:
     if len(table) > documents:
         raise InputError(
             f"{table.place(documents)}: more rows of metadata than the "
@@ -117,16 +125,21 @@ def read_metadata(corpus: Input, documents: int, source: Any, column: str) -> Ta
     return table
 
 
-def read_counts(source: Input, vocabulary: list[str] | None, options: Mapping[str, Any]) -> Corpus:
+def read_counts(
+    source: Input,
+    vocabulary: list[str] | None,
+    options: Mapping[str, Any],
+    phrases: Iterable[str] = (),
+) -> Corpus:
     names: list[str] = []
     excerpts: list[str] = []
 
     def tokenized() -> Iterator[list[str]]:
-        tokenize = words.tokenizer()
+        tokenize, join = tokenizer(options["tokenizer"]), Joiner(phrases)
         for name, text in named_texts(source, options):
             names.extend([name] if name else [])
             excerpts.append(_excerpt(text))
-            yield tokenize(text)
+            yield join(tokenize(text))
 
     if source.kind in TEXT:
         counts, vocabulary = words.count_words(tokenized(), vocabulary, fold_case=True)

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -14,10 +15,14 @@ import pandas as pd
 from franchise._formats.checksums import checksum
 from franchise._formats.collections import is_collection, partitions_of
 from franchise._formats.corpus import corpus
-from franchise._formats.corpus.sources import Input, identify, text_files
-from franchise._formats.corpus.words import Usage, read_vocabulary
-from franchise._formats.tables import partitions
-from franchise.pipeline.errors import InputError
+from franchise._formats.corpus.metadata import Columns, as_array, choose_columns
+from franchise._formats.corpus.phrases import Candidates
+from franchise._formats.corpus.sources import Input, identify, named_texts, text_files
+from franchise._formats.corpus.tokenizers import tokenizer
+from franchise._formats.corpus.words import Usage, read_stop_words, read_vocabulary
+from franchise._formats.tables import partitions, read_chunks, read_table
+from franchise._formats.tables.cells import key
+from franchise.pipeline.errors import InputError, collected_warnings
 from franchise.pipeline.pieces import Piece, Pieces, put_in_runs, rows_in_piece
 from franchise.pipeline.shards import add, balance
 from franchise.pipeline.staging import Deferred, Readers, Scratch
@@ -36,10 +41,18 @@ class DividedCorpus(NamedTuple):
     labels: Pieces  # the documents' names or numbers
     excerpts: Pieces | None  # if there was text
     groups: pd.Categorical | None
-    checksum: str
+    checksum: str  # of the counts, names and groups
+    phrases: list[str]
+    metadata: "Metadata | None"
 
     def __str__(self) -> str:
         return corpus.describe(len(self.counts), len(self.vocabulary), self.frequency.sum())
+
+
+class Metadata(NamedTuple):
+    columns: list[str]
+    cells: Pieces  # (document, column)
+    checksum: str
 
 
 class _Counted(NamedTuple):
@@ -49,6 +62,8 @@ class _Counted(NamedTuple):
     size: int
     stored: Deferred
     groups: pd.Categorical | None
+    columns: Columns  # with no rows
+    cells: Deferred  # theirs
 
 
 def divide_corpus(data: Any, tabular: Any, readers: Readers) -> tuple[Input, Readers, list[Any]]:
@@ -79,13 +94,19 @@ def _runs_of(paths: Sequence[Path]) -> list[slice]:
 
 
 def read_divided_corpus(data: Any, options: dict[str, Any], readers: Readers) -> DividedCorpus:
-    """As `read_training_corpus`, with each document's `group`."""
+    """As `read_training_corpus`, with `phrases`, and each document's `group` and metadata."""
     source, readers, parts = divide_corpus(data, lambda _: bool(options["text_column"]), readers)
     given, column = read_vocabulary(options["vocabulary"]), options["group"]
     own_column = column if options["metadata"] is None else None
-    how = {name: options[name] for name in ("text_column", "lines")}
+    options["tokenizer"] = options["tokenizer"] or "unicode"
+    how = {name: options[name] for name in ("text_column", "lines", "tokenizer")}
+    phrases = [word for word in given or [] if " " in word and options["phrases"]]
+    if options["phrases"] and not given:
+        parts = list(map(_lasting, parts))
+        phrases = _find_phrases(readers, parts, how, options)
     found, usage = list[_Counted](), None
-    for part, own in filter(None, readers.read(partial(_count, given, how, own_column), parts)):
+    count = partial(_count, given, phrases, how, own_column)
+    for part, own in filter(None, readers.read(count, parts)):
         found.append(part)
         usage = usage.plus(own) if usage else own
     if usage is None:
@@ -122,19 +143,83 @@ def read_divided_corpus(data: Any, options: dict[str, Any], readers: Readers) ->
         excerpts if source.kind in corpus.TEXT else None,
         groups,
         checksum(sums) if sums[1:] else sums[0],
+        phrases,
+        _gather_metadata(readers, found, options),
     )
 
 
+def _lasting(part: Any) -> Any:
+    """So that it can be read twice."""
+    once = isinstance(part, Input) and isinstance(part.items, Iterator)
+    return part._replace(items=list(part.items)) if once else part
+
+
+def _find_phrases(
+    readers: Readers, parts: list[Any], how: Mapping[str, Any], options: Mapping[str, Any]
+) -> list[str]:
+    unset = options["stop_words"] is None
+    stop_words = read_stop_words({**options, **corpus.TEXT_DEFAULTS} if unset else options)
+    each = filter(None, readers.read(partial(_candidates, stop_words, how), parts))
+    return functools.reduce(Candidates.plus, each, Candidates.of([], stop_words)).phrases(
+        stop_words
+    )
+
+
+def _candidates(
+    stop_words: frozenset[str], how: Mapping[str, Any], _: Scratch, part: Any
+) -> Candidates:
+    part, tokenize = identify(part, lambda _: bool(how["text_column"])), tokenizer(how["tokenizer"])
+    if part.kind not in corpus.TEXT:
+        raise InputError(f"{part.name}: is split into words already, and --phrases needs raw text")
+    with collected_warnings():  # the counting gives them
+        return Candidates.of((tokenize(text) for _, text in named_texts(part, how)), stop_words)
+
+
 def _count(
-    given: list[str] | None, how: Mapping[str, Any], column: str | None, scratch: Scratch, part: Any
+    given: list[str] | None,
+    phrases: list[str],
+    how: Mapping[str, Any],
+    column: str | None,
+    scratch: Scratch,
+    part: Any,
 ) -> tuple[_Counted, Usage]:
     part = identify(part, lambda _: bool(how["text_column"]))
-    read = corpus.read_counts(part, given, how)
-    size, groups = read.counts.shape[0], None
+    read = corpus.read_counts(part, given, how, phrases)
+    size, groups, text = read.counts.shape[0], None, how["text_column"] or "text"
     if column:
         groups = corpus.read_metadata(part, size, None, column).labels(column)
+    columns = Columns.of(read_chunks(part.items, [text]) if part.kind == "table" else [], text)
     stored = scratch.put((read.counts, read.vocabulary, read.names, read.excerpts))
-    return _Counted(part.kind, size, stored, groups), Usage.of(read.counts, read.vocabulary)
+    metadata = columns.only(slice(0)), scratch.put(columns.cells)
+    usage = Usage.of(read.counts, read.vocabulary)
+    return _Counted(part.kind, size, stored, groups, *metadata), usage
+
+
+def _gather_metadata(
+    readers: Readers, found: list[_Counted], options: Mapping[str, Any]
+) -> Metadata | None:
+    """The other columns of a table of texts, and those of `--metadata`, which replace namesakes."""
+    edges, given = np.cumsum([0, *(part.size for part in found)]), Columns({}, {})
+    if options["metadata"] is not None:
+        table = read_table(options["metadata"], list(filter(None, [options["group"]])))
+        given = Columns.of(
+            [corpus.one_row_each(table, edges[-1])], options["text_column"] or "text"
+        )
+    if not (names := choose_columns([*(part.columns for part in found), given])):
+        return None
+    runs = map(slice, edges[:-1], edges[1:])
+    calls = [(one.size, one.cells, given.only(run)) for one, run in zip(found, runs, strict=True)]
+    sums, pieces = functools.reduce(add, readers.map(partial(_settle_metadata, names), calls))
+    return Metadata(names, Pieces.of(pieces).then(as_array), checksum([names, sums]))
+
+
+def _settle_metadata(
+    names: list[str], scratch: Scratch, size: int, own: Deferred, given: Columns
+) -> tuple[list[str], list[Piece]]:
+    cells = own.get() | given.cells
+    columns = tuple(cells.get(key(name), [""] * size) for name in names)
+    pieces = put_in_runs(scratch, columns, rows_in_piece(TEXT_WIDTH * len(names)))
+    return [checksum(json.dumps(columns))], pieces
 
 
 def _settle(

@@ -1,10 +1,44 @@
 """The options of every job that reads a corpus."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typing_extensions import TypedDict
 
 from franchise._formats.settings import Source, option
+
+LANGUAGES = [
+    "arabic",
+    "bulgarian",
+    "catalan",
+    "chinese",
+    "czech",
+    "danish",
+    "dutch",
+    "english",
+    "finnish",
+    "french",
+    "german",
+    "greek",
+    "hebrew",
+    "hindi",
+    "hungarian",
+    "indonesian",
+    "italian",
+    "japanese",
+    "korean",
+    "norwegian",
+    "persian",
+    "polish",
+    "portuguese",
+    "romanian",
+    "russian",
+    "slovak",
+    "spanish",
+    "swedish",
+    "turkish",
+    "ukrainian",
+    "vietnamese",
+]
 
 Metadata = Annotated[Source, option("A table with one row for each document.")]
 
@@ -18,7 +52,12 @@ class CorpusOptions(TypedDict, total=False):
         Source, option("The words, one a line. They are kept whole and in order.")
     ]
     stop_words: Annotated[
-        Source, option("english, none, or a file of words to leave out. Default for text: english.")
+        Source,
+        option("A language, none, or a file of words to leave out. Default for text: english."),
+    ]
+    tokenizer: Annotated[
+        Literal["unicode", "plain"] | None,
+        option("Split at Unicode's word boundaries, or as scikit-learn does. Default: unicode."),
     ]
     min_df: Annotated[
         int | None,

@@ -1,12 +1,9 @@
-"""Splitting text into words, and choosing which words count."""
+"""Counting words, and choosing which of them count."""
 
-import functools
 import itertools
 import re
-import sys
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,25 +12,13 @@ import pandas as pd
 from scipy import sparse
 
 from franchise._formats.corpus.numbered import Rows
+from franchise._formats.corpus.options import LANGUAGES
+from franchise._formats.corpus.tokenizers import fold
+from franchise._formats.prose import suggest
 from franchise._formats.text import open_text
 from franchise.pipeline.errors import InputError, extra
 
-
-@functools.cache
-def tokenizer() -> Callable[[str], list[str]]:
-    """scikit-learn's, in lower case, with a pattern that keeps the words of any script whole.
-
-    Its own pattern cuts at combining marks, as in Hindi, and drops words of one ideograph.
-    """
-    with extra("topics"):
-        from sklearn.feature_extraction.text import CountVectorizer
-
-    characters = map(chr, range(min(sys.maxunicode, 0x1FFFF)))
-    marks = re.escape("".join(c for c in characters if unicodedata.category(c)[0] == "M"))
-    return CountVectorizer(
-        preprocessor=lambda text: unicodedata.normalize("NFC", text).lower(),
-        token_pattern=rf"\w[\w{marks}]+|[\u3400-\u9fff\uac00-\ud7a3]",
-    ).build_analyzer()
+_GENSIM_ENTRY = re.compile(r"(\d+)\t(.*)\t\d+")  # a number, its word, and the word's documents
 
 
 def count_words(
@@ -42,7 +27,7 @@ def count_words(
     """Without a vocabulary, it is every word that occurs, in sorted order."""
     numbers = {word: number for number, word in enumerate(vocabulary or [])}
     if fold_case:
-        numbers = {unicodedata.normalize("NFC", w).lower(): n for w, n in numbers.items()} | numbers
+        numbers = {fold(word): number for word, number in numbers.items()} | numbers
     rows = Rows(len(vocabulary) if vocabulary else None)
     for tokens in documents:
         counts = Counter(filter(numbers.__contains__, tokens) if vocabulary else tokens)
@@ -56,18 +41,17 @@ def count_words(
 
 
 def read_vocabulary(source: Any) -> list[str] | None:
-    """From a file, a list, gensim's numbers to words, or scikit-learn's words to numbers."""
+    """From a file or a list of words, gensim's numbers to words, or scikit-learn's words to numbers."""
     if source is None:
         return None
+    words = _lines(source) if isinstance(source, Path) else source
+    name, unit = (source, "line") if isinstance(source, Path) else ("the vocabulary", "entry")
     if isinstance(source, Mapping):
-        by_number = (
-            {v: k for k, v in source.items()} if isinstance(next(iter(source), 0), str) else source
-        )
-        if set(by_number) != set(range(len(source))):
-            raise InputError("the vocabulary: its words should be numbered from 0, with no gaps")
-        source = [by_number[number] for number in range(len(source))]
-    words = _lines(source) if isinstance(source, Path) else [str(word) for word in source]
-    place = f"{source}, line" if isinstance(source, Path) else "the vocabulary, entry"
+        by_word = isinstance(next(iter(source), 0), str)
+        words = _by_number([pair[:: -1 if by_word else 1] for pair in source.items()], name)
+    elif isinstance(source, Path) and (entries := _gensim_entries(words)):
+        words, unit = _by_number(entries, name), "entry"
+    words, place = [str(word) for word in words], f"{name}, {unit}"
     seen: dict[str, int] = {}
     for number, word in enumerate(words or [""], 1):
         if not word:
@@ -77,15 +61,42 @@ def read_vocabulary(source: Any) -> list[str] | None:
     return words
 
 
-def read_stop_words(source: Any) -> frozenset[str]:
-    if source is None or str(source).lower() == "none":
+def _gensim_entries(lines: list[str]) -> list[tuple[int, str]]:
+    """Of a dictionary that gensim saved as text, under its number of documents. Else none."""
+    entries = [_GENSIM_ENTRY.fullmatch(line) for line in lines[lines[0].isdigit() :]]
+    return [(int(one[1]), one[2]) for one in entries if one] if all(entries) else []
+
+
+def _by_number(entries: Sequence[tuple[Any, ...]], name: object) -> list[str]:
+    words = {number: word for number, word in entries}
+    if set(words) != set(range(len(entries))):
+        raise InputError(f"{name}: its words should be numbered from 0, with no gaps")
+    return [words[number] for number in range(len(entries))]
+
+
+def read_stop_words(options: Mapping[str, Any]) -> frozenset[str]:
+    """A file comes before a language of its name, other than English."""
+    source = options["stop_words"]
+    if source is None or (name := str(source).lower()) == "none":
         return frozenset()
-    if str(source).lower() == "english":
+    if name == "english":
         with extra("topics"):
             from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-        return frozenset(ENGLISH_STOP_WORDS)
+        # The library's own English list has too many words that a topic could be about.
+        others = [] if options["tokenizer"] == "plain" else _stop_list(name)
+        return frozenset(ENGLISH_STOP_WORDS).union(word for word in others if "'" in word)
+    if isinstance(source, Path) and name.isalpha() and not source.is_file():
+        if name not in LANGUAGES:
+            raise InputError(f"{source}: no such file or language{suggest(name, LANGUAGES)}")
+        source = _stop_list(name)
     words = " ".join(_lines(source)).split() if isinstance(source, Path) else source
-    return frozenset(unicodedata.normalize("NFC", word).lower() for word in words)
+    return frozenset(map(fold, words))
+
+
+def _stop_list(language: str) -> list[str]:
+    with extra("topics"):
+        from stop_words import get_stop_words
+    return get_stop_words(language)
 
 
 class Usage(NamedTuple):
@@ -117,7 +128,7 @@ class Usage(NamedTuple):
 
 def choose_words(usage: Usage, options: Mapping[str, Any], name: str) -> np.ndarray:
     """Which words pass the options. If none that occurs does, say which option removed the last."""
-    stop_words = read_stop_words(options["stop_words"])
+    stop_words = read_stop_words(options)
     size, vocabulary, documents, tokens = usage
     passing = {
         "stop_words": np.array([word.lower() not in stop_words for word in vocabulary], bool),
