@@ -46,7 +46,7 @@ def draw_tables(
     kappa: float,
     prior: Concentration,
 ) -> tuple[np.ndarray, float]:
-    """Draw κ and then each topic's tables, given (group, topic) customers, with π integrated out."""
+    """Draw κ and then each topic's tables from (group, topic) customers, with π integrated out."""
     group, topic = np.nonzero(customers)
     seated, weights, sizes = customers[group, topic], stick_weights[topic], customers.sum(1)
     kappa = prior.step(

@@ -104,7 +104,7 @@ class Themes:
         return pd.DataFrame(self.data["metadata"].to_numpy(), columns=self.data["column"].values)
 
     def token_shares(self) -> np.ndarray:
-        """(chain, document, theme): the share of a document's own tokens, which no prior shrinks."""
+        """(chain, document, theme): the share of a document's tokens, which no prior shrinks."""
         parts = []
         for tokens, _ in self._rows():
             chains = [

@@ -51,7 +51,7 @@ def in_beta(document, topic, k, group):
 
 
 def joint(document, word, topic, group):
-    """p(topics, words), with π and β integrated out: the documents' terms are polynomials in them."""
+    """p(topics, words), with π and β integrated out: documents' terms are polynomials in them."""
     chance, total = 1.0, 0.0
     for k in range(CAPACITY):
         by_word = np.bincount(word[topic == k], minlength=3)

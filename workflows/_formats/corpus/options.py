@@ -6,39 +6,12 @@ from typing_extensions import TypedDict
 
 from franchise._formats.settings import Source, option
 
-LANGUAGES = [
-    "arabic",
-    "bulgarian",
-    "catalan",
-    "chinese",
-    "czech",
-    "danish",
-    "dutch",
-    "english",
-    "finnish",
-    "french",
-    "german",
-    "greek",
-    "hebrew",
-    "hindi",
-    "hungarian",
-    "indonesian",
-    "italian",
-    "japanese",
-    "korean",
-    "norwegian",
-    "persian",
-    "polish",
-    "portuguese",
-    "romanian",
-    "russian",
-    "slovak",
-    "spanish",
-    "swedish",
-    "turkish",
-    "ukrainian",
-    "vietnamese",
-]
+LANGUAGES = (
+    "arabic", "bulgarian", "catalan", "chinese", "czech", "danish", "dutch", "english", "finnish",
+    "french", "german", "greek", "hebrew", "hindi", "hungarian", "indonesian", "italian",
+    "japanese", "korean", "norwegian", "persian", "polish", "portuguese", "romanian", "russian",
+    "slovak", "spanish", "swedish", "turkish", "ukrainian", "vietnamese",
+)  # fmt: skip
 
 Metadata = Annotated[Source, option("A table with one row for each document.")]
 

@@ -41,7 +41,7 @@ def count_words(
 
 
 def read_vocabulary(source: Any) -> list[str] | None:
-    """From a file or a list of words, gensim's numbers to words, or scikit-learn's words to numbers."""
+    """From a file, a list, gensim's numbers to words, or scikit-learn's words to numbers."""
     if source is None:
         return None
     words = _lines(source) if isinstance(source, Path) else source
@@ -67,8 +67,8 @@ def _gensim_entries(lines: list[str]) -> list[tuple[int, str]]:
     return [(int(one[1]), one[2]) for one in entries if one] if all(entries) else []
 
 
-def _by_number(entries: Sequence[tuple[Any, ...]], name: object) -> list[str]:
-    words = {number: word for number, word in entries}
+def _by_number(entries: Sequence[Any], name: object) -> list[str]:
+    words = dict(entries)
     if set(words) != set(range(len(entries))):
         raise InputError(f"{name}: its words should be numbered from 0, with no gaps")
     return [words[number] for number in range(len(entries))]
