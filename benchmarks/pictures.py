@@ -13,7 +13,7 @@ from franchise._core.report.sections import Picture
 
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {
-    "topics": ("speeches.csv.gz", {"group": "president"}, 1),
+    "topics": ("speeches.csv.gz", {"group": "president"}, -1),
     "haplotypes": ("genotypes.vcf.gz", {"populations": ROOT / "examples" / "populations.tsv"}, 0),
     "hmm": ("seattle_weather.csv", {"columns": "temp_max,temp_min,wind"}, 0),
     "grammar": ("trees.txt.gz", {}, 0),
@@ -38,8 +38,17 @@ def draw_differences(folder: Path) -> None:
     fit.compare(output=folder / "differences.png")  # which does not depend on the chains
 
 
+def draw_themes(folder: Path) -> None:
+    speeches = ROOT / "examples" / "speeches.csv.gz"
+    fit = franchise.topics.fit(speeches, themes=20, group="president", quiet=True)
+    fit.plot().savefig(folder / "themes.png", dpi=90)
+    fit.plot(by="date").savefig(folder / "trends.png", dpi=90)
+
+
+OTHERS = {"differences": draw_differences, "themes": draw_themes}
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", franchise.InputWarning)
-    for name in sys.argv[1:] or [*EXAMPLES, "differences"]:
+    for name in sys.argv[1:] or [*EXAMPLES, *OTHERS]:
         images = ROOT / "docs" / "images"
-        draw_differences(images) if name == "differences" else draw(name, images)
+        OTHERS[name](images) if name in OTHERS else draw(name, images)
