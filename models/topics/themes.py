@@ -1,90 +1,26 @@
-"""A tree of themes over the topics of all chains.
+"""Broad themes, each a mixture of the topics of all chains.
 
-Its nodes are numbered from the leaves up, in the order in which they were joined, so the root is
-last. Undoing the last n - 1 joins cuts it into n themes.
+Topics that are used in like documents are joined into a tree, and a cut of it gives the first
+themes. EM then fits a document's topics as a mixture of themes, so that a topic of general words
+is shared among the themes that use it. Such topics are large, and wherever a tree puts one whole,
+another seed puts it elsewhere.
 """
 
-from typing import NamedTuple
+import itertools
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
+
+from franchise.models.jit import kernel
+from franchise.models.topics.tree import Tree
 
 COUNTED = 0.99  # of the tokens. The topics of the rest come and go, and are not counted
 MOST_JOINED = 2_000  # topics
-
-
-class Tree(NamedTuple):
-    leaf: np.ndarray  # (topic,): the finest theme that has it
-    parent: np.ndarray  # (node,), and -1 for the root
-    height: np.ndarray  # (node,): how unlike its two children are
-
-    @property
-    def leaves(self) -> int:
-        return (len(self.parent) + 1) // 2
-
-    def cut(self, count: int) -> np.ndarray:
-        """The nodes that are the themes, when there are so many."""
-        end = 2 * self.leaves - count
-        return np.flatnonzero((self.parent[:end] >= end) | (self.parent[:end] < 0))
-
-    def members(self) -> sparse.csr_array:
-        """(node, topic) of ones."""
-        nodes, topics, rows, columns = self.leaf, np.arange(len(self.leaf)), [], []
-        while len(nodes):
-            rows.append(nodes)
-            columns.append(topics)
-            above = self.parent[nodes]
-            nodes, topics = above[above >= 0], topics[above >= 0]
-        places = np.concatenate(rows), np.concatenate(columns)
-        shape = len(self.parent), len(self.leaf)
-        return sparse.csr_array((np.ones(len(places[0]), np.float32), places), shape)
-
-
-def grow(places: np.ndarray, sizes: np.ndarray, leaves: int) -> Tree:
-    """From (topic, axis) unit vectors. Small topics follow the nearest of the large ones."""
-    core = np.argsort(-sizes, kind="stable")[
-        : max(min(covering(sizes, COUNTED), MOST_JOINED), leaves)
-    ]
-    pairs, costs = _joins(places[core] * sizes[core, None])
-    owner, first = np.arange(len(core)), len(core) - leaves
-    for kept, gone in pairs[:first]:
-        owner[owner == gone] = kept
-    nearest = (places @ places[core].T).argmax(1)
-    nearest[core] = np.arange(len(core))
-    alive, leaf = np.unique(owner[nearest], return_inverse=True)
-    node, parent = dict(zip(alive, range(leaves), strict=True)), np.full(2 * leaves - 1, -1)
-    for new, (kept, gone) in enumerate(pairs[first:], leaves):
-        parent[[node[kept], node[gone]]], node[kept] = new, new
-    return Tree(leaf, parent, np.r_[np.zeros(leaves), costs[first:] / sizes.sum()])
-
-
-def _joins(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Add the two vectors whose sum loses the least length, until one is left."""
-    gram, size = vectors @ vectors.T, len(vectors)
-    squares, gone = gram.diagonal().copy(), np.zeros(size)
-
-    def losses(rows: np.ndarray) -> np.ndarray:
-        own = squares[rows, None]
-        together = np.sqrt(np.maximum(own + squares + 2 * gram[rows], 0))
-        found = np.sqrt(own) + np.sqrt(squares) - together + gone
-        found[np.arange(len(rows)), rows] = np.inf
-        return found
-
-    loss = losses(np.arange(size))
-    nearest, pairs, costs = loss.argmin(1), [], []
-    for _ in range(size - 1):
-        least = loss[np.arange(size), nearest] + gone
-        a, b = sorted((row := least.argmin(), nearest[row]))
-        pairs.append((a, b))
-        costs.append(least[row])
-        squares[a] += squares[b] + 2 * gram[a, b]
-        gram[a] = gram[:, a] = gram[a] + gram[b]
-        gone[b] = loss[:, b] = np.inf
-        loss[a] = loss[:, a] = losses(np.array([a]))[0]
-        stale = (nearest == a) | (nearest == b) | (loss[:, a] < least)
-        stale = np.append(np.flatnonzero(stale & (gone == 0)), a)
-        nearest[stale] = loss[stale].argmin(1)
-    return np.array(pairs, int).reshape(-1, 2), np.array(costs)
+AXES, POWER_STEPS = 40, 8  # of the space in which documents and topics are placed
+STEPS = 30  # of EM. Many more fit what is peculiar to these chains
+ELSEWHERE = 0.4  # a topic's first weight in all themes together, beside 1 in its own
+FEWEST_THEMES, MOST_THEMES, KEPT_SPREAD = 15, 40, 0.7  # when their number is chosen
 
 
 def covering(sizes: np.ndarray, part: float) -> int:
@@ -94,6 +30,110 @@ def covering(sizes: np.ndarray, part: float) -> int:
 
 
 def place_topics(counts: sparse.csr_array, tokens: sparse.csr_array) -> np.ndarray:
-    """(topic, axis)"""
-    places = (tokens.T @ counts).toarray()
-    return places / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-9)
+    """(topic, axis): the mean place of its tokens' documents, by latent semantic analysis.
+
+    `counts` is (document, word), and `tokens` is (document, topic).
+    """
+    having = np.bincount(counts.indices, minlength=counts.shape[1])
+    weighted = _unit(counts * np.log((counts.shape[0] + 1) / np.maximum(having, 1))).tocsr()
+    basis = np.random.default_rng(0).normal(size=(counts.shape[0], AXES + 10))
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(weighted @ (weighted.T @ basis))[0]
+    squares, axes = np.linalg.eigh((words := weighted.T @ basis).T @ words)
+    documents = _unit((basis @ axes * np.sqrt(np.maximum(squares, 0)))[:, -AXES:])
+    return (tokens.T @ documents / np.maximum(tokens.sum(0), 1e-9)[:, None]).astype(np.float32)
+
+
+def grow(places: np.ndarray, sizes: np.ndarray, fewest: int = 1) -> tuple[np.ndarray, Tree]:
+    """The topics that are large enough to count, and their tree."""
+    joined = max(min(covering(sizes, COUNTED), MOST_JOINED), fewest)
+    large = np.argsort(-sizes, kind="stable")[:joined]
+    return large, Tree.grow(places[large], np.sqrt(sizes[large]))
+
+
+def usual_count(places: np.ndarray, sizes: np.ndarray, topics: int) -> int:
+    """As many as a chain has `topics`, or the fewest that keep most of the topics' spread."""
+    if topics <= MOST_THEMES:
+        return topics
+    costs = grow(places, sizes)[1].costs
+    return int(np.clip(covering(costs, KEPT_SPREAD) + 1, FEWEST_THEMES, MOST_THEMES))
+
+
+def find_themes(
+    places: np.ndarray, sizes: np.ndarray, tokens: sparse.csr_array, count: int
+) -> np.ndarray:
+    """(theme, topic): the part of each topic that is in the theme. Topics must be no fewer."""
+    large, tree = grow(places, sizes, count)
+    members = np.full((len(sizes), count), ELSEWHERE / max(count, 20))
+    members[large, tree.cut(count)] += 1
+    roots = tokens.astype(float).sqrt()  # or the largest topics would decide everything
+    rows = roots.indptr.astype(np.int64), roots.indices.astype(np.int64), roots.data
+    shares, drawn = roots @ members, members * roots.sum(0)[:, None]
+    for _ in range(STEPS):
+        drawn = _em_step(*rows, shares, drawn / np.maximum(drawn.sum(0), 1e-100))
+    members = drawn + 1e-9 * members  # for a topic that none of these documents has
+    return (members / members.sum(1, keepdims=True)).T.astype(np.float32)
+
+
+@kernel
+def _em_step(
+    edges: np.ndarray,
+    topics: np.ndarray,
+    amounts: np.ndarray,
+    shares: np.ndarray,
+    chances: np.ndarray,
+) -> np.ndarray:
+    """Divide each amount among the themes. Return the (topic, theme) sums.
+
+    The (document, theme) sums are written over `shares`.
+    """
+    themes = chances.shape[1]
+    drawn, own = np.zeros(chances.shape), np.empty(themes)
+    for d in range(len(shares)):
+        for t in range(themes):
+            own[t], shares[d, t] = shares[d, t], 0
+        for entry in range(edges[d], edges[d + 1]):
+            k, total = topics[entry], 1e-100
+            for t in range(themes):
+                total += own[t] * chances[k, t]
+            scale = amounts[entry] / total
+            for t in range(themes):
+                part = scale * own[t] * chances[k, t]
+                shares[d, t] += part
+                drawn[k, t] += part
+    return drawn
+
+
+def theme_words(members: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
+    """(theme, word) counts, from (topic, word) ones.
+
+    A topic counts by the square of its part, since one that many themes share describes none.
+    """
+    words = members**2 @ counts
+    scale = members @ counts.sum(1) / np.maximum(words.sum(1), 1e-30)
+    return words * scale[:, None]
+
+
+def support(words: np.ndarray, by_chain: list[np.ndarray]) -> np.ndarray:
+    """For each theme, the mean cosine between its matches among the themes of single chains.
+
+    All are (theme, word). A chain that has no match for a theme gives 0.
+    """
+    if len(by_chain) < 2:
+        return np.full(len(words), np.nan)
+    matches = [np.zeros_like(words) for _ in by_chain]
+    for matched, own in zip(matches, by_chain, strict=True):
+        rows, columns, _ = match(words, own)
+        matched[rows] = _unit(own[columns])
+    return np.mean([(a * b).sum(1) for a, b in itertools.combinations(matches, 2)], 0).clip(0, 1)
+
+
+def match(words: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pair two sets of (theme, word) rows one to one: their numbers, and the pairs' cosines."""
+    cosines = _unit(words) @ _unit(others).T
+    rows, columns = optimize.linear_sum_assignment(cosines, maximize=True)
+    return rows, columns, cosines[rows, columns]
+
+
+def _unit(rows: Any) -> Any:
+    return rows * (1 / np.sqrt(np.maximum((rows * rows).sum(1), 1e-30)))[:, None]

@@ -19,7 +19,7 @@ EXAMPLES = 5  # documents of each topic and theme whose excerpts are stored
 
 
 class Survey(NamedTuple):
-    excerpts: Pieces  # of the best documents of each topic and theme, and otherwise empty
+    excerpts: Pieces  # of the sample and of each topic's and theme's best, and otherwise empty
     by_group: np.ndarray  # (group, topic): sums of the first chain's proportions
 
 
@@ -71,20 +71,25 @@ def first_chain(own: slice, shares: np.ndarray) -> np.ndarray:
 
 
 def survey(
-    corpus: DividedCorpus, rows: Pieces, pooled: Pooled, members: sparse.csr_array, groups: int
+    corpus: DividedCorpus,
+    rows: Pieces,
+    pooled: Pooled,
+    members: np.ndarray,
+    groups: int,
+    sample: np.ndarray,
 ) -> Survey:
-    """`members` is (theme, topic), for the themes of every cut."""
+    """`members` is (theme, topic), and `sample` has documents that other themes may need."""
     look = partial(_survey, pooled.mass, pooled.runs, members)
     best, by_group = None, np.zeros((groups, pooled.runs[0].stop))
     for examples, numbers, sums in corpus.readers.apply(look, zip(rows.edges, rows, strict=False)):
         best = best.join(examples) if best else examples
         by_group[numbers[numbers >= 0]] += sums[numbers >= 0]
     assert best
-    return Survey(_excerpts(corpus, np.unique(best.documents)), by_group)
+    return Survey(_excerpts(corpus, np.union1d(best.documents, sample)), by_group)
 
 
 def _survey(
-    mass: np.ndarray, runs: list[slice], members: sparse.csr_array, first: int, piece: Pieces
+    mass: np.ndarray, runs: list[slice], members: np.ndarray, first: int, piece: Pieces
 ) -> tuple[_Best, np.ndarray, np.ndarray]:
     """A piece's best documents, and its groups with their sums."""
     shares = proportions(mass, runs, rows := piece.get())
@@ -103,14 +108,16 @@ def _excerpts(corpus: DividedCorpus, documents: np.ndarray) -> Pieces:
         rows = map(slice, counts.indptr[:-1], counts.indptr[1:])
         commonest = (counts.indices[row][rank(counts.data[row], 15)] for row in rows)
         texts = [" ".join(corpus.vocabulary[word] for word in words) for words in commonest]
+    edges = corpus.lengths.edges
+    runs = itertools.starmap(slice, itertools.pairwise(np.searchsorted(documents, edges)))
     parts = [
-        Deferred(_sparse_texts, documents - first, texts, len(piece))
-        for first, piece in zip(corpus.lengths.edges, corpus.lengths, strict=False)
+        Deferred(_sparse_texts, documents[run] - first, texts[run], len(piece))
+        for first, piece, run in zip(edges, corpus.lengths, runs, strict=False)
     ]
-    return Pieces(parts, corpus.lengths.edges)
+    return Pieces(parts, edges)
 
 
 def _sparse_texts(places: np.ndarray, texts: list[str], size: int) -> np.ndarray:
-    filled, inside = np.full(size, "", object), (places >= 0) & (places < size)
-    filled[places[inside]] = np.array(texts, object)[inside]
+    filled = np.full(size, "", object)
+    filled[places] = texts
     return filled

@@ -46,23 +46,20 @@ def _choose(themes: Themes, options: dict[str, Any]) -> list[int] | None:
 
 
 def tree(themes: Themes) -> Figure:
-    """How the themes join into fewer, beside each one's share and support."""
-    table, parent = themes.table, themes.tree.parent
-    below = {node: [k] for k, node in enumerate(themes.nodes)}  # each node's themes, in order
-    joins = range(len(parent) - len(table) + 1, len(parent))
-    children = {node: np.flatnonzero(parent == node) for node in joins}
-    for node, pair in children.items():
-        first, second = sorted((below[child] for child in pair), key=min)
-        below[node] = first + second
-    order = below[len(parent) - 1]
+    """How the themes join into branches, beside each one's share and support."""
+    table, pairs = themes.table, themes.tree().pairs
+    below = {k: [k] for k in range(len(table))}  # each cluster's themes, in order
+    for kept, gone in pairs:
+        below[kept] += below.pop(gone)
+    order = below[0]
     figure = new_figure(10, min(ROW * len(order), 40) + 1)
     branches, shares, supports = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
-    places = {themes.nodes[k]: (len(order), row) for row, k in enumerate(order)}
-    for node, pair in children.items():
-        (x1, y1), (x2, y2), x = *(places[child] for child in pair), len(parent) - node
+    places = {k: (len(order), float(row)) for row, k in enumerate(order)}
+    for x, (kept, gone) in zip(range(len(pairs), 0, -1), pairs, strict=True):
+        (x1, y1), (x2, y2) = places[kept], places[gone]
         branches.plot([x1, x, x, x2], [y1, y1, y2, y2], color=BLUE, linewidth=1.2)
-        places[node] = x, (y1 + y2) / 2
-    branches.set(xlabel="number of themes", xlim=(0.5, len(order)), ylim=(len(order) - 0.4, -0.6))
+        places[kept] = x, (y1 + y2) / 2
+    branches.set(xlabel="number of branches", xlim=(0.5, len(order)), ylim=(len(order) - 0.4, -0.6))
     branches.locator_params(axis="x", integer=True, nbins=5)
     branches.set_yticks(range(len(order)), _labels(table["name"].to_numpy(), order), fontsize=9)
     branches.tick_params(left=False, labelleft=False, labelright=True)

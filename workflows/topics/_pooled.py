@@ -75,6 +75,7 @@ def proportions(
     return shares
 
 
-def in_themes(members: sparse.csr_array, chains: int, shares: np.ndarray) -> np.ndarray:
-    """(document, theme): the mean over chains, from (theme, topic) members and topics' shares."""
-    return (members @ shares.T).T / chains
+def in_themes(members: np.ndarray, chains: int, shares: np.ndarray) -> np.ndarray:
+    """(document, theme): the mean over chains, from (theme, topic) parts and topics' shares."""
+    # A dense product's last bits would depend on how many documents come together.
+    return (sparse.csr_array(members) @ shares.T).T / chains

@@ -38,8 +38,8 @@ from franchise.topics._chains import (
 from franchise.topics._documents import dense_tokens, first_chain, pool_documents, survey
 from franchise.topics._evaluate import rank
 from franchise.topics._pooled import Pooled, in_themes, proportions
-from franchise.topics._themes import cut, open_tree
-from franchise.topics._tree import describe_tree, usual_count
+from franchise.topics._sample import Sample
+from franchise.topics._themes import make_themes
 
 SMALL = 250_000  # tokens. On more, `lp` creeps up for thousands of sweeps, and is not waited for
 MOST_CELLS = 2**31  # of the summary's table of topics and words
@@ -110,14 +110,17 @@ class Problem:
         """The components, the constant data and the summary."""
         corpus, pooled = self.corpus, Pooled.of(chains)
         rows = pool_documents(corpus, seated, [chain.slots for chain in chains], self.groups)
-        tree = describe_tree(corpus, rows, pooled)
-        themes, members = cut(tree, pooled, self.themes or usual_count(tree))
-        found = survey(corpus, rows, pooled, open_tree(tree).members(), len(self.names))
+        sample = Sample.of(corpus, rows)
+        themes = make_themes(sample, pooled, self.themes)
+        members = themes["theme_part"]
+        found = survey(corpus, rows, pooled, members, len(self.names), sample.documents)
         shares = rows.then(partial(proportions, pooled.mass, pooled.runs))
         summary = self._topics(chains[0], found.by_group) | themes
         summary["document_topic"] = shares.then(partial(first_chain, pooled.runs[0]))
         summary["document_theme"] = shares.then(partial(in_themes, members, len(chains)))
-        components = pooled.stored() | tree | {"document_tokens": rows.then(dense_tokens)}
+        components = (
+            pooled.stored() | sample.stored() | {"document_tokens": rows.then(dense_tokens)}
+        )
         return components, self._data() | {"excerpt": found.excerpts}, summary
 
     def _data(self) -> dict[str, Any]:

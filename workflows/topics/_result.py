@@ -69,7 +69,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
             fit.themes(12, names={0: "Defense"}).save("twelve.nc")
         """
         given = validate(ThemesOptions, {"themes": count, "names": names})
-        fit = Fit(self._themes.recut(given["themes"] or len(self._themes), given["names"]))
+        fit = Fit(self._themes.recut(given["themes"], given["names"]))
         fit._inputs, fit._name = self._inputs, self._name
         return fit
 
@@ -97,7 +97,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         """The training documents most given to a topic, to a theme, or to each topic.
 
         The columns are `topic` or `theme`, `document`, `proportion` and `excerpt`. The best five
-        always have an excerpt.
+        have an excerpt, though in a large corpus some may lack it once `themes` has made others.
         """
         level, number = self._level(topic, theme)
         excerpts = self.tree["constant_data"]["excerpt"].to_numpy()

@@ -11,9 +11,6 @@ TRACES = {
     "eta": Variable("", "each word's pseudo-count in a topic"),
 }
 
-_SUPPORT = Variable("theme", "how well the chains agree on the theme, from 0 to 1")
-_COHERENCE = Variable("theme", "normalized pointwise mutual information of its ten likeliest words")
-
 # The (topic, word) counts of all chains, one after another, as compressed rows.
 COMPONENTS = {
     "topic_chain": Variable("pooled_topic", "the chain that a topic belongs to"),
@@ -24,12 +21,11 @@ COMPONENTS = {
     "entry_count": Variable("entry", "mean number of tokens of the word in the topic"),
     "topic_group_mass": Variable("group pooled_topic", "alpha times its weight in the group"),
     "document_tokens": Variable("document pooled_topic", "mean number of tokens in the topic"),
-    # The tree of themes. Its nodes are numbered from the leaves up, in the order of their joining.
-    "topic_leaf": Variable("pooled_topic", "the finest theme that has the topic"),
-    "node_parent": Variable("node", "the broader theme that has this one, or -1"),
-    "node_height": Variable("node", "how unlike the two parts of the theme are"),
-    "node_support": _SUPPORT._replace(dims="node"),
-    "node_coherence": _COHERENCE._replace(dims="node"),
+    # What themes are made from: the topics' places, and some documents' words as compressed rows.
+    "topic_place": Variable("pooled_topic axis", "mean place of the topic's documents"),
+    "sample_document": Variable("sample", "position of the sampled document"),
+    "sample_entries": Variable("sample", "its number of different words"),
+    "sample_word": Variable("sample_entry", "position of the word in the vocabulary"),
 }
 
 _LABELS = {
@@ -41,7 +37,7 @@ DATA = _LABELS | {
     **WORDS,
     "length": Variable("document", "number of tokens counted"),
     "excerpt": Variable(
-        "document", "start or commonest words, of topics' and themes' best documents"
+        "document", "start or commonest words, of the best and the sampled documents"
     ),
     "stop_word": Variable("stop_word", "word that is left out"),
     "phrase": Variable("phrase", "words that are joined into one"),
@@ -60,12 +56,12 @@ SUMMARY = _LABELS | {
     "document_topic": Variable("document topic", "topic's proportion of the document"),
     "group_topic": Variable("group topic", "mean proportion over the group's documents"),
     "theme": Variable("theme", "theme, largest share first"),
-    "theme_node": Variable("theme", "its node in the tree of themes"),
     "theme_name": Variable("theme", "the name that the user gave it, if any"),
     "theme_share": Variable("theme", "share of the corpus's tokens"),
-    "theme_support": _SUPPORT,
-    "theme_coherence": _COHERENCE,
+    "theme_support": Variable("theme", "how well the chains agree on the theme, from 0 to 1"),
+    "theme_coherence": Variable("theme", "mean NPMI of the pairs of its ten likeliest words"),
+    "theme_part": Variable("theme pooled_topic", "part of the topic that is in the theme"),
     "theme_word": Variable("theme word", "probability of the word in the theme"),
     "document_theme": Variable("document theme", "theme's proportion of the document"),
-    "topic_theme": Variable("topic", "the theme that has the topic"),
+    "topic_theme": Variable("topic", "the theme that has most of the topic"),
 }

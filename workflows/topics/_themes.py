@@ -1,4 +1,4 @@
-"""A result's themes: cutting its tree, and what each theme holds."""
+"""A result's themes: making some number of them, and what each theme holds."""
 
 import functools
 import json
@@ -9,51 +9,67 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
-from franchise._formats.prose import count
+from franchise._formats.prose import count, list_names
 from franchise._formats.tables import read_table
-from franchise.models.topics.themes import Tree
+from franchise.models.topics import themes
+from franchise.models.topics.coherence import coherence
+from franchise.models.topics.tree import Tree
+from franchise.pipeline.blas import one_blas_thread
 from franchise.pipeline.errors import InputError, first_true, warn
 from franchise.pipeline.pieces import rows_in_piece
 from franchise.pipeline.results import dataset
 from franchise.topics._evaluate import rank
 from franchise.topics._pooled import Pooled, in_themes, proportions
+from franchise.topics._sample import Sample
 from franchise.topics._schema import SUMMARY
 
 WORDS = 10  # of each kind, in the table of themes
-RELEVANCE = (
-    0.4  # the weight of a word's log probability against its log lift, when it is distinctive
-)
+RELEVANCE = 0.4  # in a distinctive word, the weight of log probability against log lift
+SAME = 0.9  # the cosine above which a theme of another cut keeps its name
 
 
-def open_tree(components: Any) -> Tree:
-    return Tree(*(np.asarray(components[x]) for x in ("topic_leaf", "node_parent", "node_height")))
+def make_themes(sample: Sample, pooled: Pooled, wanted: int | None) -> dict[str, Any]:
+    """The summary's variables of themes, but for the documents'."""
+    sizes, runs = pooled.sizes, pooled.runs
 
+    def members_of(own: slice, number: int) -> np.ndarray:
+        parts = sample.places[own], sizes[own], sample.tokens[:, own]
+        return themes.find_themes(*parts, min(number, len(sizes[own])))
 
-def cut(components: Any, pooled: Pooled, themes: int) -> tuple[dict[str, Any], sparse.csr_array]:
-    """The summary's variables of themes, but for the documents'; and the (theme, topic) members."""
-    tree, chains = open_tree(components), len(pooled.runs)
-    if themes > tree.leaves:
-        warn(
-            f"{themes:,} themes were asked for, but {count(tree.leaves, 'topic')} can cover nearly "
-            f"all tokens, so the result has {count(tree.leaves, 'theme')}"
-        )
-    nodes, members = tree.cut(min(themes, tree.leaves)), tree.members()
-    sizes = members @ pooled.sizes
-    nodes = nodes[rank(sizes[nodes])]
-    members = members[nodes]
-    words = (members @ pooled.counts).toarray() / chains + np.float32(pooled.eta.mean())
+    with one_blas_thread():
+        number = _choose_number(sample, pooled, wanted)
+        members = members_of(slice(None), number)
+        members = members[rank(members @ sizes)]
+        words, share = themes.theme_words(members, pooled.counts), members @ sizes
+        alone = [
+            themes.theme_words(members_of(x, number), pooled.counts[x]) for x in runs if runs[1:]
+        ]
+        support = themes.support(words, alone)
+    likeliest = [rank(row, min(WORDS, np.count_nonzero(row))) for row in words]
+    words = words / len(runs) + pooled.eta.mean()
     return {
-        "theme": range(len(nodes)),
-        "theme_node": nodes,
-        "theme_name": np.full(len(nodes), "", object),
-        "theme_share": sizes[nodes] / sizes[nodes].sum(),
-        "theme_support": np.asarray(components["node_support"])[nodes],
-        "theme_coherence": np.asarray(components["node_coherence"])[nodes],
-        "theme_word": words / words.sum(1, keepdims=True, dtype=float).astype(np.float32),
-        "topic_theme": members[:, pooled.runs[0]].toarray().argmax(0),
-    }, members
+        "theme": range(number),
+        "theme_name": np.full(number, "", object),
+        "theme_share": share / share.sum(),
+        "theme_support": support,
+        "theme_coherence": coherence(sample.present, likeliest),
+        "theme_word": (words / words.sum(1, keepdims=True)).astype(np.float32),
+        "theme_part": members,
+        "topic_theme": members[:, runs[0]].argmax(0),
+    }
+
+
+def _choose_number(sample: Sample, pooled: Pooled, wanted: int | None) -> int:
+    topics = [themes.covering(pooled.sizes[own], themes.COUNTED) for own in pooled.runs]
+    if wanted is None:
+        return themes.usual_count(sample.places, pooled.sizes, min(topics))
+    if wanted > (most := max(topics)):
+        warn(
+            f"{wanted:,} themes were asked for, but {count(most, 'topic')} can cover nearly "
+            f"all tokens, so the result has {count(most, 'theme')}"
+        )
+    return min(wanted, most)
 
 
 class Themes:
@@ -68,12 +84,17 @@ class Themes:
         self.summary, self.components, self.data = (
             result[group].to_dataset() for group in ("summary", "components", "constant_data")
         )
-        self.tree, self.nodes = open_tree(self.components), self.summary["theme_node"].to_numpy()
         self.pooled = Pooled.open(self.components, self.summary.sizes["word"])
-        self.members = self.tree.members()[self.nodes]
+        self.members = self.summary["theme_part"].to_numpy()
 
     def __len__(self) -> int:
-        return len(self.nodes)
+        return len(self.members)
+
+    def tree(self) -> Tree:
+        """How the themes join, by the places of their documents."""
+        tokens = self.members * self.pooled.sizes
+        places = tokens @ self.components["topic_place"].to_numpy() / tokens.sum(1, keepdims=True)
+        return Tree.grow(places, np.sqrt(tokens.sum(1)))
 
     @functools.cached_property
     def table(self) -> pd.DataFrame:
@@ -113,20 +134,36 @@ class Themes:
             parts.append(np.array([x / np.maximum(x.sum(1, keepdims=True), 1e-9) for x in chains]))
         return np.concatenate(parts, 1)
 
-    def recut(self, themes: int, names: Any) -> xr.DataTree:
-        """A theme that the two cuts have in common keeps its name."""
-        values, members = cut(self.components, self.pooled, themes)
-        mass, runs = self.pooled.mass, self.pooled.runs
-        shares = [in_themes(members, len(runs), proportions(mass, runs, r)) for r in self._rows()]
-        kept = dict(zip(self.nodes, self.summary["theme_name"].to_numpy(), strict=True))
-        given = _read_names(names, len(values["theme"]))
-        named = [given.get(k, kept.get(node, "")) for k, node in enumerate(values["theme_node"])]
-        values |= {"document_theme": np.vstack(shares), "theme_name": np.array(named, object)}
+    def recut(self, number: int | None, names: Any) -> xr.DataTree:
+        summary = self.summary if number in (None, len(self)) else self._summary_with(number)
+        given = _read_names(names, summary.sizes["theme"])
+        named = [given.get(k, old) for k, old in enumerate(summary["theme_name"].to_numpy())]
         result = self.result.copy()
-        result["summary"] = self.summary.drop_dims("theme").assign(dataset(SUMMARY, values))
-        settings = json.loads(result.attrs["settings"]) | {"themes": len(named)}
-        result.attrs = result.attrs | {"settings": json.dumps(settings)}
+        result["summary"] = summary.assign(
+            dataset(SUMMARY, {"theme_name": np.array(named, object)})
+        )
+        if number:
+            settings = json.loads(result.attrs["settings"]) | {"themes": len(named)}
+            result.attrs = result.attrs | {"settings": json.dumps(settings)}
         return result
+
+    def _summary_with(self, number: int | None) -> xr.Dataset:
+        sample = Sample.open(self.components, self.summary.sizes["word"])
+        values, runs = make_themes(sample, self.pooled, number), self.pooled.runs
+        topics = (proportions(self.pooled.mass, runs, rows) for rows in self._rows())
+        shares = [in_themes(values["theme_part"], len(runs), own) for own in topics]
+        values["document_theme"] = np.vstack(shares)
+        values["theme_name"] = self._kept_names(values["theme_word"])
+        return self.summary.drop_dims("theme").assign(dataset(SUMMARY, values))
+
+    def _kept_names(self, words: np.ndarray) -> np.ndarray:
+        """For other (theme, word) themes: the name of the present one that each nearly is."""
+        names, kept = self.summary["theme_name"].to_numpy(), np.full(len(words), "", object)
+        old, new, cosines = themes.match(self.summary["theme_word"].to_numpy(), words)
+        kept[new[cosines > SAME]] = names[old[cosines > SAME]]
+        if lost := [repr(name) for name in names if name and name not in kept]:
+            warn(f"none of the new themes is close enough to keep the name {list_names(lost)}")
+        return kept
 
     def _rows(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some documents at a time: their tokens in every chain's topics, and their groups."""
@@ -136,7 +173,7 @@ class Themes:
             yield tokens[first : first + size].to_numpy(), groups[first : first + size]
 
 
-def _read_names(source: Any, themes: int) -> dict[int, str]:
+def _read_names(source: Any, number: int) -> dict[int, str]:
     """From a mapping, or a table with the columns `theme` and `name`."""
     if source is None or (isinstance(source, Mapping) and not source):
         return {}
@@ -145,8 +182,8 @@ def _read_names(source: Any, themes: int) -> dict[int, str]:
     table = read_table(source, ["theme", "name"])
     numbers = table.numbers("theme")
     faults = {
-        f"there is no such theme; they are numbered from 0 to {themes - 1}": ~np.isin(
-            numbers, range(themes)
+        f"there is no such theme; they are numbered from 0 to {number - 1}": ~np.isin(
+            numbers, range(number)
         ),
         "this theme has been named already": pd.Series(numbers).duplicated().to_numpy(),
     }
