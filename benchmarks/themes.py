@@ -1,12 +1,13 @@
 """Twenty themes beside the twenty topics of tomotopy, MALLET and NMF; and comparisons of groups."""
 
+import itertools
 import json
 import resource
 import shutil
 import subprocess
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -21,15 +22,17 @@ from sklearn.preprocessing import normalize
 import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
+from benchmarks.topics import add_documents, likeliest_words, npmi, training_posts
 from tests.workflows.topics.planted import covered, planted_groups
 
 COLUMNS = "Measure", "franchise", "Peers", "Ratio"
-COUNT, SEEDS = 20, (1, 2)
+COUNT, SEEDS, PEER_SEEDS = 20, (4, 5, 6), (1, 2)
 SPEECHES = m.ROOT / "examples" / "speeches.csv.gz"
 CORPORA = {
     "Titles": (m.SHARED / "data" / "topics" / "titles.csv.gz", ("nmi", "stability")),
     "Speeches": (SPEECHES, ("stability", "coherence")),
 }
+QUIET = {"workers": 1, "quiet": True}
 WORDS = {"stop_words": "english", "min_df": 2}
 
 Found = tuple[pd.DataFrame, np.ndarray]  # (topic, word) weights, and (document, topic) ones
@@ -40,6 +43,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     m.fit("topics", SPEECHES, scratch / "fit.nc", "--tune", 25, "--draws", 2)  # compiles
     for name, (table, measures) in CORPORA.items():
         yield from quality(name, table, measures, scratch)
+    yield from newsgroups()
     yield from coverage()
     yield from small_groups()
 
@@ -51,21 +55,44 @@ def quality(name: str, table: Path, measures: tuple[str, ...], scratch: Path) ->
         return json.loads(m.yardstick("topic_quality", table, *arguments).output)
 
     def of_peer(fit: Callable[[pd.Series, int], Found]) -> dict[str, float]:
-        for seed, result in zip(SEEDS, results, strict=True):
+        for seed, result in zip(PEER_SEEDS, results, strict=False):
             save(*fit(texts, seed), result)
-        return scores(*results)
+        return scores(*results[:2])
 
     began = children_seconds()
     for seed, result in zip(SEEDS, results, strict=True):
         m.fit("topics", table, result, "--themes", COUNT, "--seed", seed, "--workers", 1)
-    seconds, ours = (children_seconds() - began) / len(SEEDS), scores(*results, "--level", "theme")
+    seconds, lda = (children_seconds() - began) / len(SEEDS), lda_seconds(texts)
+    ours = [scores(*pair, "--level", "theme") for pair in itertools.pairwise(results + results[:1])]
     peers = {"LDA": scores("--lda", COUNT), "NMF": of_peer(nmf)}
     if shutil.which("mallet"):
         peers["MALLET"] = of_peer(partial(mallet, scratch))
     for key in measures:
         theirs = "; ".join(f"{peer} {found[key]:.3f}" for peer, found in peers.items())
-        yield Row(f"{name}, {key.replace('nmi', 'NMI')}", f"{ours[key]:.3f}", theirs)
-    yield m.time_row(f"{name}, processor time", seconds, lda_seconds(texts), "LDA")
+        yield Row(f"{name}, {key.replace('nmi', 'NMI')}", listed(x[key] for x in ours), theirs)
+    yield m.time_row(f"{name}, processor time", seconds, lda, "LDA")
+
+
+def listed(values: Iterable[float]) -> str:
+    return ", ".join(f"{value:.3f}" for value in values)
+
+
+def newsgroups() -> Iterator[Row]:
+    counts, began = training_posts(), time.process_time()
+    fits = [franchise.topics.fit(counts, themes=COUNT, seed=seed, **QUIET) for seed in SEEDS[:2]]
+    seconds = (time.process_time() - began) / len(fits)
+    add_documents(lda := tomotopy.LDAModel(k=COUNT, seed=1), counts)
+    peer_seconds = train(lda)
+    for number, peer in (
+        (COUNT, f"LDA {npmi(counts, likeliest_words(lda, range(COUNT))):.3f}"),
+        (50, ""),
+    ):
+        ours = (
+            npmi(counts, [own.top_words(theme=k)["word"].astype(int) for k in range(number)])
+            for own in (fit.themes(number) for fit in fits)
+        )
+        yield Row(f"20 Newsgroups, NPMI of {number} themes", listed(ours), peer)
+    yield m.time_row("20 Newsgroups, processor time in Python", seconds, peer_seconds, "LDA")
 
 
 def children_seconds() -> float:
@@ -76,6 +103,10 @@ def lda_seconds(texts: pd.Series) -> float:
     lda = tomotopy.LDAModel(k=COUNT, min_df=2, seed=1)
     for words in map(CountVectorizer(stop_words="english").build_analyzer(), texts):
         lda.add_doc(words or ["?"])
+    return train(lda)
+
+
+def train(lda: tomotopy.LDAModel) -> float:
     began = time.process_time()
     lda.train(1000, workers=1)
     return time.process_time() - began
@@ -114,14 +145,14 @@ def save(words: pd.DataFrame, shares: np.ndarray, path: Path) -> None:
     xr.DataTree.from_dict({"summary": summary}).to_netcdf(path, engine="h5netcdf")
 
 
-def coverage(corpora: int = 20) -> Iterator[Row]:
+def coverage(corpora: int = 10) -> Iterator[Row]:
     for length, sizes in ((50, [200, 100, 40, 10]), (8, [1000, 500, 200, 50])):
         shares = []
         for group in ("group", None):
             hits = []
             for seed in range(corpora):
                 counts, metadata, weights, truth = planted_groups(sizes, length, seed)
-                options = {"metadata": metadata, "group": group, "workers": 1, "quiet": True}
+                options = {"metadata": metadata, "group": group, **QUIET}
                 hits.extend(covered(franchise.topics.fit(counts, **options), weights, truth))
             shares.append(f"{np.mean(hits):.1%} of {len(hits)}")
         measure = f"Planted differences that are covered, in documents of {length} words"
@@ -136,8 +167,8 @@ def small_groups() -> Iterator[Row]:
         "each address of the speeches": (speeches[~held], speeches[held], "date", None, None),
         "100 planted ones": (counts[:800], counts[800:], "group", metadata[:800], metadata[800:]),
     }
-    for name, (train, test, group, known, new) in cases.items():
-        fit = partial(franchise.topics.fit, train, workers=1, quiet=True)
+    for name, (training, test, group, known, new) in cases.items():
+        fit = partial(franchise.topics.fit, training, **QUIET)
         own, shared = fit(group=group, metadata=known).score(test, metadata=new), fit().score(test)
         measure = f"Held-out perplexity with small groups, {name}"
         yield Row(measure, f"{own:.0f}", f"Without `--group` {shared:.0f}", f"{own / shared:.3f}")

@@ -4,7 +4,7 @@ import gzip
 import json
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -107,10 +107,25 @@ def sweeps(scratch: Path) -> Iterator[Row]:
     yield Row("NIPS ten times over, peak memory (22 + 12 sweeps)", f"{run.gigabytes:.2f} GB")
 
 
-def newsgroups() -> Iterator[Row]:
+def training_posts() -> sparse.csr_array:
     folder = DATA / "20news"
     training = pd.read_csv(folder / "metadata.csv.gz")["split"].eq("train").to_numpy()
-    counts = read_uci(folder / "docword.20news.txt.gz", None)[training]
+    return read_uci(folder / "docword.20news.txt.gz", None)[training]
+
+
+def add_documents(lda: tomotopy.LDAModel, counts: sparse.csr_array) -> None:
+    for words, times in zip(
+        *(np.split(x, counts.indptr[1:-1]) for x in (counts.indices, counts.data)), strict=True
+    ):
+        lda.add_doc(np.repeat(words, times).astype(str).tolist())
+
+
+def likeliest_words(lda: tomotopy.LDAModel, topics: Iterable[int]) -> list[list[int]]:
+    return [[int(word) for word, _ in lda.get_topic_words(k)] for k in topics]
+
+
+def newsgroups() -> Iterator[Row]:
+    counts = training_posts()
     warnings.simplefilter("ignore")  # of empty posts, and that tomotopy's threads ignore its seed
 
     began = time.perf_counter()
@@ -119,14 +134,11 @@ def newsgroups() -> Iterator[Row]:
     ours = [found.top_words(k)["word"].astype(int) for k in np.argsort(-share)[:50]]
 
     lda = tomotopy.LDAModel(k=300, alpha=0.03, eta=0.02, seed=1)
-    for words, times in zip(
-        *(np.split(x, counts.indptr[1:-1]) for x in (counts.indices, counts.data)), strict=True
-    ):
-        lda.add_doc(np.repeat(words, times).astype(str).tolist())
+    add_documents(lda, counts)
     began = time.perf_counter()
     lda.train(300, workers=2)
     lda_seconds, sizes = time.perf_counter() - began, np.array(lda.get_count_by_topics(), float)
-    theirs = [[int(word) for word, _ in lda.get_topic_words(k)] for k in np.argsort(-sizes)[:50]]
+    theirs = likeliest_words(lda, np.argsort(-sizes)[:50])
 
     yield Row("20 Newsgroups, NPMI", f"{npmi(counts, ours):.3f}", f"LDA {npmi(counts, theirs):.3f}")
     largest = f"{share.max():.1%}", f"LDA {sizes.max() / sizes.sum():.1%}"

@@ -20,7 +20,8 @@ MOST_JOINED = 2_000  # topics
 AXES, POWER_STEPS = 40, 8  # of the space in which documents and topics are placed
 STEPS = 30  # of EM. Many more fit what is peculiar to these chains
 ELSEWHERE = 0.4  # a topic's first weight in all themes together, beside 1 in its own
-FEWEST_THEMES, MOST_THEMES, KEPT_SPREAD = 15, 40, 0.7  # when their number is chosen
+WHOLE = 0.8  # a part that is made all of its topic, since EM is slow to empty the others
+FEWEST_THEMES, MOST_THEMES, KEPT_SPREAD = 15, 40, 0.6  # when their number is chosen
 
 
 def covering(sizes: np.ndarray, part: float) -> int:
@@ -72,7 +73,9 @@ def find_themes(
     for _ in range(STEPS):
         drawn = _em_step(*rows, shares, drawn / np.maximum(drawn.sum(0), 1e-100))
     members = drawn + 1e-9 * members  # for a topic that none of these documents has
-    return (members / members.sum(1, keepdims=True)).T.astype(np.float32)
+    members /= members.sum(1, keepdims=True)
+    whole = members.max(1, keepdims=True) > WHOLE
+    return np.where(whole, members > WHOLE, members).T.astype(np.float32)
 
 
 @kernel
@@ -115,16 +118,13 @@ def theme_words(members: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
 
 
 def support(words: np.ndarray, by_chain: list[np.ndarray]) -> np.ndarray:
-    """For each theme, the mean cosine between its matches among the themes of single chains.
+    """For each theme, the mean cosine between the nearest themes that single chains make.
 
-    All are (theme, word). A chain that has no match for a theme gives 0.
+    All are (theme, word).
     """
     if len(by_chain) < 2:
         return np.full(len(words), np.nan)
-    matches = [np.zeros_like(words) for _ in by_chain]
-    for matched, own in zip(matches, by_chain, strict=True):
-        rows, columns, _ = match(words, own)
-        matched[rows] = _unit(own[columns])
+    matches = [own[(words @ own.T).argmax(1)] for own in map(_unit, by_chain)]
     return np.mean([(a * b).sum(1) for a, b in itertools.combinations(matches, 2)], 0).clip(0, 1)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import franchise
 from franchise.topics import _problem
@@ -15,13 +16,20 @@ SHORT = {"tune": 100, "draws": 40, "quiet": True}
 
 
 @pytest.fixture(scope="module")
-def dated(themes):
+def planted(themes):
     """The sea's share rises by 2 points a year, at the cost of the farm's. The sky's is 30%."""
     rng, years = np.random.default_rng(0), np.arange(300) / 15
     words = np.array([themes[name] for name in ("sea", "farm", "sky")])
     means = np.column_stack([0.15 + 0.02 * years, 0.55 - 0.02 * years, np.full(300, 0.3)])
     topics = [rng.choice(3, 40, p=rng.dirichlet(2 * mean)) for mean in means]
-    table = pd.DataFrame({"text": [" ".join(words[k, rng.integers(6, size=40)]) for k in topics]})
+    texts = [" ".join(words[k, rng.integers(6, size=40)]) for k in topics]
+    return years, texts, np.eye(3)[topics].mean(1)
+
+
+@pytest.fixture(scope="module")
+def dated(planted):
+    years, texts, _ = planted
+    table = pd.DataFrame({"text": texts})
     dates = pd.Timestamp("2000-01-01") + pd.to_timedelta(365.25 * years, "D")
     table = table.assign(
         date=dates.strftime("%d/%m/%Y"),
@@ -30,6 +38,7 @@ def dated(themes):
         id=[f"{d:03}" for d in range(300)],
         site=["lone", "", *["north", "NA"] * 149],
         same="x",
+        code=[chr(0x4E00 + d) for d in range(300)],
     )
     return franchise.topics.fit(table, themes=3, **SHORT)
 
@@ -39,22 +48,26 @@ def theme_of(fit, word):
 
 
 @pytest.mark.parametrize("column", ["date", "Year"])
-def test_a_planted_trend_is_found_over_dates_or_numbers(dated, column):
+def test_a_planted_trend_is_found_over_dates_or_numbers(dated, planted, column):
     table = dated.compare(by=column).set_index("theme")
-    for word, slope in (("wave", 0.02), ("wheat", -0.02), ("moon", 0)):
+    for word, shares in zip(("wave", "wheat", "moon"), planted[2].T, strict=True):
+        line = stats.linregress(planted[0], shares)
         rows = table.loc[theme_of(dated, word)]
         assert rows["group"].tolist() == [str(year) for year in range(2000, 2020)]
-        assert slope - 0.012 < rows["slope_low"].iloc[0] < slope < rows["slope_high"].iloc[0]
+        slope, low, high = rows[["slope", "slope_low", "slope_high"]].iloc[0]
+        assert slope == pytest.approx(line.slope, abs=line.stderr / 4)
+        assert high - low == pytest.approx(2 * 1.96 * line.stderr, rel=0.15)
 
 
-def test_groups_are_compared_with_the_reference_from_the_command_line(dated, cli):
+def test_groups_are_compared_with_the_reference_from_the_command_line(dated, planted, cli):
     dated.save("fit.nc")
     ran = cli("compare", "fit.nc", "--by", "era", "--reference", "=late", "-o", "out.csv")
     assert "Of 3 differences from =late, 2 have" in ran.out
     table = pd.read_csv("out.csv").set_index(["group", "theme"])
     row = table.loc["early", theme_of(dated, "wave")]
-    assert row["low"] < -0.2 < row["high"] < 0
-    assert row["prevalence_low"] < 0.25 < row["prevalence_high"]
+    early, late = planted[2][:, 0].reshape(2, -1).mean(1)
+    assert [row["prevalence"], row["difference"]] == pytest.approx([early, early - late], abs=0.005)
+    assert row["low"] < row["difference"] < row["high"] < 0
     assert table.loc["'=late", "difference"].isna().all()
 
 
@@ -73,7 +86,7 @@ def test_a_group_of_one_gets_a_wide_interval_and_empty_cells_are_counted(dated):
     [
         (["--by", "eras"], "no column 'eras'; did you mean 'era'"),
         ([], "they have date, year"),
-        (["--by", "id"], "a group of its own"),
+        (["--by", "code"], "a group of its own"),
         (["--by", "same"], "has 1 value"),
         (["--by", "era", "--reference", "earlier"], "did you mean 'early'"),
         (["fit.nc"], "fit the corpora together"),
@@ -87,7 +100,7 @@ def test_a_comparison_that_cannot_be_made_says_why(dated, cli, arguments, messag
 def test_exports_keep_the_metadata_as_it_was_written(dated, tmp_path):
     dated.export("csv", tmp_path)
     table = pd.read_csv(tmp_path / "document_themes.csv", dtype=str, keep_default_na=False)
-    assert list(table)[:8] == ["document", "date", "year", "era", "id", "site", "same", "theme_0"]
+    assert list(table)[:9] == "document date year era id site same code theme_0".split()
     assert table.loc[7, ["id", "site"]].tolist() == ["007", "NA"]
 
 
