@@ -7,7 +7,7 @@ another seed puts it elsewhere.
 """
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
@@ -19,6 +19,7 @@ COUNTED = 0.99  # of the tokens. The topics of the rest come and go, and are not
 MOST_JOINED = 2_000  # topics
 AXES, POWER_STEPS = 40, 8  # of the space in which documents and topics are placed
 STEPS = 30  # of EM. Many more fit what is peculiar to these chains
+DOCUMENT_STEPS = 10  # of EM, for one document's themes
 ELSEWHERE = 0.4  # a topic's first weight in all themes together, beside 1 in its own
 WHOLE = 0.8  # a part that is made all of its topic, since EM is slow to empty the others
 FEWEST_THEMES, MOST_THEMES, KEPT_SPREAD = 15, 40, 0.6  # when their number is chosen
@@ -105,6 +106,28 @@ def _em_step(
                 shares[d, t] += part
                 drawn[k, t] += part
     return drawn
+
+
+class Mixing(NamedTuple):
+    """How topics' tokens are divided among themes."""
+
+    members: np.ndarray  # (theme, topic), as `find_themes` gives them
+    share: np.ndarray  # (theme,), of the corpus's tokens
+
+    def proportions(self, amounts: np.ndarray, topics: slice = slice(None)) -> np.ndarray:
+        """(document, theme), from (document, topic) amounts. An empty document has none.
+
+        A shared topic's tokens lean to the themes that the rest of their document has. Or any
+        document with general words would have some of every theme.
+        """
+        members, amounts = self.members[:, topics].astype(float), np.asarray(amounts, float)
+        shared = members.max(0) < 1
+        found, fixed = amounts @ members.T, amounts[:, ~shared] @ members[:, ~shared].T
+        members, amounts = members[:, shared], amounts[:, shared]
+        for _ in range(DOCUMENT_STEPS):
+            lift = found / np.maximum(self.share, 1e-12)
+            found = fixed + lift * (amounts / (lift @ members + 1e-100) @ members.T)
+        return (found / np.maximum(found.sum(1, keepdims=True), 1e-100)).astype(np.float32)
 
 
 def theme_words(members: np.ndarray, counts: sparse.csr_array) -> np.ndarray:

@@ -10,10 +10,11 @@ from scipy import sparse
 
 from franchise._formats.corpus.divided import DividedCorpus
 from franchise.models.consensus import membership
+from franchise.models.topics.themes import Mixing
 from franchise.pipeline.pieces import Piece, Pieces, put_in_runs, rows_in_piece
 from franchise.pipeline.staging import Deferred, Scratch
 from franchise.topics._evaluate import rank
-from franchise.topics._pooled import Pooled, in_themes, proportions
+from franchise.topics._pooled import Pooled, proportions
 
 EXAMPLES = 5  # documents of each topic and theme whose excerpts are stored
 
@@ -74,12 +75,12 @@ def survey(
     corpus: DividedCorpus,
     rows: Pieces,
     pooled: Pooled,
-    members: np.ndarray,
+    mixing: Mixing,
     groups: int,
     sample: np.ndarray,
 ) -> Survey:
-    """`members` is (theme, topic), and `sample` has documents that other themes may need."""
-    look = partial(_survey, pooled.mass, pooled.runs, members)
+    """`sample` has documents whose excerpts are kept too, for other numbers of themes."""
+    look = partial(_survey, pooled.mass, pooled.runs, mixing)
     best, by_group = None, np.zeros((groups, pooled.runs[0].stop))
     for examples, numbers, sums in corpus.readers.apply(look, zip(rows.edges, rows, strict=False)):
         best = best.join(examples) if best else examples
@@ -89,11 +90,11 @@ def survey(
 
 
 def _survey(
-    mass: np.ndarray, runs: list[slice], members: np.ndarray, first: int, piece: Pieces
+    mass: np.ndarray, runs: list[slice], mixing: Mixing, first: int, piece: Pieces
 ) -> tuple[_Best, np.ndarray, np.ndarray]:
     """A piece's best documents, and its groups with their sums."""
     shares = proportions(mass, runs, rows := piece.get())
-    both = np.vstack([shares[:, runs[0]].T, in_themes(members, len(runs), shares).T])
+    both = np.vstack([shares[:, runs[0]].T, mixing.proportions(shares).T])
     places = np.column_stack([rank(column, EXAMPLES) for column in np.ascontiguousarray(both)])
     numbers, own = np.unique(rows[1], return_inverse=True)
     best = _Best(first + places, np.take_along_axis(both.T, places, 0))

@@ -73,9 +73,3 @@ def proportions(
     for own in runs:
         shares[:, own] /= shares[:, own].sum(1, keepdims=True, dtype=float)
     return shares
-
-
-def in_themes(members: np.ndarray, chains: int, shares: np.ndarray) -> np.ndarray:
-    """(document, theme): the mean over chains, from (theme, topic) parts and topics' shares."""
-    # A dense product's last bits would depend on how many documents come together.
-    return (sparse.csr_array(members) @ shares.T).T / chains

@@ -37,9 +37,9 @@ from franchise.topics._chains import (
 )
 from franchise.topics._documents import dense_tokens, first_chain, pool_documents, survey
 from franchise.topics._evaluate import rank
-from franchise.topics._pooled import Pooled, in_themes, proportions
+from franchise.topics._pooled import Pooled, proportions
 from franchise.topics._sample import Sample
-from franchise.topics._themes import make_themes
+from franchise.topics._themes import make_themes, mixing_of
 
 SMALL = 250_000  # tokens. On more, `lp` creeps up for thousands of sweeps, and is not waited for
 MOST_CELLS = 2**31  # of the summary's table of topics and words
@@ -112,12 +112,12 @@ class Problem:
         rows = pool_documents(corpus, seated, [chain.slots for chain in chains], self.groups)
         sample = Sample.of(corpus, rows)
         themes = make_themes(sample, pooled, self.themes)
-        members = themes["theme_part"]
-        found = survey(corpus, rows, pooled, members, len(self.names), sample.documents)
+        mixing = mixing_of(themes)
+        found = survey(corpus, rows, pooled, mixing, len(self.names), sample.documents)
         shares = rows.then(partial(proportions, pooled.mass, pooled.runs))
         summary = self._topics(chains[0], found.by_group) | themes
         summary["document_topic"] = shares.then(partial(first_chain, pooled.runs[0]))
-        summary["document_theme"] = shares.then(partial(in_themes, members, len(chains)))
+        summary["document_theme"] = shares.then(mixing.proportions)
         components = (
             pooled.stored() | sample.stored() | {"document_tokens": rows.then(dense_tokens)}
         )

@@ -30,7 +30,7 @@ from franchise.topics import _plot
 from franchise.topics._chains import CONCENTRATIONS
 from franchise.topics._commands import Kind, PlotOptions, ThemesOptions
 from franchise.topics._evaluate import completion, fold_in, rank
-from franchise.topics._pooled import Pooled, in_themes
+from franchise.topics._pooled import Pooled
 from franchise.topics._themes import Themes
 
 SHOWN, THEMES_SHOWN = 12, 40
@@ -163,7 +163,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         shares = [fold_in(topics, corpus.counts, groups, pool) for topics in chains]
         columns = share_columns("topic", shares[0])
         if themed:
-            themes = in_themes(self._themes.members, len(shares), np.hstack(shares))
+            themes = self._themes.mixing.proportions(np.hstack(shares))
             columns = share_columns("theme", themes) | columns
         return with_columns(corpus.frame(self.settings), **columns)
 

@@ -20,7 +20,7 @@ from franchise.pipeline.errors import InputError, first_true, warn
 from franchise.pipeline.pieces import rows_in_piece
 from franchise.pipeline.results import dataset
 from franchise.topics._evaluate import rank
-from franchise.topics._pooled import Pooled, in_themes, proportions
+from franchise.topics._pooled import Pooled, proportions
 from franchise.topics._sample import Sample
 from franchise.topics._schema import SUMMARY
 
@@ -60,6 +60,10 @@ def make_themes(sample: Sample, pooled: Pooled, wanted: int | None) -> dict[str,
     }
 
 
+def mixing_of(summary: Any) -> themes.Mixing:
+    return themes.Mixing(np.asarray(summary["theme_part"]), np.asarray(summary["theme_share"]))
+
+
 def _choose_number(sample: Sample, pooled: Pooled, wanted: int | None) -> int:
     topics = [themes.covering(pooled.sizes[own], themes.COUNTED) for own in pooled.runs]
     if wanted is None:
@@ -85,14 +89,14 @@ class Themes:
             result[group].to_dataset() for group in ("summary", "components", "constant_data")
         )
         self.pooled = Pooled.open(self.components, self.summary.sizes["word"])
-        self.members = self.summary["theme_part"].to_numpy()
+        self.mixing = mixing_of(self.summary)
 
     def __len__(self) -> int:
-        return len(self.members)
+        return len(self.mixing.share)
 
     def tree(self) -> Tree:
         """How the themes join, by the places of their documents."""
-        tokens = self.members * self.pooled.sizes
+        tokens = self.mixing.members * self.pooled.sizes
         places = tokens @ self.components["topic_place"].to_numpy() / tokens.sum(1, keepdims=True)
         return Tree.grow(places, np.sqrt(tokens.sum(1)))
 
@@ -126,12 +130,10 @@ class Themes:
 
     def token_shares(self) -> np.ndarray:
         """(chain, document, theme): the share of a document's tokens, which no prior shrinks."""
-        parts = []
-        for tokens, _ in self._rows():
-            chains = [
-                in_themes(self.members[:, own], 1, tokens[:, own]) for own in self.pooled.runs
-            ]
-            parts.append(np.array([x / np.maximum(x.sum(1, keepdims=True), 1e-9) for x in chains]))
+        parts = [
+            [self.mixing.proportions(tokens[:, own], own) for own in self.pooled.runs]
+            for tokens, _ in self._rows()
+        ]
         return np.concatenate(parts, 1)
 
     def recut(self, number: int | None, names: Any) -> xr.DataTree:
@@ -151,8 +153,7 @@ class Themes:
         sample = Sample.open(self.components, self.summary.sizes["word"])
         values, runs = make_themes(sample, self.pooled, number), self.pooled.runs
         topics = (proportions(self.pooled.mass, runs, rows) for rows in self._rows())
-        shares = [in_themes(values["theme_part"], len(runs), own) for own in topics]
-        values["document_theme"] = np.vstack(shares)
+        values["document_theme"] = np.vstack(list(map(mixing_of(values).proportions, topics)))
         values["theme_name"] = self._kept_names(values["theme_word"])
         return self.summary.drop_dims("theme").assign(dataset(SUMMARY, values))
 

@@ -100,7 +100,7 @@ def test_a_comparison_that_cannot_be_made_says_why(dated, cli, arguments, messag
 def test_exports_keep_the_metadata_as_it_was_written(dated, tmp_path):
     dated.export("csv", tmp_path)
     table = pd.read_csv(tmp_path / "document_themes.csv", dtype=str, keep_default_na=False)
-    assert list(table)[:9] == "document date year era id site same code theme_0".split()
+    assert ",".join(table).startswith("document,date,year,era,id,site,same,code,theme_0,")
     assert table.loc[7, ["id", "site"]].tolist() == ["007", "NA"]
 
 
