@@ -79,19 +79,15 @@ def listed(values: Iterable[float]) -> str:
 
 def newsgroups() -> Iterator[Row]:
     counts, began = training_posts(), time.process_time()
-    fits = [franchise.topics.fit(counts, themes=COUNT, seed=seed, **QUIET) for seed in SEEDS[:2]]
-    seconds = (time.process_time() - began) / len(fits)
+    fit = franchise.topics.fit(counts, themes=COUNT, seed=SEEDS[0], **QUIET)
+    seconds = time.process_time() - began
     add_documents(lda := tomotopy.LDAModel(k=COUNT, seed=1), counts)
     peer_seconds = train(lda)
-    for number, peer in (
-        (COUNT, f"LDA {npmi(counts, likeliest_words(lda, range(COUNT))):.3f}"),
-        (50, ""),
-    ):
-        ours = (
-            npmi(counts, [own.top_words(theme=k)["word"].astype(int) for k in range(number)])
-            for own in (fit.themes(number) for fit in fits)
-        )
-        yield Row(f"20 Newsgroups, NPMI of {number} themes", listed(ours), peer)
+    theirs = f"LDA {npmi(counts, likeliest_words(lda, range(COUNT))):.3f}"
+    for number, peer in ((COUNT, theirs), (50, "")):
+        own = fit.themes(number)
+        ours = npmi(counts, [own.top_words(theme=k)["word"].astype(int) for k in range(number)])
+        yield Row(f"20 Newsgroups, NPMI of {number} themes", f"{ours:.3f}", peer)
     yield m.time_row("20 Newsgroups, processor time in Python", seconds, peer_seconds, "LDA")
 
 
@@ -145,7 +141,7 @@ def save(words: pd.DataFrame, shares: np.ndarray, path: Path) -> None:
     xr.DataTree.from_dict({"summary": summary}).to_netcdf(path, engine="h5netcdf")
 
 
-def coverage(corpora: int = 10) -> Iterator[Row]:
+def coverage(corpora: int = 8) -> Iterator[Row]:
     for length, sizes in ((50, [200, 100, 40, 10]), (8, [1000, 500, 200, 50])):
         shares = []
         for group in ("group", None):

@@ -36,8 +36,8 @@ def place_topics(counts: sparse.csr_array, tokens: sparse.csr_array) -> np.ndarr
 
     `counts` is (document, word), and `tokens` is (document, topic).
     """
-    having = np.bincount(counts.indices, minlength=counts.shape[1])
-    weighted = _unit(counts * np.log((counts.shape[0] + 1) / np.maximum(having, 1))).tocsr()
+    used, having = np.unique(counts.indices, return_counts=True)
+    weighted = _unit(counts[:, used] * np.log((counts.shape[0] + 1) / having)).tocsr()
     basis = np.random.default_rng(0).normal(size=(counts.shape[0], AXES + 10))
     for _ in range(POWER_STEPS):
         basis = np.linalg.qr(weighted @ (weighted.T @ basis))[0]
@@ -135,9 +135,9 @@ def theme_words(members: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
 
     A topic counts by the square of its part, since one that many themes share describes none.
     """
-    words = members**2 @ counts
-    scale = members @ counts.sum(1) / np.maximum(words.sum(1), 1e-30)
-    return words * scale[:, None]
+    sizes = counts.sum(1, dtype=float)
+    scale = members @ sizes / np.maximum(members**2 @ sizes, 1e-30)
+    return (members**2 * scale[:, None]).astype(np.float32) @ counts
 
 
 def support(words: np.ndarray, by_chain: list[np.ndarray]) -> np.ndarray:

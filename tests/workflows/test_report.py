@@ -61,6 +61,7 @@ def test_topics_can_be_searched_and_opened(browser, open_report):
     assert "Document" in card.text
 
 
+@pytest.mark.slow
 def test_a_theme_leads_to_its_topics_words_and_documents_and_back(browser, open_report):
     texts = ["wave tide sail " * 9] * 30 + ["barn plow soil " * 9] * 20
     fit = franchise.topics.fit(texts, **QUICK).themes(2, names={1: MARKUP})

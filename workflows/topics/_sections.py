@@ -29,7 +29,11 @@ def sections(fit: Fit) -> list[Section]:
 def _of_themes(fit: Fit) -> list[Section]:
     themes, group = fit._themes, fit.settings["group"]
     found: list[Section] = [
-        Picture("Theme tree", _plot.tree(themes), "Themes that join further right are more alike."),
+        Picture(
+            "Theme tree",
+            _plot.tree(themes),
+            "Themes that join further right are used in more similar documents.",
+        ),
         Cards("Themes", [_theme_card(fit, row) for row in themes.table.itertuples()]),
     ]
     times = [name for name in themes.metadata() if key(name) in TIMES][:1]

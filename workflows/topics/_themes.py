@@ -47,14 +47,15 @@ def make_themes(sample: Sample, pooled: Pooled, wanted: int | None) -> dict[str,
         ]
         support = themes.support(words, alone)
     likeliest = [rank(row, min(WORDS, np.count_nonzero(row))) for row in words]
-    words = words / len(runs) + pooled.eta.mean()
+    words += np.float32(len(runs) * pooled.eta.mean())  # the counts are those of all chains
+    words /= words.sum(1, keepdims=True, dtype=float)
     return {
         "theme": range(number),
         "theme_name": np.full(number, "", object),
         "theme_share": share / share.sum(),
         "theme_support": support,
         "theme_coherence": coherence(sample.present, likeliest),
-        "theme_word": (words / words.sum(1, keepdims=True)).astype(np.float32),
+        "theme_word": words,
         "theme_part": members,
         "topic_theme": members[:, runs[0]].argmax(0),
     }

@@ -8,7 +8,7 @@ from tests.exactness import LIMIT, frequency_error
 from tests.models.topics.states import block_of, shard_of, topics_of
 
 
-@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("grouped", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_token_is_seated_as_the_dense_formula_says(grouped):
     """Its document's list spans several lanes, and the topics span several runs."""
     rng, capacity, eta = np.random.default_rng(0), 75, 0.3
@@ -59,7 +59,7 @@ def test_folding_in_reaches_the_fixed_point_that_numpy_does():
     np.testing.assert_allclose(found[0], expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("bold", [False, True])
+@pytest.mark.parametrize("bold", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_twins_are_merged_and_distinct_topics_are_not(bold):
     rng = np.random.default_rng(3)
     words = rng.poisson(20 * np.repeat(np.eye(2), 15, 1)[[0, 0, 1]])

@@ -89,11 +89,13 @@ def test_partitions_of_tokens_have_their_enumerated_posterior(shards):
     assert enumeration_error(shards) < LIMIT
 
 
-@pytest.mark.parametrize("shards", [pytest.param(1, marks=pytest.mark.slow), 2])
+@pytest.mark.slow
+@pytest.mark.parametrize("shards", [1, 2])
 def test_partitions_have_their_enumerated_posterior_under_group_weights(shards):
     assert enumeration_error(shards, 3000, GROUP) < LIMIT
 
 
+@pytest.mark.slow
 def test_enumeration_catches_group_weights_that_ignore_their_documents(monkeypatch):
     draw = Groups.draw
     monkeypatch.setattr(Groups, "draw", lambda rng, tables, *rest: draw(rng, 0 * tables, *rest))
@@ -174,6 +176,7 @@ def test_group_weights_pass_a_geweke_test(shards):
     assert geweke_error(shards, 2000, grouped=True) < LIMIT
 
 
+@pytest.mark.slow
 def test_the_geweke_test_catches_groups_that_pass_on_all_their_customers(monkeypatch):
     monkeypatch.setattr(groups, "table_counts", lambda rng, customers, mass: customers)
     assert geweke_error(2, 1000, grouped=True) > LIMIT

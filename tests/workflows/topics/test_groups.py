@@ -113,6 +113,7 @@ def test_a_column_that_cannot_be_kept_is_named_and_other_metadata_is_another_inp
         franchise.topics.fit(texts[:9].assign(id="new"), output=output, **QUICK)
 
 
+@pytest.mark.slow
 def test_every_figure_is_written_in_every_format_also_by_a_job_file(dated, cli):
     dated.save("fit.nc")
     for name, start, flags in [
@@ -165,6 +166,7 @@ def test_intervals_cover_planted_differences(group):
     assert np.mean(hits) > 0.9
 
 
+@pytest.mark.slow
 def test_group_weights_predict_the_documents_of_small_groups_better():
     counts, metadata, *_ = planted_groups([12] * 40, 10, seed=0, kappa=3)
     options = {"metadata": metadata[:300], "group": "group", "chains": 1, **SHORT}

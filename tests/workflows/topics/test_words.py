@@ -83,6 +83,7 @@ def test_phrases_are_joined_in_the_fit_and_in_new_text_but_not_across_punctuatio
     assert counts.sum() == 2
 
 
+@pytest.mark.slow
 def test_phrases_are_the_same_when_workers_read_the_parts(phrased, client):
     parts = db.from_sequence(phrased, 8)
     assert vocabulary(parts, phrases=True, client=client) == vocabulary(phrased, phrases=True)
