@@ -40,7 +40,7 @@ def draw_differences(folder: Path) -> None:
 
 def draw_themes(folder: Path) -> None:
     speeches = ROOT / "examples" / "speeches.csv.gz"
-    fit = franchise.topics.fit(speeches, themes=20, group="president", quiet=True)
+    fit = franchise.topics.fit(speeches, themes=20, quiet=True)
     fit.plot().savefig(folder / "themes.png", dpi=90)
     fit.plot(by="date").savefig(folder / "trends.png", dpi=90)
 

@@ -188,6 +188,12 @@ def test_a_document_with_few_words_follows_its_group_or_else_the_corpus(fit):
     np.testing.assert_allclose(new, fit.tree["summary"]["weight"], rtol=1e-5)
 
 
+def test_a_group_of_one_document_can_have_weights(texts):
+    table = texts[:30].assign(theme=["lone", *["rest"] * 29])
+    shares = franchise.topics.fit(table, group="theme", **QUICK).tree["summary"]["group_topic"]
+    np.testing.assert_allclose(shares.sum("topic"), [1, 1], rtol=1e-5)
+
+
 def test_very_many_groups_get_no_weights_unasked(texts, monkeypatch):
     monkeypatch.setattr(_problem, "USUAL_GROUPS", 100)
     with pytest.warns(franchise.InputWarning, match="150 groups"):
