@@ -160,7 +160,7 @@ def _signs(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     return high < 0, low > 0
 
 
-def _panels(count: int, height: float, **sharing: bool) -> tuple[Figure, list[Any]]:
+def _panels(count: int, height: float, **sharing: Any) -> tuple[Figure, list[Any]]:
     columns = min(count, 4)
     rows = -(-count // columns)
     figure = new_figure(max(2.3 * columns + 1.8, 7), max(height * rows + 0.4, 2.8))

@@ -47,7 +47,7 @@ def _of_themes(fit: Fit) -> list[Section]:
 
 
 def _theme_card(fit: Fit, row: pd.Series) -> Card:
-    topics = np.flatnonzero(fit._summary["topic_theme"].to_numpy() == row.theme)
+    topics = np.flatnonzero(fit._summary["topic_theme"].to_numpy() == row.theme).tolist()
     support = "" if np.isnan(row.support) else f", support {row.support:.2f}"
     name, shares = fit._summary["theme_name"].to_numpy()[row.theme], fit._summary["share"].values
     return Card(

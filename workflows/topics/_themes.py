@@ -46,7 +46,7 @@ def make_themes(sample: Sample, pooled: Pooled, wanted: int | None) -> dict[str,
             themes.theme_words(members_of(x, number), pooled.counts[x]) for x in runs if runs[1:]
         ]
         support = themes.support(words, alone)
-    likeliest = [rank(row, min(WORDS, np.count_nonzero(row))) for row in words]
+    likeliest = [rank(row, min(WORDS, int(np.count_nonzero(row)))) for row in words]
     words += np.float32(len(runs) * pooled.eta.mean())  # the counts are those of all chains
     words /= words.sum(1, keepdims=True, dtype=float)
     return {
