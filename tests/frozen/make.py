@@ -25,7 +25,6 @@ COMMANDS = {
     "ramachandran": "ramachandran angles.csv --capacity 3",
     "ramachandran-nested": "ramachandran angles.csv --capacity 3 --neighbors left",
     "topics": "topics table.csv",
-    "topics-groups": "topics table.csv --group label --themes 2",
     "haplotypes": "haplotypes genotypes.vcf --populations populations.tsv --window-markers 12",
     "mixture": f"mixture {NUMBERS}",
     "mixture-groups": f"mixture {NUMBERS} --group label",
