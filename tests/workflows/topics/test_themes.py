@@ -51,6 +51,7 @@ def test_predictions_lead_with_themes_only_once_a_number_is_asked_for(fit, texts
     np.testing.assert_allclose(found.filter(like="theme_"), stored, atol=0.03)
 
 
+@pytest.mark.slow
 def test_names_are_stored_shown_and_exported_as_text(result, cli):
     Path("names.csv").write_text("theme,name\n1,=Sea & sky\n")
     assert "=Sea & sky: " in cli("themes", result, "--names", "names.csv", "-o", "named.nc").out

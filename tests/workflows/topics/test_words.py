@@ -94,6 +94,7 @@ def test_phrases_need_text():
         vocabulary([["new", "york"]], phrases=True)
 
 
+@pytest.mark.slow
 def test_a_stored_fit_splits_text_as_it_did_and_goes_on_so(cli):
     for folder in (HERE / "input", HERE / "1" / "fits" / "topics"):
         shutil.copytree(folder, ".", dirs_exist_ok=True)
