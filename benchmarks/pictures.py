@@ -15,7 +15,7 @@ WEATHER, MEASURED = ROOT / "examples" / "seattle_weather.csv", "temp_max,temp_mi
 
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {
-    "topics": ("speeches.csv.gz", {"group": "president"}, 1),
+    "topics": ("speeches.csv.gz", {"group": "president"}, -1),
     "haplotypes": ("genotypes.vcf.gz", {"populations": ROOT / "examples" / "populations.tsv"}, 0),
     "hmm": ("seattle_weather.csv", {"columns": "temp_max,temp_min,wind"}, 0),
     "grammar": ("trees.txt.gz", {}, 0),
@@ -54,11 +54,19 @@ def draw_forecast(folder: Path) -> None:
     fit.forecast(WEATHER, steps=14, output=folder / "forecast.png")
 
 
+def draw_themes(folder: Path) -> None:
+    speeches = ROOT / "examples" / "speeches.csv.gz"
+    fit = franchise.topics.fit(speeches, themes=20, quiet=True)
+    fit.plot().savefig(folder / "themes.png", dpi=90)
+    fit.plot(by="date").savefig(folder / "trends.png", dpi=90)
+
+
 OTHERS = {
     "differences": draw_differences,
-    "profiles": draw_profiles,
     "forecast": draw_forecast,
+    "profiles": draw_profiles,
     "scan": draw_scan,
+    "themes": draw_themes,
 }
 
 if __name__ == "__main__":

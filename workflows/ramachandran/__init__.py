@@ -15,7 +15,7 @@ from franchise._core.lazy import fit_function, lazy_names
 from franchise._core.options import Alpha, FitOptions, Gamma, Group
 from franchise._formats.settings import Source, option
 from franchise._formats.structures.options import Filters
-from franchise.ramachandran._commands import COMMANDS
+from franchise.ramachandran._commands import COMMANDS, PLOT
 from franchise.ramachandran._sequence_commands import SEQUENCE_COMMANDS
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ READY = {
     for name in ("pdb30", "pdb30-loops", "pdb30-linked")
 }
 
-JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS | SEQUENCE_COMMANDS, READY)
+JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS | SEQUENCE_COMMANDS, READY, plot=PLOT)
 fit = fit_function(
     JOB, Options, "structures or a table of angles: a path, a DataFrame, or a list of them"
 )
