@@ -3,23 +3,27 @@
 Neighbors hold each other in place, so Gibbs steps alone would keep two segments of one color.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from franchise.models.counts import log_rising
+from franchise.models.gaussian.conjugate import Prior
+from franchise.models.images.words import Vocabularies
 
 PARTNERS = 3  # the nearest, with which each segment is tried
 
 
 def merged(
-    log_evidence: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    prior: Prior,
+    vocabularies: Vocabularies,
     moments: np.ndarray,
     counts: np.ndarray,
     words: np.ndarray,
     mass: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The moments, (image, dish) counts and word counts, after joining pairs that gain by it."""
+    """The moments, (image, dish) counts and word counts, after joining pairs that gain by it.
+
+    Words can only forbid a join: for small segments their prior alone would favor any.
+    """
     used = np.flatnonzero(counts.any(0))
     means = moments[used, 0, 1:] / moments[used, 0, :1]
     nearest = np.square(means[:, None] - means).sum(2).argsort(1)[:, 1 : PARTNERS + 1]
@@ -29,9 +33,11 @@ def merged(
         own, seated, said, weight = (
             x[np.array(slots)].sum(0) for x in (moments, counts.T, words, mass[:, None])
         )
-        return log_evidence(own, said) + log_rising(weight, seated).sum(1)
+        by_means = prior.log_evidence(own) + log_rising(weight, seated).sum(1)
+        return np.array([by_means, vocabularies.log_evidence(said)])
 
-    gain, free = score(first, second) - score(first) - score(second), counts.sum(0) > 0
+    gain, by_words = score(first, second) - score(first) - score(second)
+    gain, free = np.where(by_words < 0, 0, gain), counts.sum(0) > 0
     moments, counts, words = moments.copy(), counts.copy(), words.copy()
     for best in np.argsort(-gain)[: np.count_nonzero(gain > 0)]:
         if free[pair := [first[best], second[best]]].all():

@@ -103,21 +103,19 @@ class Segments:
     def update(self, rng: Generator, state: State, tally: Tally, tuned: float) -> State:
         moments, counts, words = tally.moments, np.array(tally.counts), tally.word_counts
         if MERGING[0] < tuned < MERGING[1] and rng.random() < MERGE_CHANCE:
-            mass = self.hierarchy.mass(state.levels)
-            moments, counts, words = merged(self._log_evidence, moments, counts, words, mass)
+            priors, mass = (self.prior, self.vocabularies), self.hierarchy.mass(state.levels)
+            moments, counts, words = merged(*priors, moments, counts, words, mass)
         levels = self.hierarchy.update(rng, state.levels, counts)
         dishes = self.prior.given(moments).draw(rng)
         word_logs = self.vocabularies.draw_logs(rng, words)
         return State(dishes, levels, moments, counts, word_logs, words)
 
-    def _log_evidence(self, moments: np.ndarray, words: np.ndarray) -> np.ndarray:
-        return self.prior.log_evidence(moments) + self.vocabularies.log_evidence(words)
-
     def sizes(self, state: State) -> np.ndarray:
         return state.counts.sum(0)
 
     def trace(self, state: State) -> dict[str, float]:
-        lp = self._log_evidence(state.moments, state.word_counts).sum()
+        lp = self.prior.log_evidence(state.moments).sum()
+        lp += self.vocabularies.log_evidence(state.word_counts).sum()
         return {"lp": lp, **self.hierarchy.trace(state.levels)}
 
     def draw(self, state: State) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from franchise.images._pixels import ImageSource
 from franchise.pipeline.errors import InputError
 
 MOST_CHANNELS, PRINCIPAL_AXES, MOST_AXES = 4096, 32, 8
-NEIGHBOR_VARIANCE = 0.2  # of the difference between two neighbors, as for a photograph's colors
+NEIGHBOR_VARIANCE = 1.0  # of the difference between two neighbors, along each axis
 
 
 class Projection(NamedTuple):
