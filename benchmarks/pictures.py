@@ -11,7 +11,8 @@ from benchmarks.measure import ROOT
 from franchise._core.jobs import find_job
 from franchise._core.report.sections import Picture
 
-WEATHER, MEASURED = ROOT / "examples" / "seattle_weather.csv", "temp_max,temp_min,wind"
+WEATHER = ROOT / "examples" / "seattle_weather.csv"
+ONE_CHAIN = {"columns": "temp_max,temp_min,wind", "chains": 1, "quiet": True}
 
 # Each job's example, its options, and which picture of its report to keep.
 EXAMPLES = {
@@ -41,12 +42,12 @@ def draw_differences(folder: Path) -> None:
 
 
 def draw_profiles(folder: Path) -> None:
-    fit = franchise.mixture.fit(WEATHER, columns=MEASURED, categorical="weather", quiet=True)
+    fit = franchise.mixture.fit(WEATHER, categorical="weather", **ONE_CHAIN)
     find_job("mixture").code().sections(fit)[1].figure.savefig(folder / "profiles.png", dpi=90)
 
 
 def draw_forecast(folder: Path) -> None:
-    fit = franchise.hmm.fit(WEATHER, columns=MEASURED, emission="autoregressive", quiet=True)
+    fit = franchise.hmm.fit(WEATHER, emission="autoregressive", **ONE_CHAIN)
     fit.forecast(WEATHER, steps=14, output=folder / "forecast.png")
 
 

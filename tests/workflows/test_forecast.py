@@ -34,6 +34,7 @@ def test_states_that_counts_part_are_found(chain, fit):
         fit.predict(chain[1].assign(calls=-1, run=0))
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_steps_that_follow_each_sequence(chain, fit):
     later = chain[1][1_000:].assign(run=np.arange(5_000) // 50)
     past, future = later[later.index % 50 < 45], later[later.index % 50 >= 45]

@@ -25,9 +25,8 @@ BEGINS = np.arange(6) % 5 == 0
 ROUNDED = np.float32([[0, 1], [0, 0.5], [1.5, -1], [1, -1], [0, 1], [1.5, 0.5]])
 SYMBOLS = np.array([[0, 3], [0, -1], [1, 4], [2, 4], [0, 3], [1, 4]])
 SHARES, EDGES = np.array([0.5, 0.3, 0.2, 0.4, 0.6]), np.array([0, 3, 5])
-COUNTS = np.float32(
-    [[0, 0], [0.2, 1], [0.9, 9], [1, np.nan], [0.4, 0], [0.1, 15]]
-)  # after a number
+# Each step has a number, and then a count.
+COUNTS = np.float32([[0, 0], [0.2, 1], [0.9, 9], [1, np.nan], [0.4, 0], [0.1, 15]])
 HISTOGRAM = discrete.Histogram.of_counts(COUNTS[:, 1:])
 KINDS = {
     "gaussian": (Gaussian(), Steps(ROUNDED, BEGINS)),
@@ -152,7 +151,7 @@ def test_windows_alone_give_the_posterior(kind, steps):
         ("categorical", 1, 1_000, 0),
         ("categorical", 2, 1_500, 0),
         ("gaussian", 1, 700, 1e3),
-        ("counts", 2, 700, 0),
+        slow("counts", 2, 700, 0),
         slow("counts", 1, 5_000, 1e3),
         slow("counts", 3, 10_000, 0),
         slow("categorical", 3, 15_000, 0),

@@ -97,6 +97,7 @@ def test_partitions_have_their_enumerated_posterior(grouped, shards, small, monk
     assert sampler_error(grouped, shards, small, monkeypatch) < LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("grouped", "shards", "small"), [(False, 1, 4), (True, 2, 0)])
 def test_so_do_those_of_categories_and_counts(grouped, shards, small, monkeypatch):
     """Where no table is small, only the shards seat the rows."""
@@ -104,6 +105,7 @@ def test_so_do_those_of_categories_and_counts(grouped, shards, small, monkeypatc
     assert sampler_error(grouped, shards, small, monkeypatch, mixed=True) < LIMIT
 
 
+@pytest.mark.slow
 def test_but_not_if_the_shards_overlook_the_counts(monkeypatch):
     def sweep(self, rng, shard, local, view, right=Mixture.sweep):
         logs = view.menu.logs * (np.arange(len(view.menu.logs)) < 3)[:, None]
