@@ -17,7 +17,7 @@ def conditional_means(
     """
     arrays = (np.array(x, float, order="C") for x in (shares[rows.order], mean, covariance))
     found = np.empty(rows.values.shape)
-    found[rows.order] = _conditional_means(rows, *arrays)  # type: ignore[call-arg]
+    found[rows.order] = _conditional_means(rows, *arrays)
     return found
 
 
@@ -26,11 +26,8 @@ def _conditional_means(
     rows: Rows, shares: np.ndarray, mean: np.ndarray, cov: np.ndarray
 ) -> np.ndarray:
     dishes, columns = mean.shape
-    factors, white, found = (
-        new_factors(dishes, columns),
-        np.zeros(columns),
-        np.zeros(rows.values.shape),
-    )
+    factors, white = new_factors(dishes, columns), np.zeros(columns)
+    found = np.zeros(rows.values.shape)
     for run, known in enumerate(rows.known):
         for k in range(dishes * (known < columns)):
             factorize(rows, run, mean, cov, k, factors)

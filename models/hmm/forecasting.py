@@ -22,8 +22,8 @@ class Futures:
         owner = np.repeat(np.arange(len(sequences)), size)
         self.chances, self.state = chances, choose(rng, chances[owner])
         if machine.dynamic:
-            flat = (x.reshape(-1, *x.shape[2:]) for x in (mean, covariance))
-            self.hidden = normal(rng, *flat, owner * machine.size + self.state)
+            mean, covariance = (x.reshape(-1, *x.shape[2:]) for x in (mean, covariance))
+            self.hidden = normal(rng, mean, covariance, owner * machine.size + self.state)
 
     def steps(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each step's exact (sequence, state) chances, and (sequence, simulation, column) values.

@@ -280,7 +280,9 @@ class Mixture:
             if self.others.columns:
                 halves = self._halve(rng, state, large, lambda *_: True)
             else:
-                halves = {k: (tuning.halves(state.moments[k]), state.totals[:2]) for k in large}
+                halves = {
+                    int(k): (tuning.halves(state.moments[k]), state.totals[:2]) for k in large
+                }
             return _split(state, halves)._replace(rest=SETTLING if len(large) else 0)
         if state.rest > 1:
             return state._replace(rest=state.rest - 1)

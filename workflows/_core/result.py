@@ -204,17 +204,19 @@ class FitInParts(Fit[pd.DataFrame]):
     def _write_predictions(self, inputs: Any, output: Path, **options: Any) -> None:
         if not is_folder(output):
             return super()._write_predictions(inputs, output, **options)
-        client, own = options.pop("client", None), {"fill": True} if options.pop("fill", 0) else {}
+        client = options.pop("client", None)
+        own: dict[str, Any] = {"fill": True} if options.pop("fill", False) else {}
         with open_pool(options, client) as pool:
             readers, partitions = self._divide(inputs, Readers(pool))
             lean = self.tree.map_over_datasets(_without_rows)
-            write_parts(partial(type(self)(lean)._predict_part, **own), readers, partitions, output)
+            predict: Any = type(self)(lean)._predict_part
+            write_parts(partial(predict, **own), readers, partitions, output)
 
     @abc.abstractmethod
     def _divide(self, data: Any, readers: Readers) -> tuple[Readers, list[Any]]: ...
 
-    def _predict_part(self, partition: Any, **options: Any) -> tuple[pd.DataFrame, str | None]:
-        return self._predict(partition, Threads(1), **options), None
+    def _predict_part(self, partition: Any) -> tuple[pd.DataFrame, str | None]:
+        return self._predict(partition, Threads(1)), None
 
 
 def _without_rows(group: xr.Dataset) -> xr.Dataset:

@@ -74,12 +74,12 @@ def read_mixed(
     kept = [*numbers, *categorical, *counts]
     raw = reader.only(kept, {name: seen[name][0] for name in categorical})
     spelled = kept if kept == numbers else [*kept, repr((levels, counts))]
-    units, rows, digest = table.scale(
+    units, values, digest = table.scale(
         raw, len(kept), len(numbers), partial(content, spelled, reader.labels)
     )
     found = Kinds([name for name in names if name in kept], numbers, levels, counts, units)
     frequencies = [seen[name][1] for name in categorical], [seen[name] for name in counts]
-    return Mixed(found, reader.labels, rows, digest, *frequencies)
+    return Mixed(found, reader.labels, values, digest, *frequencies)
 
 
 def _candidates(

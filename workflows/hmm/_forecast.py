@@ -45,7 +45,7 @@ def forecast(
     first = each[0].values
     if symbolic:
         values = pd.DataFrame(dict(zip(columns, _likeliest(found, stored), strict=True)))
-        past = np.where(first >= 0, stored["symbol"][first], None)  # type: ignore[call-overload]
+        past = np.where(first >= 0, stored["symbol"][first], None)
     else:
         found = found * stored["spread"][:, None] + stored["center"][:, None]
         values = pd.DataFrame(found.reshape(rows, -1), columns=columns)

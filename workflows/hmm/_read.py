@@ -58,7 +58,7 @@ def read_training(data: Any, options: dict[str, Any], readers: Readers) -> Train
         raise InputError(
             f"--counts goes with gaussian emissions, and not with {options['emission']}"
         )
-    table, counts = open_table(data, options, options["sequence"], readers), []
+    table, counts = open_table(data, options, options["sequence"], readers), list[Frequencies]()
     every = table.named or choose_columns(table.sample, taken, numeric=False)
     if options["emission"] is None:
         numeric = options["counts"] or any(map(table.sample.looks_numeric, every))

@@ -25,6 +25,8 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
     After `fit` it has `labels_`, `n_clusters_`, and the whole `franchise.mixture.Fit` as `result_`.
     """
 
+    _text: np.ndarray  # (column,): whether it holds categories
+
     def __init__(
         self,
         *,

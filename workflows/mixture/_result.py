@@ -29,7 +29,7 @@ from franchise.models.discrete.conjugate import edges_of
 from franchise.models.simulating import choose
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.hdf5 import hdf5_file
-from franchise.pipeline.pools import Pool
+from franchise.pipeline.pools import Pool, Threads
 from franchise.pipeline.staging import Readers
 
 if TYPE_CHECKING:
@@ -75,6 +75,9 @@ class Fit(result.FitInParts):
             frame = with_cells(found, self._kinds, filled)
         added = ("component", "cluster", "certainty", "log_density")
         return with_columns(frame, **{n: getattr(predictions, n) for n in added})
+
+    def _predict_part(self, partition: Any, fill: bool = False) -> tuple[pd.DataFrame, None]:
+        return self._predict(partition, Threads(1), fill), None
 
     def impute(self, data: Any, size: int = 5, *, seed: int | None = None) -> list[pd.DataFrame]:
         """So many copies of the table, each with its empty cells drawn anew from the posterior."""

@@ -57,7 +57,7 @@ def _differences(profiles: pd.DataFrame) -> Figure:
     ).to_numpy()
     shown = np.sort(np.argsort(-np.abs(values).max(1), kind="stable")[:MOST_BARS])
     table = xr.DataArray(values[shown].clip(-3, 3), {"column": names[shown]}, ("column", "cluster"))
-    return heat_map(table, "standard deviations of all rows, up to 3")
+    return heat_map(table, "standard deviations")
 
 
 def _intervals(table: pd.DataFrame) -> Figure:
