@@ -4,17 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typing_extensions import TypedDict
 
 from franchise._core.job import Command, Output
-from franchise._formats.settings import option
+from franchise._core.options import ForecastOptions
 from franchise.pipeline.errors import InputError
-
-
-class ForecastOptions(TypedDict, total=False):
-    steps: Annotated[int, option("How many steps or epochs to forecast.", 10, ge=1, le=10_000)]
-    level: Annotated[float, option("The probability of each interval.", 0.9, ge=0.01, le=0.99)]
-    seed: Annotated[int, option("Of the simulations that the intervals come from.", 0, ge=0)]
 
 
 def forecast(

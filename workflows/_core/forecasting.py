@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
-from franchise._core.forecast_command import ForecastOptions
 from franchise._core.frames import led_by
+from franchise._core.options import ForecastOptions
 from franchise._core.report import figures
 from franchise._core.result import Fit
 from franchise._formats.collections import computed

@@ -51,6 +51,12 @@ class PredictOptions(ScoreOptions, total=False):
     fill: Annotated[bool, option("Also fill the empty cells, in their own columns.", False)]
 
 
+class ForecastOptions(TypedDict, total=False):
+    steps: Annotated[int, option("How many steps or epochs to forecast.", 10, ge=1, le=10_000)]
+    level: Annotated[float, option("The probability of each interval.", 0.9, ge=0.01, le=0.99)]
+    seed: Annotated[int, option("Of the simulations that the intervals come from.", 0, ge=0)]
+
+
 class ExportOptions(TypedDict, total=False):
     step: Annotated[
         float | None, option("Degrees between the cells of a grid. Default: 10.", ge=1, le=90)
