@@ -1,5 +1,6 @@
 """The images job beside Felzenszwalb and Huttenlocher's segmentation."""
 
+import functools
 import itertools
 import time
 from collections.abc import Iterator
@@ -16,9 +17,13 @@ import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise.images import _words
+from franchise.images._patches import Patches, read_patches
+from franchise.models.images.regions import Rule, grow, seatings
+from franchise.pipeline.staging import Readers
 
 FILES = sorted((m.SHARED / "data" / "images").glob("*.jpg"))
-LENGTHS, STRENGTHS = [(1, 2), (2, 4), (4, 8)], [1.0, 2.0]
+LENGTHS = (2, 4), (4, 8)
+RULES = [Rule(*x) for x in itertools.product([0.5, 0.7, 0.8, 0.9], [0, 0.5], [0.4, 1, 2])]
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -40,11 +45,21 @@ def measure(scratch: Path) -> Iterator[Row]:
 def cross_validated() -> float:
     """Every other image is a half. The fits never see the annotators' segments."""
     scores = []
-    for lengths, strength in itertools.product(LENGTHS, STRENGTHS):
+    for lengths in LENGTHS:
         with mock.patch.object(_words, "LENGTHS", lengths):
-            scores.append(in_process(strength=strength))
+            fit = franchise.images.fit(FILES, quiet=True)
+            images = read_patches(FILES, None, fit.settings, Readers()).values()
+        seats = [np.vstack(seatings(fit._draws, one.scene(1.0))) for one in images]
+        scores += [
+            agreement(list(map(cut_by, images, seats, [rule] * len(seats)))) for rule in RULES
+        ]
     first, second = np.reshape(scores, (len(scores), -1, 2)).mean(1).T
     return (first[second.argmax()] + second[first.argmax()]) / 2
+
+
+def cut_by(image: Patches, seats: np.ndarray, rule: Rule) -> np.ndarray:
+    areas = np.bincount(image.superpixel.ravel())
+    return grow(image.pairs, image.borders, areas, seats, rule)[image.superpixel]
 
 
 def in_process(**options: Any) -> np.ndarray:
@@ -55,6 +70,10 @@ def in_process(**options: Any) -> np.ndarray:
 def agreement(regions: list[np.ndarray]) -> np.ndarray:
     scores = []
     for file, found in zip(FILES, regions, strict=True):
-        truths = [imread(path) for path in file.parent.glob(f"{file.stem}_human*.png")]
-        scores.append(np.mean([ari(x[::4, ::4].ravel(), found[::4, ::4].ravel()) for x in truths]))
+        scores.append(np.mean([ari(x, found[::4, ::4].ravel()) for x in truths(file)]))
     return np.array(scores)
+
+
+@functools.cache
+def truths(file: Path) -> list[np.ndarray]:
+    return [imread(path)[::4, ::4].ravel() for path in file.parent.glob(f"{file.stem}_human*.png")]

@@ -77,3 +77,11 @@ def each_cached_kernel_has_one_signature():
         and kernel.stats.cache_path
         and len(kernel.signatures) > 1
     }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark in item.iter_markers("slow_except"):
+            if item.callspec.id not in mark.args:
+                item.add_marker(pytest.mark.slow)

@@ -22,7 +22,8 @@ def merged(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The moments, (image, dish) counts and word counts, after joining pairs that gain by it.
 
-    Words can only forbid a join: for small segments their prior alone would favor any.
+    Words can only forbid a join: for small segments their prior alone would favor any. With them
+    the seats' prior is left out too, since it would join segments that only place tells apart.
     """
     used = np.flatnonzero(counts.any(0))
     means = moments[used, 0, 1:] / moments[used, 0, :1]
@@ -33,7 +34,9 @@ def merged(
         own, seated, said, weight = (
             x[np.array(slots)].sum(0) for x in (moments, counts.T, words, mass[:, None])
         )
-        by_means = prior.log_evidence(own) + log_rising(weight, seated).sum(1)
+        by_means = prior.log_evidence(own)
+        if not vocabularies.sizes:
+            by_means += log_rising(weight, seated).sum(1)
         return np.array([by_means, vocabularies.log_evidence(said)])
 
     gain, by_words = score(first, second) - score(first) - score(second)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,22 @@ from franchise.models.images.neighbors import reseat
 from franchise.models.images.predictive import SegmentDraw
 
 SWEEPS = 60  # that seat an image under one draw, half of them to settle
-AGREEMENT = 0.5  # two regions are one if their border's sides share a segment so often
-SMALLNESS = 0.4  # is added to that share for a region of one superpixel, and less for a larger one
+COMPARED = 32  # samples of seats, over which two whole regions are compared
+
+
+class Rule(NamedTuple):
+    """Two neighboring regions are joined if their score reaches `least`.
+
+    The score is the share of their border whose two sides have one segment, or in the part
+    `as_wholes` how alike their segments are in all. A bonus for a small region is added.
+    """
+
+    least: float
+    as_wholes: float
+    smallness: float  # the bonus of one superpixel, which falls with the root of the size
+
+
+BY_BORDERS, BY_WHOLES = Rule(0.5, 0.0, 0.4), Rule(0.9, 0.5, 2.0)
 
 
 def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
@@ -27,37 +42,50 @@ def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
 
 
 def grow(
-    pairs: np.ndarray, borders: np.ndarray, areas: np.ndarray, seats: np.ndarray
+    pairs: np.ndarray, borders: np.ndarray, areas: np.ndarray, seats: np.ndarray, rule: Rule
 ) -> np.ndarray:
-    """Each superpixel's region, largest first, by average linkage over samples of seats."""
+    """Each superpixel's region, largest first, from samples of seats. The best pair joins first."""
     agreement = (seats[:, pairs[:, 0]] == seats[:, pairs[:, 1]]).mean(0)
     links: list[dict[int, np.ndarray]] = [{} for _ in areas]  # agreeing border, and all border
     for (a, b), link in zip(pairs.tolist(), np.c_[agreement * borders, borders], strict=True):
         links[a][b] = links[b][a] = link
     region, sizes = np.arange(len(areas)), areas / areas.mean()
 
-    def ranked(a: int, b: int) -> tuple[float, int, int]:
-        agreeing, border = links[a][b]
-        return -agreeing / border - SMALLNESS / min(sizes[a], sizes[b]) ** 0.5, a, b
+    roots, joins = _root_shares(seats), np.zeros(len(areas), int)
+    queue: list[tuple[float, int, int, int]] = []
 
-    queue = sorted(ranked(a, b) for a, b in pairs.tolist())
-    while queue and -queue[0][0] >= AGREEMENT:
-        _, a, b = entry = heapq.heappop(queue)
-        if b in links[a] and entry == ranked(a, b):
+    def offer(a: int, others: list[int]) -> None:
+        agreeing, border = np.reshape([links[a][b] for b in others], (-1, 2)).T
+        scores = (1 - rule.as_wholes) * agreeing / border + rule.as_wholes * (
+            roots[others] @ roots[a]
+        )
+        scores += rule.smallness / np.minimum(sizes[a], sizes[others]) ** 0.5
+        for at in np.flatnonzero(scores >= rule.least):
+            heapq.heappush(queue, (-scores[at], a, others[at], joins[a] + joins[others[at]]))
+
+    for a, own in enumerate(links):
+        offer(a, [b for b in own if b > a])
+    while queue:
+        _, a, b, then = heapq.heappop(queue)
+        if b in links[a] and then == joins[a] + joins[b]:  # or one of them has grown since
             a, b = (a, b) if sizes[a] > sizes[b] else (b, a)
-            region[region == b], sizes[a] = a, sizes[a] + sizes[b]
-            for other in _join(links, a, b):
-                heapq.heappush(queue, ranked(a, other))
-        elif b in links[a] and entry < ranked(a, b):  # one of them has grown since
-            heapq.heappush(queue, ranked(a, b))
+            roots[a] = np.average(roots[[a, b]] ** 2, 0, sizes[[a, b]]) ** 0.5
+            region[region == b], sizes[a], joins[a] = a, sizes[a] + sizes[b], joins[a] + 1
+            _join(links, a, b)
+            offer(a, list(links[a]))
     return np.argsort(np.argsort(-np.bincount(region, areas, len(areas)), kind="stable"))[region]
 
 
-def _join(links: list[dict[int, np.ndarray]], kept: int, gone: int) -> list[int]:
-    """Return the neighbors whose link has changed."""
+def _root_shares(seats: np.ndarray) -> np.ndarray:
+    """(superpixel, segment of a sample). The product of two rows is Bhattacharyya's overlap."""
+    some = seats[:: max(len(seats) // COMPARED, 1)]
+    seated = np.hstack([one[:, None] == np.unique(one) for one in some])
+    return seated / np.float32(len(some) ** 0.5)
+
+
+def _join(links: list[dict[int, np.ndarray]], kept: int, gone: int) -> None:
     moved, links[gone] = links[gone], {}
     del moved[kept], links[kept][gone]
     for other, link in moved.items():
         del links[other][gone]
         links[kept][other] = links[other][kept] = links[kept].get(other, 0) + link
-    return list(moved)

@@ -91,7 +91,9 @@ def test_an_interrupted_fit_resumes_though_the_defaults_have_changed(
 
 
 # The other two's checksums in format 1 depend on the machine and on zlib.
-@pytest.mark.parametrize("case", sorted(set(COMMANDS) - {"images", "haplotypes"}))
+@pytest.mark.parametrize(
+    "case", sorted({x.name for x in HERE.glob("1/fits/*")} - {"images", "haplotypes"})
+)
 def test_format_1_knows_its_input_when_it_is_saved_another_way(case, cli):
     command, _ = thaw("1", case)
     data = Path(command[2])

@@ -14,6 +14,7 @@ from franchise.images._pixels import ImageSource
 from franchise.pipeline.errors import InputError
 
 MOST_CHANNELS, PRINCIPAL_AXES, MOST_AXES = 4096, 32, 8
+ROUGHEST = 1.0  # a correlation of 0.5 between neighbors. Axes of noise would favor large segments
 NEIGHBOR_VARIANCE = 1.0  # of the difference between two neighbors, along each axis
 
 
@@ -37,7 +38,8 @@ class Projection(NamedTuple):
         whitening = scale[:, None] * axes[:, kept] / variances[kept] ** 0.5
         steps = (one - other) @ whitening
         roughness, turn = np.linalg.eigh(steps.T @ steps / len(steps))
-        axes = (whitening @ turn * (NEIGHBOR_VARIANCE / roughness.clip(1e-3)) ** 0.5)[:, :MOST_AXES]
+        axes = whitening @ turn * (NEIGHBOR_VARIANCE / roughness.clip(1e-3)) ** 0.5
+        axes = axes[:, : np.clip(np.count_nonzero(roughness < ROUGHEST), 1, MOST_AXES)]
         return cls(center, axes * np.sign(axes[np.abs(axes).argmax(0), range(axes.shape[1])]))
 
     def apply(self, means: np.ndarray) -> np.ndarray:

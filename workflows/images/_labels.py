@@ -51,7 +51,9 @@ def label_all(
 def _label(draws: Sequence[SegmentDraw], patches: Patches, strength: float) -> Labels:
     seats = regions.seatings(draws, patches.scene(strength))
     areas = np.bincount(patches.superpixel.ravel())
-    region = regions.grow(patches.pairs, patches.borders, areas, seats.reshape(-1, len(areas)))
+    rule = regions.BY_WHOLES if patches.words.shape[1] else regions.BY_BORDERS
+    samples = seats.reshape(-1, len(areas))
+    region = regions.grow(patches.pairs, patches.borders, areas, samples, rule)
     votes = np.zeros((region.max() + 1, len(draws[0].means.mass)))
     np.add.at(votes, (np.broadcast_to(region, seats[0].shape), seats[0]), areas)
     segment = votes.argmax(1).astype(np.uint16)

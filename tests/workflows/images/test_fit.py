@@ -116,7 +116,7 @@ def test_features_by_pixel_or_by_patch_find_what_the_picture_does_not_show(cli):
     options = "--superpixels=150", "--chains=2", "--features=own"
     assert cli("fit", "images", "a.png", "b.png", *options, "-o", "fit.nc").status == 0
     assert cli("predict", "fit.nc", "b.png", "a.png", "--features=own", "-o", "new").status == 0
-    assert all(ari(truth.ravel(), read(f"new/{name}.png").ravel()) > 0.75 for name in "ab")
+    assert min(ari(truth.ravel(), read(f"new/{name}.png").ravel()) for name in "ab") > 0.75
     assert -15 < float(cli("score", "fit.nc", "a.png").out) < 0
     assert cli("predict", "fit.nc", "a.png", "-o", "x").refused("need theirs")
     np.save("few.npy", features_of(truth, 5))
