@@ -14,5 +14,6 @@ def test_each_toy_has_a_finite_truth_and_a_bug_to_plant(name, monkeypatch):
     assert np.isfinite(toy.truth).all()
 
 
+@pytest.mark.slow
 def test_calibration_fails_without_the_autoregressive_likelihood():
     assert calibrate("`hmm`, autoregressive", 2, "likelihood", 30)[1] < 0.01

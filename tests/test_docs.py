@@ -19,6 +19,7 @@ QUEUED = "clusters"  # needs a scheduler; tests/workflows/batch has its commands
 WITH_CODE = [p for p in PAGES if BLOCK.search(p.read_text("utf-8")) and p.stem != QUEUED]
 
 
+@pytest.mark.slow_except("README", "mixture", "python")
 @pytest.mark.filterwarnings("ignore::franchise.InputWarning")
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
 def test_a_pages_commands_run(page, cli, examples, monkeypatch):

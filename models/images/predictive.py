@@ -1,5 +1,6 @@
 """What a kept draw says of an image's superpixels."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ class SegmentDraw(NamedTuple):
     word_logs: np.ndarray  # (word, segment)
 
     @classmethod
-    def of(cls, stored: dict[str, Any], vocabularies: Vocabularies) -> "SegmentDraw":
+    def of(cls, stored: Mapping[str, Any], vocabularies: Vocabularies) -> "SegmentDraw":
         means = Draw(*(stored[name] for name in Draw._fields))
         counts = stored.get("word_count", np.zeros((len(means.mass), 0)))
         return cls(means, np.ascontiguousarray(vocabularies.mean_logs(counts).T, np.float32))

@@ -63,7 +63,9 @@ class Conditional:
         for d, (draw, link) in enumerate(zip(draws, self.links, strict=True)):
             logs = sum(w.residue[c] + w.left[c, a] + w.right[c, b] for w in (draw[2], link.weights))
             shared[d] = np.exp(logs, dtype=float)
-            for residue in np.unique(c) if draw.customers else ():
+            if draw.customers is None:
+                continue
+            for residue in np.unique(c):
                 rows = c == residue
                 counts = draw.customers.of_type(residue, *link.weights.left.shape[1:])
                 counts = counts[a[rows], b[rows]]
@@ -174,7 +176,7 @@ def _mix(
     """Add to (row, region, value) the weighted sums of (row, value, dish)."""
     weights = np.empty(values.shape[2])
     for row, m in np.ndindex(out.shape[:2]):
-        region, count = regions[row, m], 1 + (forms[row, 0] != forms[row, 1])
+        region, count = int(regions[row, m]), 1 + (forms[row, 0] != forms[row, 1])
         share = 1 - chances.second[region] * (count - 1)
         for form in range(count):
             _weigh(chances, draw, forms[row, form], region, weights)

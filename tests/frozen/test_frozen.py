@@ -68,6 +68,7 @@ def test_a_stored_result_scores_as_it_did_and_extends(version, case, cli):
     assert after[list(before)].isel(draw=slice(FINISHED_DRAWS)).equals(before)
 
 
+@pytest.mark.slow_except("1-topics", "1-mixture")
 @every_fit
 def test_an_interrupted_fit_resumes_though_the_defaults_have_changed(
     version, case, cli, monkeypatch
@@ -90,6 +91,7 @@ def test_an_interrupted_fit_resumes_though_the_defaults_have_changed(
     assert then.items() <= franchise.load("interrupted.nc").settings.items()
 
 
+@pytest.mark.slow_except("mixture", "topics")
 # The other two's checksums in format 1 depend on the machine and on zlib.
 @pytest.mark.parametrize(
     "case", sorted({x.name for x in HERE.glob("1/fits/*")} - {"images", "haplotypes"})
@@ -104,6 +106,7 @@ def test_format_1_knows_its_input_when_it_is_saved_another_way(case, cli):
     assert cli(*command, f"--draws={FINISHED_DRAWS}", "-o", "finished.nc").refused("other input")
 
 
+@pytest.mark.slow_except("1-mixture", "5-topics")
 @pytest.mark.parametrize("case", COMMANDS)
 @pytest.mark.parametrize("tune", [0, 1, 5])
 def test_no_checkpoint_names_a_class(case, tune, cli):

@@ -37,12 +37,14 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_cache_follows_helpers_and_processors(run, tmp_path):
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
     run(2, NUMBA_CPU_NAME="generic")
     assert len(list((tmp_path / "cache").rglob("kernel.run*.nbi"))) == 3
 
 
+@pytest.mark.slow
 def test_a_full_or_damaged_cache_only_costs_time(run, tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
     assert run(1, full) == [b"1", b"0"]

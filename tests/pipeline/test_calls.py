@@ -49,6 +49,7 @@ def troubled(part, trouble, shard):
     return part._replace(model=type("Troubled", (type(part.model),), methods)())
 
 
+@pytest.mark.slow_except("tree")
 @BOTH
 def test_an_error_on_another_worker_is_raised_as_itself(client, part):
     with pytest.raises(ZeroDivisionError):
@@ -79,6 +80,7 @@ def ready(client):
     return Cluster(ClusterShare(client), 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "shard"),
     [(ring_part(7), 6), pytest.param(toy_part(7), 0, marks=pytest.mark.slow)],
@@ -107,6 +109,7 @@ def test_a_slow_round_is_not_taken_for_a_frozen_worker(client, impatient, tmp_pa
     assert "worker" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_worker_killed_inside_the_tree_and_the_ring_changes_nothing(tmp_path, tmp_path_factory):
     def die_once():
         if not (tmp_path / "died").exists():

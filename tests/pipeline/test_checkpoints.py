@@ -64,6 +64,7 @@ class Fickle(Threads):
         return values
 
 
+@pytest.mark.slow_except("True")
 @pytest.mark.parametrize("shared_disk", [True, False])
 def test_losses_and_arrivals_change_nothing(checkpoint, shared_disk, monkeypatch):
     monkeypatch.setattr(sampling, "SHORT_ROUND", 0)
@@ -73,6 +74,7 @@ def test_losses_and_arrivals_change_nothing(checkpoint, shared_disk, monkeypatch
     assert pool.losses > 3
 
 
+@pytest.mark.slow
 def test_work_that_always_loses_its_worker_ends_with_a_message(checkpoint):
     with pytest.raises(ClusterError, match="30 times in a row"):
         list(sample(PARTS, PLAN, Fickle(1), None, checkpoint))
@@ -89,6 +91,7 @@ def test_short_rounds_on_a_cluster_keep_whole_chains_on_workers(checkpoint):
     }
 
 
+@pytest.mark.slow_except("15-SystemExit")
 @pytest.mark.parametrize(
     ("number", "ending"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
 )
@@ -180,6 +183,7 @@ def test_a_flipped_bit_is_never_read_as_another_state():
     assert refused > values.nbytes
 
 
+@pytest.mark.slow
 def test_tuning_that_doubles_is_not_disturbed_by_lost_workers(checkpoint):
     parts, plan = [Part(Climbing(25), [0, 1, 2])], Plan(tune=16, draws=3, most_tune=128)
     found = list(sample(parts, plan, Fickle(0.02), None, checkpoint))

@@ -66,6 +66,7 @@ def same(found, expected):
     return True
 
 
+@pytest.mark.slow_except("topics")
 @each_case
 def test_workers_read_and_write_their_own_parts(
     job, options, table, folder, client, tmp_path, monkeypatch
@@ -85,6 +86,7 @@ def test_workers_read_and_write_their_own_parts(
     assert len(list(tmp_path.glob("a.zarr/summary/*/c/2"))) >= 2
 
 
+@pytest.mark.slow_except("mixture")
 @each_case
 def test_a_dask_frame_with_an_empty_partition_goes_to_netcdf_in_chunks(
     job, options, table, tmp_path, monkeypatch
@@ -97,6 +99,7 @@ def test_a_dask_frame_with_an_empty_partition_goes_to_netcdf_in_chunks(
     assert same(fit(frame, output=tmp_path / "a.nc", **options, **SHORT), whole)
 
 
+@pytest.mark.slow_except("steps")
 @each_case
 def test_small_pieces_change_no_row_and_no_total(job, options, table, monkeypatch):
     fit = getattr(franchise, job).fit
@@ -106,6 +109,7 @@ def test_small_pieces_change_no_row_and_no_total(job, options, table, monkeypatc
     xr.testing.assert_allclose(fit(table, **options, **SHORT).tree["summary"].to_dataset(), whole)
 
 
+@pytest.mark.slow
 def test_dask_arrays_and_bags_are_taken_on_a_cluster_and_by_any_job(table, client):
     values, texts = table[["x", "y"]].to_numpy(), table["text"].tolist()
     for job, whole, lazy in [
@@ -118,6 +122,7 @@ def test_dask_arrays_and_bags_are_taken_on_a_cluster_and_by_any_job(table, clien
     assert expected.predict(lazy).equals(expected.predict(whole))
 
 
+@pytest.mark.slow_except("topics")
 @each_case
 def test_a_folder_of_predictions_has_the_rows_of_one_table(
     job, options, table, folder, client, tmp_path

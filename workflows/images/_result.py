@@ -87,7 +87,9 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
             )
         images = read_patches(data, features, self.settings, Readers(pool))
         if features is not None:
-            projection = Projection(stored["feature_center"].values, stored["feature_axes"].values)
+            projection = Projection(
+                *(np.asarray(stored[f"feature_{x}"]) for x in ("center", "axes"))
+            )
             check_channels(images, len(projection.center), "the fit's have")
             images = projected(images, projection)
         labeled = label_all(self._draws, self.settings["strength"], images.values(), pool)

@@ -51,6 +51,7 @@ def enumeration_error(shards, sweeps=4000):
     return frequency_error(np.diff(across, axis=0) @ [2, 1], exact)
 
 
+@pytest.mark.slow_except("3")
 @pytest.mark.parametrize("shards", [1, 3])
 def test_phases_have_their_enumerated_posterior(shards):
     assert enumeration_error(shards) < LIMIT
@@ -128,11 +129,13 @@ def geweke_error(shards, populations, steps=3000):
     return geweke(lambda rng: prior(rng, populations), step, measure, steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shards", "populations"), [(1, 1), (1, 2), (3, 2)])
 def test_the_sampler_passes_a_geweke_test_with_everything_learned(shards, populations):
     assert geweke_error(shards, populations) < LIMIT
 
 
+@pytest.mark.slow
 def test_the_geweke_test_catches_a_table_for_every_customer(monkeypatch):
     monkeypatch.setattr(hierarchy, "table_counts", lambda rng, customers, mass: customers)
     assert geweke_error(1, 2, 1500) > LIMIT

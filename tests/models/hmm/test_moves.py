@@ -133,18 +133,21 @@ def forget_the_proposal(monkeypatch):
     monkeypatch.setattr(splitting, "split_or_merge", splitting.split_or_merge.py_func)
 
 
+@pytest.mark.slow_except("4000-gaussian")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("steps", [4_000, slow(60_000)])
 def test_splits_and_merges_alone_give_the_posterior(kind, steps):
     assert kernel_error(kind, by_splits, steps, learned=False) < LIMIT
 
 
+@pytest.mark.slow_except("4000-gaussian")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("steps", [4_000, slow(60_000)])
 def test_windows_alone_give_the_posterior(kind, steps):
     assert kernel_error(kind, by_windows, steps, learned=True) < LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "shards", "sweeps", "effort"),
     [

@@ -49,6 +49,7 @@ def dishes_of(kind):
     return Gaussians(COEFFICIENTS[:, : 1 if kind == "gaussian" else 3], COVARIANCE)
 
 
+@pytest.mark.slow_except("gaussian-3")
 @pytest.mark.parametrize(
     ("kind", "shards"),
     [("gaussian", 1), ("gaussian", 3), ("autoregressive", 2), ("state-space", 3)],

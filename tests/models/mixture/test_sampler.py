@@ -89,6 +89,7 @@ def sampler_error(grouped, shards, small, patch, sweeps=1_200, mixed=False):
     )
 
 
+@pytest.mark.slow_except("False-3-4")
 @pytest.mark.parametrize(
     ("grouped", "shards", "small"), [(False, 1, 3), (False, 3, 4), (True, 2, 3)]
 )
@@ -141,6 +142,7 @@ def parcel_error(move, grouped, gamma, monkeypatch, mixed=False, expected=None):
 MOVES, STICKS = ("reseat", "split_and_merge"), np.array([0.5, 0.3, 0.2])
 
 
+@pytest.mark.slow_except("reseat-False")
 @pytest.mark.parametrize(
     ("move", "grouped"), [("reseat", False), ("split_and_merge", False), ("split_and_merge", True)]
 )
@@ -151,6 +153,7 @@ def test_each_move_alone_reaches_that_posterior_and_a_wrong_prior_does_not(
     assert parcel_error(move, grouped, 2 * GAMMA, monkeypatch) > LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("move", MOVES)
 def test_each_move_alone_heeds_categories_and_counts(move, monkeypatch):
     assert parcel_error(move, False, GAMMA, monkeypatch, mixed=True) < LIMIT
@@ -196,6 +199,7 @@ def test_the_whole_sampler_passes_a_geweke_test_with_no_numbers(shards, monkeypa
     assert geweke(prior, step, measure, 10_000) < LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("grouped", "shards"), [(False, 2), (True, 1)])
 def test_the_whole_sampler_passes_a_geweke_test_with_empty_cells(grouped, shards):
     levels = Hierarchy(Concentration(3, 1) if grouped else None, Concentration(4, 1))

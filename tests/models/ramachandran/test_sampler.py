@@ -103,11 +103,13 @@ def weights_geweke(name, steps):
     return geweke(prior, step, measure_weights, steps)
 
 
+@pytest.mark.slow_except("joint")
 @pytest.mark.parametrize("name", HIERARCHIES)
 def test_the_weights_pass_a_geweke_test(name):
     assert weights_geweke(name, 6000) < LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "module"), [("joint", joint), ("nested", nested)])
 def test_the_geweke_test_catches_a_wrong_table_count(name, module, monkeypatch):
     def doubled(rng, customers, mass):
@@ -140,6 +142,7 @@ def test_idle_factors_may_wait_until_their_stiffness_changes():
     assert factors_geweke(joint.draw_factors) < LIMIT
 
 
+@pytest.mark.slow
 def test_the_geweke_test_catches_idle_factors_that_stay_behind_their_stiffness(monkeypatch):
     def fill_busy(rng, s, counts, exposure, least, out, fill=joint._fill_gamma.py_func):
         fill(rng, s, counts, exposure, 0.5, out)
@@ -149,6 +152,7 @@ def test_the_geweke_test_catches_idle_factors_that_stay_behind_their_stiffness(m
     assert factors_geweke(joint.draw_factors.py_func) > LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shard_count", [1, 3])
 def test_the_whole_sampler_passes_a_geweke_test(shard_count):
     def prior(rng):
@@ -180,6 +184,7 @@ def test_the_whole_sampler_passes_a_geweke_test(shard_count):
     assert geweke(prior, step, measure, 3000) < LIMIT
 
 
+@pytest.mark.slow_except("joint-3")
 @pytest.mark.parametrize(("name", "shard_count"), [("joint", 1), ("joint", 3), ("nested", 2)])
 def test_partitions_of_three_residues_match_the_enumerated_posterior(name, shard_count):
     """Each seating's chance and each table's evidence are plain means over the prior."""

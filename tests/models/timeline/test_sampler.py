@@ -90,6 +90,7 @@ def sampled_tracks(drift, decay, runs=([0, 1, 3],), sweeps=1_200):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [4, 0])
 def test_the_limits_are_one_mixture_and_independent_ones(window):
     def dirichlet_process(labels):
@@ -115,6 +116,7 @@ def test_tracks_have_their_enumerated_posterior_but_not_if_later_epochs_are_igno
     assert frequency_error(sampled_tracks(1.0, decay, sweeps=300), exact) > LIMIT
 
 
+@pytest.mark.slow
 def test_topics_have_their_enumerated_posterior():
     counts, decay = sparse.csr_array(COUNTS), decays(2, 1.5)
     dishes = KnownThemes(np.full(3, 1 / 3), COUNTS.sum(1), counts, 4.0, 0.7)

@@ -84,6 +84,7 @@ def enumeration_error(count, sweeps=5000, group=None):
     return frequency_error(seen, exact)
 
 
+@pytest.mark.slow_except("3")
 @pytest.mark.parametrize("shards", [1, 2, 3])
 def test_partitions_of_tokens_have_their_enumerated_posterior(shards):
     assert enumeration_error(shards) < LIMIT
@@ -166,11 +167,13 @@ def geweke_error(shards, steps=3000, grouped=False):
     return geweke(prior, step, measure, steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shards", [1, 2])
 def test_the_sampler_passes_a_geweke_test_with_every_concentration_learned(shards):
     assert geweke_error(shards) < LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shards", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_group_weights_pass_a_geweke_test(shards):
     assert geweke_error(shards, 2000, grouped=True) < LIMIT
@@ -182,6 +185,7 @@ def test_the_geweke_test_catches_groups_that_pass_on_all_their_customers(monkeyp
     assert geweke_error(2, 1000, grouped=True) > LIMIT
 
 
+@pytest.mark.slow
 def test_the_geweke_test_catches_one_table_for_each_dish(monkeypatch):
     def wrong(rng, tokens, lists, mass, alpha):
         exposure = hierarchy._total_exposure(rng, alpha, tokens.length)

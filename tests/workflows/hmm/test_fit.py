@@ -14,6 +14,7 @@ def path_of(fit):
     return fit.tree["summary"]["row_state"].to_numpy()
 
 
+@pytest.mark.slow_except("3")
 @pytest.mark.parametrize("states", [3, 30])
 def test_planted_states_are_found_and_simulated(states):
     truth, values = gaussian_chain(states, 6_000)
@@ -25,6 +26,7 @@ def test_planted_states_are_found_and_simulated(states):
     assert fit.score(fit.sample(5_000, seed=0)) == pytest.approx(fit.score(values), abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [1, 16])
 def test_the_count_does_not_depend_on_the_start(first):
     values = gaussian_chain(6, 3_000)[1]
@@ -32,6 +34,7 @@ def test_the_count_does_not_depend_on_the_start(first):
     assert (np.bincount(path_of(fit)) > 0.01 * len(values)).sum() == 6  # a few steps may stray
 
 
+@pytest.mark.slow
 def test_a_hidden_continuous_state_sees_through_noise():
     truth, values = switching_dynamics(2_000)
     plain, hidden = (
@@ -42,6 +45,7 @@ def test_a_hidden_continuous_state_sees_through_noise():
     assert hidden.score(values) > plain.score(values)
 
 
+@pytest.mark.slow_except("gaussian")
 @pytest.mark.parametrize("emission", EMISSIONS)
 def test_ragged_sequences_with_empty_cells_give_one_result_anywhere(emission, client):
     rng = np.random.default_rng(0)

@@ -29,6 +29,7 @@ def clusters(fit):
     return fit.tree["summary"]["row_cluster"].to_numpy()
 
 
+@pytest.mark.slow
 def test_the_penguins_species_are_found_in_any_units_and_order(penguins, fit):
     assert ari(penguins["species"], clusters(fit)) >= 0.93
     other = (penguins[SIZES] * [1e-3, 25.4, -1, 1e6] + 7).sample(frac=1, random_state=0)
@@ -37,6 +38,7 @@ def test_the_penguins_species_are_found_in_any_units_and_order(penguins, fit):
     assert again.score(other) == pytest.approx(fit.score(penguins) - np.log(25.4e3), abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_example_runs_through_every_command(cli, examples, penguins):
     table = examples / "penguins.csv"
     ran = cli("fit", "mixture", table, "--group", "Island", "--draws", 50, "-o", "fit.nc")
@@ -71,6 +73,7 @@ def test_a_row_is_judged_alike_alone_and_its_density_integrates_to_one(penguins,
     assert np.allclose(drawn[SIZES].mean(), penguins[SIZES].mean(), rtol=0.02)
 
 
+@pytest.mark.slow
 def test_a_skewed_cluster_is_one_cluster_of_several_components():
     rng = np.random.default_rng(0)
     values = np.r_[rng.gamma(2, size=(3000, 2)), rng.normal(15, size=(1000, 2))]
@@ -79,6 +82,7 @@ def test_a_skewed_cluster_is_one_cluster_of_several_components():
     assert found.tree["summary"].sizes["component"] > 2
 
 
+@pytest.mark.slow
 def test_twenty_planted_clusters_are_found_among_many_rows():
     rng = np.random.default_rng(0)
     truth = rng.integers(20, size=60_000)
@@ -88,6 +92,7 @@ def test_twenty_planted_clusters_are_found_among_many_rows():
     assert ari(truth, clusters(found)) > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [1, 32])
 def test_the_count_does_not_depend_on_the_start(first):
     _, values = gaussian_clusters(6, 20_000, 4)  # two of them overlap

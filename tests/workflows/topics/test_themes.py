@@ -23,13 +23,15 @@ def test_each_planted_subject_is_a_theme_that_the_chains_agree_on(fit, texts, th
         assert set(fit.top_words(theme=row.theme, count=6)["word"]) == set(themes[subject])
 
 
-def test_another_number_of_themes_is_what_a_fit_with_that_number_gives(texts, monkeypatch):
+def test_another_number_of_themes_is_what_a_fit_with_that_number_gives(
+    texts, monkeypatch, tmp_path
+):
     """Only some of the documents make them, and those are read back in several pieces."""
     monkeypatch.setattr(_sample, "MOST_DOCUMENTS", 100)
     monkeypatch.setattr(_sample, "rows_in_piece", lambda _: 40)
     two, three = (franchise.topics.fit(texts, themes=n, **QUICK) for n in (2, 3))
-    two.themes(3).save("three.nc")
-    again = franchise.load("three.nc")
+    two.themes(3).save(tmp_path / "three.nc")
+    again = franchise.load(tmp_path / "three.nc")
     xr.testing.assert_allclose(*(x.tree["summary"].to_dataset() for x in (again, three)))
     assert (two.settings["themes"], again.settings["themes"]) == (2, 3)
 
