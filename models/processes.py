@@ -16,9 +16,21 @@ class Franchise(NamedTuple):
 
 
 def stick_breaking(concentration: float, size: int, *, seed: Seed = None) -> np.ndarray:
-    """The first `size` weights of a Dirichlet process. The rest of the stick is 1 minus their sum.
+    """Draw the weights of a Dirichlet process.
 
     Each weight is a Beta(1, concentration) share of what those before it left.
+
+    Args:
+        concentration: A larger one gives more and smaller weights.
+        size: How many weights to draw.
+        seed: The same seed gives the same draws.
+
+    Returns:
+        The first `size` weights. The rest of the stick is 1 minus their sum.
+
+    Example:
+        >>> franchise.models.stick_breaking(2.0, 10, seed=0).shape
+        (10,)
     """
     check(concentration, size)
     log_kept = -np.random.default_rng(seed).standard_exponential(size) / concentration
@@ -26,10 +38,21 @@ def stick_breaking(concentration: float, size: int, *, seed: Seed = None) -> np.
 
 
 def chinese_restaurant(concentration: float, customers: int, *, seed: Seed = None) -> np.ndarray:
-    """Each customer's table. Tables are numbered from 0 as they open.
+    """Seat the customers of one restaurant.
 
-    Customer i opens one with probability concentration / (concentration + i), and otherwise
+    Customer i opens a table with probability concentration / (concentration + i), and otherwise
     joins an earlier customer chosen at random.
+
+    Args:
+        concentration: A larger one gives more tables.
+        customers: How many there are.
+        seed: The same seed gives the same draws.
+
+    Returns:
+        Each customer's table. Tables are numbered from 0 as they open.
+
+    Example:
+        >>> tables = franchise.models.chinese_restaurant(2.0, 100, seed=0)
     """
     check(concentration, customers)
     arrival = np.arange(customers)
@@ -44,9 +67,21 @@ def chinese_restaurant(concentration: float, customers: int, *, seed: Seed = Non
 def chinese_restaurant_franchise(
     alpha: float, gamma: float, customers: Sequence[int], *, seed: Seed = None
 ) -> Franchise:
-    """Seat each restaurant's customers with concentration `alpha`, and give its tables dishes.
+    """Seat the customers of several restaurants, and give their tables dishes from one menu.
 
-    The tables of all restaurants are the customers of one more, whose concentration is `gamma`.
+    The tables of all restaurants are the customers of one more, whose tables are the dishes.
+
+    Args:
+        alpha: The concentration of each restaurant.
+        gamma: The concentration of the menu.
+        customers: How many each restaurant has.
+        seed: The same seed gives the same draws.
+
+    Returns:
+        `tables` and `dishes`. Each has an array for each restaurant, over its customers.
+
+    Example:
+        >>> tables, dishes = franchise.models.chinese_restaurant_franchise(1.0, 3.0, [50, 80])
     """
     rng = np.random.default_rng(seed)
     tables = [chinese_restaurant(alpha, size, seed=rng) for size in customers]

@@ -1,8 +1,11 @@
 """Hierarchical Bayesian nonparametrics for grouped data, on Dask.
 
->>> fit = franchise.ramachandran.fit("angles.csv", seed=1)  # doctest: +SKIP
->>> fit.save("rama.nc")  # doctest: +SKIP
->>> franchise.load("rama.nc").predict("new.csv")  # doctest: +SKIP
+Each job has a function `fit`, and `load` opens what it wrote. The examples in these docstrings run
+in the source's folder `examples`, after `import franchise`. A method's example goes on from that of
+its class.
+
+>>> fit = franchise.mixture.fit("penguins.csv", output="clusters.nc")
+>>> table = franchise.load("clusters.nc").predict("penguins.csv")
 """
 
 from typing import TYPE_CHECKING

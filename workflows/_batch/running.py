@@ -48,7 +48,22 @@ def run(
     quiet: bool = False,
     **placement: Unpack[Placement],
 ) -> Status:
-    """Do a job file's unfinished steps here. One that fails does not stop the others."""
+    """Do a job file's unfinished steps here. One that fails does not stop the others.
+
+    Args:
+        job_file: The TOML file.
+        client: A Dask client, whose cluster does the work.
+        overwrite: Replace results that were made from other input or settings.
+        quiet: Show no progress.
+        **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+    Returns:
+        How the job and each of its steps ended.
+
+    Example:
+        >>> franchise.run("compare.toml").state
+        'done'
+    """
     from franchise._core.placement import open_cluster
 
     file = read_checked(job_file)

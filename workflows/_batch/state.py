@@ -58,7 +58,20 @@ class StepStatus(NamedTuple):
 
 
 class Status(NamedTuple):
-    """How far a job file has got. A job that was canceled or killed has failed."""
+    """How far a job file has got, as `run` and `status` return it.
+
+    Args:
+        state: "pending", "running", "done" or "failed". A job that was canceled or killed has
+            failed.
+        id: The scheduler's id, if the job was submitted.
+        log: The path of a submitted job's log.
+        steps: For each step, its `command`, `output`, `state`, `score`, `error` and progress.
+        error: Why the job was cut short, if it was.
+
+    Example:
+        >>> franchise.status("compare.toml").steps[0].command
+        'fit'
+    """
 
     state: Phase
     id: str | None  # the scheduler's, if it was submitted
@@ -174,7 +187,19 @@ class State:
 
 
 def status(job_file: str | os.PathLike[str], *, wait: bool = False) -> Status:
-    """How far a job file has got. With `wait`, return once it is neither queued nor running."""
+    """Find out how far a job file has got.
+
+    Args:
+        job_file: The TOML file.
+        wait: Return only once the job is neither queued nor running.
+
+    Returns:
+        The state of the job and of each step.
+
+    Example:
+        >>> len(franchise.status("compare.toml").steps)
+        6
+    """
     file = read_job_file(job_file)
     state, pause = State(file.path), 0.5
     while (alive := state.queued() or ("running" if state.held() else None)) and wait:

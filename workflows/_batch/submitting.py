@@ -35,9 +35,22 @@ def submit(
     overwrite: bool = False,
     **placement: Unpack[Placement],
 ) -> str:
-    """Queue a job file's driver on the profile `cluster`, and return the scheduler's id for it.
+    """Put a job file in a scheduler's queue.
 
-    It starts once the job `after` has succeeded. With `wait`, return when it has ended.
+    Args:
+        job_file: The TOML file.
+        after: The id of a job that must succeed first.
+        wait: Return only when the job has ended.
+        overwrite: Replace results that were made from other input or settings.
+        **placement: `cluster` is the profile, and `workers` overrides its number of workers.
+
+    Returns:
+        The scheduler's id for the job.
+
+    Example:
+        >>> job = franchise.submit("compare.toml", cluster="local", workers=1)
+        >>> franchise.cancel("compare.toml")
+        True
     """
     after = None if after is None else str(after)
     file, profile, script = prepare(job_file, after, overwrite, dict(placement))
@@ -89,7 +102,18 @@ def prepare(
 
 
 def cancel(job_file: str | os.PathLike[str]) -> bool:
-    """Have a job save and end, and wait for that. Return whether it was queued or running."""
+    """Have a job save its fits and end, and wait for that.
+
+    Args:
+        job_file: The TOML file.
+
+    Returns:
+        Whether the job was queued or running.
+
+    Example:
+        >>> franchise.cancel("compare.toml")
+        False
+    """
     if not (path := Path(job_file)).is_file():
         raise InputError(f"{job_file}: no such file")
     state = State(path.parent.resolve() / path.name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from franchise._cli import batch
 from franchise._cli.flags import with_flags
@@ -22,7 +23,14 @@ from franchise.pipeline.stderr import tell
 if TYPE_CHECKING:
     from franchise._core.result import Fit
 
+
+class _FitFirst(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(super().list_commands(ctx), key="fit".__ne__)
+
+
 app = typer.Typer(
+    cls=_FitFirst,
     help="Hierarchical Bayesian nonparametrics for grouped data.",
     no_args_is_help=True,
     add_completion=False,
@@ -75,7 +83,7 @@ def _common(
 def show(result: Result) -> None:
     """Say what was found, and whether to trust it.
 
-    Example: franchise show fit.nc
+    Example: franchise show clusters.nc
     """
     typer.echo(_load(result))
 
@@ -83,12 +91,13 @@ def show(result: Result) -> None:
 @app.command()
 @with_flags(PredictOptions)
 def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> None:
-    """Apply a result to data: one row for each item, in the order given.
+    """Apply a result to data.
 
-    For topics, mixture and hmm, an output without a suffix is a folder of Parquet files, which the
-    workers write. For mixture, one that ends in .nc holds the groups for ArviZ's checks.
+    The output has a row for each item, in the order given. For topics, mixture and hmm, an output
+    without a suffix is a folder of Parquet files, which the workers write. For mixture, one that
+    ends in .nc holds the groups for ArviZ's checks.
 
-    Example: franchise predict fit.nc new.csv -o predictions.csv
+    Example: franchise predict clusters.nc penguins.csv -o predictions.csv
     """
     _load(result).write_predictions(inputs, output, **options)
 
@@ -98,7 +107,7 @@ def predict(result: Result, inputs: Inputs, output: Output, **options: Any) -> N
 def score(result: Result, inputs: Inputs, **options: Any) -> None:
     """Print the job's measure on held-out data.
 
-    Example: franchise score fit.nc test.csv
+    Example: franchise score clusters.nc penguins.csv
     """
     fit = _load(result)
     typer.echo(f"{fit.score(inputs, **fit._accepted(options)):.6f}")
@@ -114,7 +123,7 @@ def export(
 ) -> None:
     """Write a result in another tool's format.
 
-    Example: franchise export fit.nc --format csv -o tables
+    Example: franchise export clusters.nc --format csv -o tables
     """
     _load(result).export(format, output, **options)
 
@@ -127,9 +136,9 @@ def report(
         list[Path] | None, typer.Argument(metavar="[INPUT...]", help="Data to draw as well.")
     ] = None,
 ) -> None:
-    """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
+    """Write an HTML page of findings, pictures and diagnostics.
 
-    Example: franchise report fit.nc -o fit.html
+    Example: franchise report clusters.nc -o clusters.html
     """
     _load(result)._report(output, inputs or None)
 
@@ -144,11 +153,12 @@ def compare(
     ] = None,
     **options: Any,
 ) -> None:
-    """Write the differences between two results, or between one's groups, with 95% intervals.
+    """Compare two results, or the groups of one.
 
-    The output is a table, or a picture if its name ends in .png, .svg or .pdf.
+    The output has the differences with 95% intervals. It is a table, or a picture if its name ends
+    in .png, .svg or .pdf.
 
-    Example: franchise compare fit.nc -o differences.csv
+    Example: franchise compare topics.nc --by party -o differences.csv
     """
     from franchise._core.comparing import compare
 

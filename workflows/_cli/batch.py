@@ -32,9 +32,9 @@ def run(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     **placement: Any,
 ) -> None:
-    """Do what is left of a job file, here. Exits with 1 if a step fails.
+    """Run a job file's unfinished steps on this machine. Exits with 1 if a step fails.
 
-    Example: franchise run job.toml --dry-run
+    Example: franchise run compare.toml --dry-run
     """
     from franchise._batch import running
 
@@ -60,7 +60,7 @@ def submit(
 
     With --dry-run, also time a few sweeps here, estimate time and memory, and suggest --workers.
 
-    Example: franchise submit job.toml --cluster slurm.toml
+    Example: franchise submit compare.toml --cluster slurm.toml
     """
     from franchise._batch import running, state, submitting
 
@@ -87,7 +87,7 @@ def status(
 ) -> None:
     """Say how far a job file has got. Exits with 0 if done, 1 if failed, and 3 otherwise.
 
-    Example: franchise status job.toml
+    Example: franchise status compare.toml
     """
     from franchise._batch import state
 
@@ -101,7 +101,7 @@ def status(
 def cancel(job_file: JobPath) -> None:
     """Have a job save its fits and end.
 
-    Example: franchise cancel job.toml
+    Example: franchise cancel compare.toml
     """
     from franchise._batch import submitting
 
@@ -122,7 +122,7 @@ def profile(
         bool, typer.Option("--check", help="Try the profile or file NAME with one small worker.")
     ] = False,
 ) -> None:
-    """Copy out a cluster profile, to edit and to give as --cluster, or check one.
+    """Copy out or check a cluster profile. Edit the copy, and give it as --cluster.
 
     Example: franchise profile slurm
     """

@@ -1,13 +1,17 @@
 """Declared options as flags of the command line."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import typer
+from pydantic.fields import FieldInfo
 
-from franchise._formats.settings import declared
+from franchise._formats.settings import declared, is_rare
+
+MOST_SHOWN = 8  # a command with more options leaves its rare ones to --help-all
 
 
 def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -15,27 +19,54 @@ def with_flags(options: type) -> Callable[[Callable[..., None]], Callable[..., N
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         *fixed, _ = inspect.signature(command).parameters.values()
+        fields = declared(options)
+        rare = [name for name in fields if is_rare(fields[name]) and len(fields) > MOST_SHOWN]
         flags = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=typer.Option(
-                    field.default, *_spelling(name, field.default), help=field.description
-                ),
-                annotation=Path | None if field.annotation is Any else field.annotation,
-            )
-            for name, field in declared(options).items()
+            _flag(name, fields[name], name in rare)
+            for name in sorted(fields, key=rare.__contains__)
         ]
-        command.__signature__ = inspect.Signature([*fixed, *flags])  # type: ignore[attr-defined]
-        return command
+        flags += [_help_all(rare)] if rare else []
+
+        @functools.wraps(command)
+        def flagged(help_all: bool = False, **values: Any) -> None:
+            command(**values)
+
+        flagged.__signature__ = inspect.Signature([*fixed, *flags])  # type: ignore[attr-defined]
+        return flagged
 
     return decorate
 
 
-def _spelling(name: str, default: Any) -> list[str]:
-    """A switch that is off needs no --no- form, and only Python needs the _ of `from_`."""
-    spelled = f"--{name.removesuffix('_').replace('_', '-')}"
-    return [spelled] if default is False or name.endswith("_") else []
+def _flag(name: str, field: FieldInfo, hidden: bool) -> inspect.Parameter:
+    """A switch that is off needs no --no- form."""
+    spelled = [_spell(name)] if field.default is False or name.endswith("_") else []
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=typer.Option(field.default, *spelled, help=field.description, hidden=hidden),
+        annotation=Path | None if field.annotation is Any else field.annotation,
+    )
+
+
+def _spell(name: str) -> str:
+    """Only Python needs the _ of `from_`."""
+    return f"--{name.removesuffix('_').replace('_', '-')}"
+
+
+def _help_all(rare: list[str]) -> inspect.Parameter:
+    said = f"Also describe {', '.join(map(_spell, rare))}."
+    flag = typer.Option(False, "--help-all", help=said, callback=_print_all, is_eager=True)
+    return inspect.Parameter(
+        "help_all", inspect.Parameter.KEYWORD_ONLY, default=flag, annotation=bool
+    )
+
+
+def _print_all(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        for flag in context.command.params:
+            flag.hidden = flag.name == "help_all"  # type: ignore[attr-defined]
+        typer.echo(context.get_help())
+        raise typer.Exit
 
 
 def given(options: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,9 +29,18 @@ def sample(
     client: "Client | None" = None,
     **options: Unpack[Options],
 ) -> xr.DataTree:
-    """Run your own model's chains over some shards of data, here or on a cluster.
+    """Run your own model's chains, here or on a cluster.
 
-    The result has its traces in `posterior` and `sample_stats`, and thinned draws in `components`.
+    The manual's page "Adding a model" has a whole example.
+
+    Args:
+        model: The sampler.
+        shards: The data, in pieces. Each is passed as it is to the model's `sweep`.
+        client: A Dask client, whose cluster does the work.
+        **options: How much to sample, and where.
+
+    Returns:
+        A tree with the traces in `posterior` and `sample_stats`, and thinned draws in `components`.
     """
     given = validate(Options, options)
     plan = Plan(

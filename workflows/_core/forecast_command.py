@@ -20,7 +20,7 @@ def forecast(
 
     The output is a table, or a picture if its name ends in .png, .svg or .pdf.
 
-    Example: franchise forecast fit.nc series.csv --steps 14 -o forecast.csv
+    Example: franchise forecast states.nc seattle_weather.csv --steps 14 -o forecast.csv
     """
     _step(inputs, result=result, output=output, **options)
 

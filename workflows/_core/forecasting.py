@@ -47,11 +47,21 @@ class Forecasting(Fit[pd.DataFrame]):
         output: str | os.PathLike[str] | None = None,
         **options: Unpack[ForecastOptions],
     ) -> pd.DataFrame:
-        """A row for each of the `steps` after the end of the data.
+        """Forecast the steps that follow some data.
 
-        A column `x` gives its mean `x`, and an interval from `x_low` to `x_high` that holds a new
-        value with the probability `level`. The table is also written to `output`, or drawn there if
-        that ends in .png, .svg or .pdf. The job's page lists the other columns.
+        Args:
+            data: The series so far.
+            output: Where to write the table, or to draw it if the name ends in .png, .svg or .pdf.
+            **options: The flags of `forecast`.
+
+        Returns:
+            A row for each step. A column `x` of the fit gives its mean `x`, and an interval from
+            `x_low` to `x_high` that holds a new value with the probability `level`.
+
+        Example:
+            >>> fit = franchise.hmm.fit("seattle_weather.csv", columns="temp_max,temp_min,wind")
+            >>> len(fit.forecast("seattle_weather.csv", steps=14))
+            14
         """
         given, path = validate(ForecastOptions, options), None if output is None else Path(output)
         drawn = path is not None and path.suffix.lower() in figures.PICTURE_SUFFIXES

@@ -35,9 +35,12 @@ class FitFunction(Protocol[Keywords, Result]):
 
 
 def fit_function(
-    job: "Job[Result]", options: Callable[Keywords, object], takes: str
+    job: "Job[Result]", options: Callable[Keywords, object], takes: str, example: str = "data"
 ) -> FitFunction[Keywords, Result]:
-    """A job's `fit`. Type checkers see its keywords, since `options` takes the same."""
+    """A job's `fit`. Type checkers see its keywords, since `options` takes the same.
+
+    `takes` says what the data may be, and `example` is the arguments of a call.
+    """
 
     def fit(
         data: Any,
@@ -52,11 +55,26 @@ def fit_function(
 
     fit.__module__, fit.__qualname__ = f"franchise.{job.name}", "fit"
     fit.__annotations__ |= {"options": cast(Any, Unpack)[options], "return": "Fit"}
-    fit.__doc__ = (
-        f"Fit to {takes}.\n\nThe result is also written to `output`, if given. With a `client`, "
-        "its cluster does the work."
-    )
+    fit.__doc__ = _describe_fit(job, takes, example)
     return cast(Any, fit)
+
+
+def _describe_fit(job: "Job[Any]", takes: str, example: str) -> str:
+    return f"""{job.help.splitlines()[0]}
+
+Args:
+    data: Give {takes}.
+    output: Where to write the result, as .nc or .zarr. The fit then keeps checkpoints, so the same
+        call resumes it.
+    client: A Dask client, whose cluster does the work.
+    **options: The flags of `franchise fit {job.name}`, with underscores.
+
+Returns:
+    The job's `Fit`.
+
+Example:
+    >>> fit = franchise.{job.name}.fit({example})
+"""
 
 
 def lazy_names(package: str, **homes: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

@@ -21,7 +21,7 @@ class Placement(TypedDict, total=False):
 
     workers: Annotated[
         int | None,
-        option("Threads, or a profile's workers. Default: the usable cores.", ge=1, le=10_000),
+        option("Threads, or cluster workers. Default: all cores.", ge=1, le=10_000),
     ]
     cluster: Annotated[
         str | None,
@@ -29,7 +29,8 @@ class Placement(TypedDict, total=False):
         option("A profile's name or file, or a Dask scheduler's address."),
     ]
     wait_seconds: Annotated[
-        float, option("Stop when a cluster has had no workers for so long.", 3600.0, ge=0)
+        float,
+        option("Stop when a cluster has had no workers for so long.", 3600.0, ge=0, rare=True),
     ]
 
 
@@ -37,9 +38,10 @@ class RunOptions(Placement, total=False):
     """How a fit runs, without changing its result."""
 
     overwrite: Annotated[bool, option("Replace a result made from other input or settings.", False)]
-    quiet: Annotated[bool, option("Show no progress.", False)]
+    quiet: Annotated[bool, option("Show no progress.", False, rare=True)]
     checkpoint_seconds: Annotated[
-        float | None, option("Between checkpoints. Default: 10, or more if they are slow.", gt=0)
+        float | None,
+        option("Seconds between checkpoints. Default: 10, or more if slow.", gt=0, rare=True),
     ]
 
 
@@ -60,7 +62,7 @@ class PredictOptions(ScoreOptions, total=False):
 class ForecastOptions(TypedDict, total=False):
     steps: Annotated[int, option("How many steps or epochs to forecast.", 10, ge=1, le=10_000)]
     level: Annotated[float, option("The probability of each interval.", 0.9, ge=0.01, le=0.99)]
-    seed: Annotated[int, option("Of the simulations that the intervals come from.", 0, ge=0)]
+    seed: Annotated[int, option("The seed of the simulations behind the intervals.", 0, ge=0)]
 
 
 class ExportOptions(TypedDict, total=False):
@@ -78,9 +80,9 @@ class CompareOptions(TypedDict, total=False):
 
 
 class Sampling(TypedDict, total=False):
-    seed: Annotated[int, option("Same input, settings and seed, same result.", 0, ge=0, lt=2**63)]
+    seed: Annotated[int, option("The same seed gives the same result.", 0, ge=0, lt=2**63)]
     chains: Annotated[int | None, option("Independent runs of the sampler.", ge=1, le=1_000)]
-    tune: Annotated[int | None, option("Sweeps to discard first, in each chain.", ge=0)]
+    tune: Annotated[int | None, option("Sweeps to discard first, in each chain.", ge=0, rare=True)]
     draws: Annotated[int | None, option("Sweeps to learn from, in each chain.", ge=1)]
 
 
@@ -90,14 +92,18 @@ class FitOptions(Sampling, RunOptions, total=False):
     most_tune: Annotated[
         int | None,
         option(
-            "Double tuning while the findings drift, up to this. Default: --tune if given.", ge=0
+            "Double tuning while the findings drift, up to this. Default: --tune if given.",
+            ge=0,
+            rare=True,
         ),
     ]
     capacity: Annotated[
-        int | None, option("The most components. Default: the job's own.", ge=1, le=16_384)
+        int | None,
+        option("The most components. Default: the job's own.", ge=1, le=16_384, rare=True),
     ]
     shards: Annotated[
-        int | None, option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096)
+        int | None,
+        option("Pieces to cut the data into. Default: by its size.", ge=1, le=4_096, rare=True),
     ]
 
 
@@ -120,18 +126,19 @@ Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[
     float | None,
     option(
-        "Fix how closely each group, document or state follows all. Default: learned.",
+        "Fix how closely groups follow the shared weights. Default: learned.",
         ge=1e-6,
         le=1e9,
+        rare=True,
     ),
 ]
 Gamma = Annotated[
     float | None,
-    option("Fix how readily components are added. Default: learned.", ge=1e-6, le=1e9),
+    option("Fix how readily components are added. Default: learned.", ge=1e-6, le=1e9, rare=True),
 ]
 Mass = Annotated[
     float | None,
-    option("Fix about how many features a row has. Default: learned.", ge=1e-6, le=1e9),
+    option("Fix about how many features a row has. Default: learned.", ge=1e-6, le=1e9, rare=True),
 ]
 
 

@@ -31,7 +31,7 @@ def plot(
 ) -> None:
     """Draw a figure of a result, as PNG, PDF or SVG. Each job's page lists its figures.
 
-    Example: franchise plot fit.nc -o figure.pdf
+    Example: franchise plot topics.nc -o figure.pdf
     """
     _draw(inputs or [], result=result, output=output, **options)
 

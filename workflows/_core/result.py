@@ -45,10 +45,19 @@ Prediction = TypeVar("Prediction")
 
 
 class Fit(abc.ABC, Generic[Prediction]):
-    """A fitted model. `tree` holds all of it, and `print(fit)` says what was found."""
+    """A fitted model, from a job's `fit` or from `load`.
+
+    `print(fit)` says what was found, and `tree` holds the whole result as an `xarray.DataTree`.
+
+    Example:
+        >>> fit = franchise.mixture.fit("penguins.csv", group="island")
+        >>> fit.tree.attrs["job"]
+        'mixture'
+    """
 
     _needs: ClassVar[dict[str, tuple[str, ...]]] = {}  # where a group may lack some variables
     _terms: ClassVar[Terms]
+    _always_fills: ClassVar[bool] = False  # so that --fill changes nothing
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -59,7 +68,19 @@ class Fit(abc.ABC, Generic[Prediction]):
     def predict(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
     ) -> Prediction:
-        """Apply the fit to data, in the order given. The job's `Fit` says what comes back."""
+        """Apply the fit to data.
+
+        Args:
+            data: Input in any form that the job's `fit` takes.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The predictions, in the order of the input. The job's `Fit` says what they are.
+
+        Example:
+            >>> clusters = fit.predict("penguins.csv")["cluster"]
+        """
         with open_pool(placement, client) as pool:
             return self._predict(computed(data, pool), pool)
 
@@ -71,10 +92,17 @@ class Fit(abc.ABC, Generic[Prediction]):
         client: "Client | None" = None,
         **options: Unpack[PredictOptions],
     ) -> None:
-        """Do what the command `predict` does.
+        """Write the predictions, as the command `predict` does.
 
-        For `topics`, `mixture` and `hmm`, a path without a suffix becomes a folder of Parquet
-        files, which workers write from their own parts of the data.
+        Args:
+            data: Input in any form that the job's `fit` takes.
+            path: Where to write. For `topics`, `mixture` and `hmm`, a path without a suffix becomes
+                a folder of Parquet files, which workers write from their own parts of the data.
+            client: A Dask client, whose cluster does the work.
+            **options: The flags of `predict`.
+
+        Example:
+            >>> fit.write_predictions("penguins.csv", "clustered.csv")
         """
         with self._reading(data, *options.values()):
             check_output(Path(path))
@@ -85,12 +113,31 @@ class Fit(abc.ABC, Generic[Prediction]):
     def score(
         self, data: Any, *, client: "Client | None" = None, **placement: Unpack[Placement]
     ) -> float:
-        """The job's measure on held-out data. The job's `Fit` says which."""
+        """Measure how well the fit predicts some data, which should be held out.
+
+        Args:
+            data: Input in any form that the job's `fit` takes.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The job's measure. The job's `Fit` says which that is.
+
+        Example:
+            >>> nats = fit.score("penguins.csv")
+        """
         with open_pool(placement, client) as pool:
             return self._score(computed(data, pool), pool)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result to a path that ends in .nc or .zarr, replacing any result there."""
+        """Write the result, replacing any result that is there.
+
+        Args:
+            path: A name that ends in .nc or .zarr.
+
+        Example:
+            >>> fit.save("clusters.zarr")
+        """
         with self._reading():
             check_output(Path(path), result=True)
             write_result(self.tree, Path(path))
@@ -98,7 +145,16 @@ class Fit(abc.ABC, Generic[Prediction]):
     def export(
         self, format: str, path: str | os.PathLike[str], **options: Unpack[ExportOptions]
     ) -> None:
-        """Write the fit in another tool's format. Each job's page lists its formats."""
+        """Write the fit in another tool's format.
+
+        Args:
+            format: One of the formats that the job's page lists.
+            path: The file or folder to write.
+            **options: The flags of `export`.
+
+        Example:
+            >>> fit.export("csv", "tables")
+        """
         job, exports = self._job.name, self._job.code().exports
         if not (write := exports.get(format.lower())):
             raise InputError(f"a {job} result has no format '{format}'{suggest(format, exports)}")
@@ -110,7 +166,14 @@ class Fit(abc.ABC, Generic[Prediction]):
             write(self, Path(path), **given)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: findings, pictures, diagnostics and settings."""
+        """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
+
+        Args:
+            path: A name that ends in .html.
+
+        Example:
+            >>> fit.report("clusters.html")
+        """
         self._report(Path(path), None)
 
     def compare(
@@ -120,10 +183,21 @@ class Fit(abc.ABC, Generic[Prediction]):
         output: str | os.PathLike[str] | None = None,
         **options: Unpack[CompareOptions],
     ) -> pd.DataFrame:
-        """Differences from this fit to `other`, or between its groups, with 95% intervals.
+        """Find the differences between this fit's groups, or from this fit to another.
 
-        `other` is a fit, a result's path or a ready model. The table is also written to `output`,
-        or drawn there if that ends in .png, .svg or .pdf. The job's page lists the columns.
+        Results of `ramachandran` and `topics` can be compared.
+
+        Args:
+            other: A fit, a result's path or a ready model. Without it, groups are compared.
+            output: Where to write the table, or to draw it if the name ends in .png, .svg or .pdf.
+            **options: The flags of `compare`.
+
+        Returns:
+            A row for each `difference`, with its 95% interval from `low` to `high`. The job's page
+            lists the other columns.
+
+        Example:
+            >>> table = franchise.load("pdb30").compare("pdb30-loops")
         """
         second = other if other is None or isinstance(other, Fit) else load(other)
         path = None if output is None else Path(output)
@@ -131,7 +205,12 @@ class Fit(abc.ABC, Generic[Prediction]):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The options that made this fit, with defaults filled in."""
+        """The options that made this fit, by name, with defaults filled in.
+
+        Example:
+            >>> fit.settings["group"]
+            'island'
+        """
         return migrate_settings(json.loads(self.tree.attrs["settings"]))
 
     def __str__(self) -> str:
@@ -183,7 +262,7 @@ class Fit(abc.ABC, Generic[Prediction]):
         """A command's options, as keywords for this job."""
         if options.get("metadata") is not None and not isinstance(self, FitWithMetadata):
             raise InputError(f"a {self._job.name} result has no use for metadata")
-        options = options | {"fill": options.get("fill") or None}
+        options = options | {"fill": (options.get("fill") and not self._always_fills) or None}
         taken = inspect.signature(self.predict).parameters
         for name in {*Frames.__annotations__, "fill", "features"}.difference(taken):
             if options.get(name) is not None:
@@ -235,7 +314,20 @@ class FitWithMetadata(Fit[pd.DataFrame]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> pd.DataFrame:
-        """As `Fit.predict`. `metadata` has a row for each document."""
+        """Apply the fit to documents or rows.
+
+        Args:
+            data: Input in any form that the job's `fit` takes.
+            metadata: A table with a row for each document, which has its group, time or label.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            A row for each document or row, in the order of the input.
+
+        Example:
+            >>> table = franchise.topics.fit("speeches.csv.gz").predict(["Oil is scarce."])
+        """
         with open_pool(placement, client) as pool:
             return self._predict(computed(data, pool), pool, metadata)
 
@@ -247,7 +339,20 @@ class FitWithMetadata(Fit[pd.DataFrame]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> float:
-        """As `Fit.score`. `metadata` has a row for each document."""
+        """Measure how well the fit predicts some documents or rows, which should be held out.
+
+        Args:
+            data: Input in any form that the job's `fit` takes.
+            metadata: A table with a row for each document, which has its group, time or label.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The job's measure. The job's `Fit` says which that is.
+
+        Example:
+            >>> perplexity = franchise.topics.fit("speeches.csv.gz").score("speeches.csv.gz")
+        """
         with open_pool(placement, client) as pool:
             return self._score(computed(data, pool), pool, metadata)
 
@@ -259,7 +364,18 @@ class FitWithMetadata(Fit[pd.DataFrame]):
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Any]:
-    """Open a result, as the `Fit` of the job that made it, or a ready model such as "pdb30"."""
+    """Open a result or a ready model.
+
+    Args:
+        path: A .nc or .zarr result, or the name "pdb30", "pdb30-loops" or "pdb30-linked".
+
+    Returns:
+        The `Fit` of the job that made it.
+
+    Example:
+        >>> franchise.load("pdb30").settings["neighbors"]
+        'both'
+    """
     ready = None if Path(path).is_file() else ready_models().get(os.fspath(path).lower())
     tree = read_result(ready or Path(path))
     if (job := tree.attrs["job"]) not in JOBS:

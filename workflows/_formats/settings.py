@@ -19,8 +19,13 @@ from franchise.pipeline.errors import InputError
 LONGEST = 10_000_000  # characters of a file
 
 
-def option(description: str, default: Any = None, **limits: Any) -> Any:
-    return Field(default, description=description, **limits)
+def option(description: str, default: Any = None, *, rare: bool = False, **limits: Any) -> Any:
+    """A long `--help` names a `rare` option, and leaves its description to `--help-all`."""
+    return Field(default, description=description, json_schema_extra={"rare": rare}, **limits)
+
+
+def is_rare(field: FieldInfo) -> bool:
+    return field.json_schema_extra == {"rare": True}
 
 
 def _as_path(value: Any) -> Any:

@@ -1,9 +1,9 @@
-"""A classifier for binary features or words, whose classes share what they know.
+"""A classifier for binary features or words.
 
 INPUT is a table of 0/1 columns, or a corpus as for `topics`. --label names the column of classes,
 in the table or in the corpus's --metadata.
 
-Example: franchise fit classes speeches.csv --label president -o classes.nc
+Example: franchise fit classes speeches.csv.gz --label president -o classes.nc
 """
 
 from typing import TYPE_CHECKING, Annotated
@@ -40,4 +40,9 @@ def _code() -> "Code[Fit]":
 
 
 JOB = Job("classes", __doc__, Options, _code)
-fit = fit_function(JOB, Options, "a binary table, or to a corpus as `topics` does")
+fit = fit_function(
+    JOB,
+    Options,
+    "a binary table, or a corpus as for `topics`",
+    '"speeches.csv.gz", label="president"',
+)

@@ -18,9 +18,22 @@ with extra("sklearn"):
 
 
 class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
-    """`franchise.classes.fit` for dense or sparse arrays. A value above `binarize` is present.
+    """`franchise.classes.fit` as a scikit-learn estimator, for dense or sparse arrays.
 
     After `fit` it has `classes_`, and the whole `franchise.classes.Fit` as `result_`.
+
+    Args:
+        alpha: Fix how closely each class follows the shared probabilities. By default it is
+            learned.
+        binarize: A feature is present where its value is above this.
+        chains: Independent runs of the sampler.
+        tune: Sweeps to discard first, in each chain.
+        draws: Sweeps to learn from, in each chain.
+        workers: Threads to use.
+        random_state: The seed, or a NumPy random state.
+
+    Example:
+        >>> model = franchise.classes.BetaProcessClassifier()
     """
 
     def __init__(
@@ -39,6 +52,19 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the classes.
+
+        Args:
+            X: (row, feature) values.
+            y: Each row's class.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> model.fit([[1, 0, 0], [0, 1, 1]], ["a", "b"]).classes_.tolist()
+            ['a', 'b']
+        """
         values, y = validate_data(self, X, y, accept_sparse="csr")
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
@@ -49,6 +75,18 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Find each row's probability of each class.
+
+        Args:
+            X: (row, feature) values.
+
+        Returns:
+            (row, class) probabilities, in the order of `classes_`.
+
+        Example:
+            >>> model.predict_proba([[0, 1, 1]]).shape
+            (1, 2)
+        """
         check_is_fitted(self)
         with collected_warnings():
             values = self._present(validate_data(self, X, accept_sparse="csr", reset=False))
@@ -57,6 +95,18 @@ class BetaProcessClassifier(ClassifierMixin, BaseEstimator):
             )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Classify rows.
+
+        Args:
+            X: (row, feature) values.
+
+        Returns:
+            Each row's most probable class.
+
+        Example:
+            >>> model.predict([[0, 1, 1]]).tolist()
+            ['b']
+        """
         chosen = self.predict_proba(X).argmax(1)
         return self.classes_[chosen]
 

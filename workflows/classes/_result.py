@@ -25,7 +25,12 @@ class Fit(result.FitWithMetadata):
     """Each class's probability of each feature.
 
     `predict` gives the rows, with the `predicted` class and its `probability`, after any known
-    labels. `score` is the share of the labeled rows whose class is predicted.
+    labels. `certainty` repeats that probability under the name that the other jobs use. `score` is
+    the share of the labeled rows whose class is predicted.
+
+    Example:
+        >>> fit = franchise.classes.fit("speeches.csv.gz", label="president")
+        >>> who = fit.predict(["The terrorists will not win."])["predicted"]
     """
 
     _terms = Terms("row", None, simplest="guessing by the classes' sizes")
@@ -43,10 +48,21 @@ class Fit(result.FitWithMetadata):
         best = self._classes[chances.argmax(1)]
         if column in frame and frame[column].dtype.kind in "iuf" and self._numbered:
             best = pd.to_numeric(best)  # so that they compare equal
-        return with_columns(frame, predicted=best, probability=chances.max(1))
+        sure = chances.max(1)
+        return with_columns(frame, predicted=best, probability=sure, certainty=sure)
 
     def probabilities(self, data: Any) -> pd.DataFrame:
-        """Each row's probability of each class."""
+        """Find each row's probability of each class.
+
+        Args:
+            data: A table or documents, like those that were fitted.
+
+        Returns:
+            A row for each row, and a column for each class.
+
+        Example:
+            >>> chance = fit.probabilities(["Taxes are too high."])["Ronald Reagan"]
+        """
         rows = self._read(data, None)
         with open_pool({}) as pool:
             return pd.DataFrame(self._chances(rows, pool), rows.frame().index, self._classes)
@@ -58,9 +74,18 @@ class Fit(result.FitWithMetadata):
         return float(right[known_labels(labels, table, column)].mean())
 
     def top_features(self, label: Any = None, *, count: int = 10) -> pd.DataFrame:
-        """The telling features of one class, or of all: those that add most to its divergence.
+        """List the features that best tell a class from the others.
 
-        The columns are `class`, `feature`, its `probability` there, and that `elsewhere`.
+        Args:
+            label: The class. By default every class is listed.
+            count: How many features of each.
+
+        Returns:
+            The columns `class`, `feature`, its `probability` in that class, and that `elsewhere`.
+
+        Example:
+            >>> len(fit.top_features("Ronald Reagan", count=5))
+            5
         """
         summary, classes = self.tree["summary"], self._classes
         if label is not None and str(label) not in classes:

@@ -1,4 +1,4 @@
-"""The latent features of a table's rows, however many there are. A row may have any of them.
+"""The latent features of a table's rows. A row may have any number of them.
 
 INPUT is a table with numeric columns. With --group, each group has its own probabilities of
 features that all share.
@@ -38,5 +38,8 @@ def _code() -> "Code[Fit]":
 
 JOB = Job("features", __doc__, Options, _code)
 fit = fit_function(
-    JOB, Options, "a table: a path, a DataFrame, a list of them, or a (row, column) array"
+    JOB,
+    Options,
+    "a table: a path, a DataFrame, a list of them, or a (row, column) array",
+    '"digits.csv", group="digit"',
 )

@@ -24,9 +24,14 @@ class Fit(result.Fit[pd.DataFrame]):
 
     `predict` gives the table with its empty cells filled, and each row's weights: `feature_0` and
     on. `score` is the mean log density of the rows that have any number, in the input's units.
+
+    Example:
+        >>> fit = franchise.features.fit("digits.csv", group="digit")
+        >>> weights = fit.predict("digits.csv").filter(like="feature_")
     """
 
     _terms = Terms("cell", "feature", simplest="noise around the mean", least=0)
+    _always_fills = True
     _needs: ClassVar = {
         "constant_data": ("column", "group", "center", "spread"),
         "summary": ("slot", "unit", "pattern", "size", "proportion", "noise_sd", "row_weight"),

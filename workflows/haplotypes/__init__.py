@@ -1,8 +1,8 @@
-"""The phase of genotypes, and the founder haplotypes that populations share.
+"""The phase of genotypes, and their founder haplotypes.
 
 INPUT is VCF or BCF. `franchise export RESULT --format vcf` then writes it in phase.
 
-Example: franchise fit haplotypes cohort.vcf.gz --populations populations.tsv -o founders.nc
+Example: franchise fit haplotypes genotypes.vcf.gz --populations populations.tsv -o founders.nc
 """
 
 from collections.abc import Callable
@@ -30,14 +30,19 @@ class Options(FitOptions, total=False):
     reference: Annotated[Source, option("A phased VCF or BCF of other samples to learn from.")]
     impute: Annotated[bool, option("Also impute the markers that only the reference has.", False)]
     multiallelic: Annotated[
-        bool | None, option("Phase records with several ALT alleles too. Default: yes.")
+        bool | None, option("Phase records with several ALT alleles too. Default: yes.", rare=True)
     ]
-    recombination: Annotated[bool, option("Let a chromosome be a mosaic of founders.", True)]
-    refine: Annotated[bool, option("Phase by letting samples copy from each other.", True)]
+    recombination: Annotated[
+        bool, option("Let a chromosome be a mosaic of founders.", True, rare=True)
+    ]
+    refine: Annotated[
+        bool, option("Phase by letting samples copy from each other.", True, rare=True)
+    ]
     founders_on: Annotated[
         Literal["haplotypes", "genotypes"] | None,
         option(
-            "Fit founders to the phase that copying gives, or to the calls. Default: the first."
+            "Fit founders to the phased haplotypes (the default), or to the unphased calls.",
+            rare=True,
         ),
     ]
     window_markers: Annotated[
@@ -46,6 +51,7 @@ class Options(FitOptions, total=False):
             "The most markers that share founders. Default: 192, or 48 without recombination.",
             ge=8,
             le=10_000,
+            rare=True,
         ),
     ]
     alpha: Alpha
@@ -65,5 +71,8 @@ def _code() -> "Code[Fit]":
 
 JOB = Job("haplotypes", __doc__, Options, _code)
 fit = fit_function(
-    JOB, Options, "paths, or to a (marker, sample, 2) array of alleles with -1 for a missing one"
+    JOB,
+    Options,
+    "paths, or a (marker, sample, 2) array of alleles with -1 for a missing one",
+    '"genotypes.vcf.gz", populations="populations.tsv"',
 )

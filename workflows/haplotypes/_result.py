@@ -34,9 +34,14 @@ COMMON, GOOD_QUALITY = 0.05, 0.8
 
 
 class Fit(result.Fit[xr.Dataset]):
-    """Founders, numbered from 0 within each window, commonest first.
+    """The samples' phase, and the founders that they descend from.
 
-    `score` is the mean log likelihood of a sample's genotypes, in nats.
+    Founders are numbered from 0 within each window, commonest first. `score` is the mean log
+    likelihood of a sample's genotypes, in nats.
+
+    Example:
+        >>> fit = franchise.haplotypes.fit("genotypes.vcf.gz", populations="populations.tsv")
+        >>> fit.export("vcf", "phased.vcf.gz")
     """
 
     _terms = Terms("sample", "founder")
@@ -53,9 +58,19 @@ class Fit(result.Fit[xr.Dataset]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> xr.Dataset:
-        """New samples' `haplotype` and `confidence`, at the markers that the fit has too.
+        """Phase new samples, each alone, by copying from the fit's haplotypes.
 
-        Their records are also written to `output`, if given: a .vcf, .vcf.gz or .bcf file.
+        Args:
+            data: VCF or BCF files, or a (marker, sample, 2) array of alleles.
+            output: Where to write their phased records: a .vcf, .vcf.gz or .bcf file.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The samples' `haplotype` and `confidence`, at the markers that the fit has too.
+
+        Example:
+            >>> phased = fit.predict("genotypes.vcf.gz")["haplotype"]
         """
         with self._reading(data), open_pool(placement, client) as pool:
             return self._predict(data, pool, None if output is None else Path(output))
@@ -98,16 +113,31 @@ class Fit(result.Fit[xr.Dataset]):
         return float(_evaluate.log_likelihood(self.tree, new).mean())
 
     def ancestry(self, sources: str | None = None) -> pd.DataFrame:
-        """A row for each haplotype and stretch, with a column of chances for each source.
+        """Trace each stretch of each haplotype to a source population.
 
-        `sources` names populations, as "A,B". By default they are those of the reference if it has
-        several, and otherwise all but those called admixed, mixed, unknown or "?".
+        Args:
+            sources: The populations, as "A,B". By default they are those of the reference if it has
+                several, and otherwise all but those called admixed, mixed, unknown or "?".
+
+        Returns:
+            A row for each haplotype and stretch, with a column of chances for each source.
+
+        Example:
+            >>> table = fit.ancestry("CEU,YRI")
         """
         with open_pool({}) as pool:
             return ancestry(self.tree, sources, pool)
 
     def founders(self) -> pd.DataFrame:
-        """A row for each window, founder and population: its frequency, and who else has it."""
+        """List the founders.
+
+        Returns:
+            A row for each `window`, `founder` and `population`, with its `frequency` and interval,
+            its `support` across chains, the chance that it is `shared`, and its `alleles`.
+
+        Example:
+            >>> common = fit.founders().query("frequency > 0.05")
+        """
         summary = self.tree["summary"].to_dataset()
         names = ["frequency", "frequency_low", "frequency_high", "present", "shared", "mutation"]
         names += [name for name in ["support"] if name in summary]

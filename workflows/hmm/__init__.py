@@ -34,7 +34,10 @@ class Options(FitOptions, total=False):
     stickiness: Annotated[
         float | None,
         option(
-            "Fix the share of a state's prior that is for staying. Default: learned.", ge=0, lt=1
+            "Fix the prior's extra chance of staying in a state. Default: learned.",
+            ge=0,
+            lt=1,
+            rare=True,
         ),
     ]
     alpha: Alpha
@@ -50,5 +53,8 @@ def _code() -> "Code[Fit]":
 
 JOB = Job("hmm", __doc__, Options, _code, COMMANDS, reads_in_parts=True)
 fit = fit_function(
-    JOB, Options, "a table: a path, a DataFrame, a list of them, or a (step, column) array"
+    JOB,
+    Options,
+    "a table: a path, a DataFrame, a list of them, or a (step, column) array",
+    '"seattle_weather.csv", columns="temp_max,temp_min,wind"',
 )

@@ -33,6 +33,10 @@ class Fit(result.FitInParts, Forecasting):
     `predict` gives the table, with each row's likeliest `state` given its sequence, and its
     `certainty` over all chains. `score` is the log of each sequence's likelihood averaged over the
     kept draws, per step.
+
+    Example:
+        >>> fit = franchise.hmm.fit("seattle_weather.csv", columns="temp_max,temp_min,wind")
+        >>> states = fit.predict("seattle_weather.csv")["state"]
     """
 
     _terms = Terms("step", "state")
@@ -52,7 +56,17 @@ class Fit(result.FitInParts, Forecasting):
         return with_columns(table.frame, state=state, certainty=certainty)
 
     def probabilities(self, data: Any) -> pd.DataFrame:
-        """Each row's probability of each state: `state_0` and on."""
+        """Find each row's probability of each state, given its whole sequence.
+
+        Args:
+            data: A table with the fit's columns.
+
+        Returns:
+            A row for each row, with the columns `state_0` and on.
+
+        Example:
+            >>> commonest = fit.probabilities("seattle_weather.csv")["state_0"]
+        """
         table, steps, order, *_ = self._read(data)
         found = np.empty((len(order), self._best.size), np.float32)
         for cut, chances in self._panel.posteriors(steps):
@@ -72,7 +86,19 @@ class Fit(result.FitInParts, Forecasting):
         return forecast(rng, self._panel, self._stored, self._read(data), steps, level)
 
     def sample(self, size: int = 1, *, seed: int | None = None) -> pd.DataFrame:
-        """One new sequence of so many steps, with their `state`."""
+        """Draw one new sequence.
+
+        Args:
+            size: Its number of steps.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            A row for each step, with its `state`.
+
+        Example:
+            >>> len(fit.sample(365, seed=1))
+            365
+        """
         if size < 1:
             raise InputError(f"a sequence needs at least one step, not {size}")
         stored, rng = self._stored, np.random.default_rng(seed)

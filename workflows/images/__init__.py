@@ -1,8 +1,8 @@
-"""Segments that a collection of images shares, however many there are.
+"""The segments that a collection of images shares.
 
 INPUT is image files, or folders of them.
 
-Example: franchise fit images photos/ -o segments.nc
+Example: franchise fit images pictures/ -o segments.nc
 """
 
 from typing import TYPE_CHECKING, Annotated
@@ -24,9 +24,11 @@ class Options(FitOptions, total=False):
     """The keywords of `fit`."""
 
     superpixels: Annotated[
-        int, option("About how many to cut an image into.", 600, ge=1, le=20_000)
+        int, option("About how many pieces to cut an image into.", 600, ge=1, le=20_000)
     ]
-    strength: Annotated[float, option("How much neighbors want to agree.", 1.0, ge=0, le=5)]
+    strength: Annotated[
+        float, option("How strongly neighbors favor the same segment.", 1.0, ge=0, le=5)
+    ]
     words: Annotated[
         bool | None, option("Also fit the pixels' colors and textures, as words. Default: yes.")
     ]
@@ -43,4 +45,6 @@ def _code() -> "Code[Fit]":
 
 
 JOB = Job("images", __doc__, Options, _code)
-fit = fit_function(JOB, Options, "images: a path, an array of pixels, or a list of them")
+fit = fit_function(
+    JOB, Options, "a path, an array of pixels, or a list of them", '"pictures", superpixels=300'
+)

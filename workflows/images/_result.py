@@ -32,8 +32,10 @@ if TYPE_CHECKING:
 class Fit(result.Fit[dict[str, xr.Dataset]]):
     """Segments that images share, and each training image's regions.
 
-    `predict` gives, by image's name, each pixel's connected `region` and shared `segment`. `score`
-    is the mean log density of superpixels' CIELAB colors, without the neighbors' pull.
+    `score` is the mean log density of superpixels' CIELAB colors, without the neighbors' pull.
+
+    Example:
+        >>> fit = franchise.images.fit("pictures")
     """
 
     _terms = Terms("superpixel", "main segment")
@@ -50,7 +52,20 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> dict[str, xr.Dataset]:
-        """As `Fit.predict`. A fit that was made with `features` needs those of these images."""
+        """Segment images.
+
+        Args:
+            data: A path, an array of pixels, or a list of them.
+            features: These images' own features, if the fit was made with `features`.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            By image's name, each pixel's connected `region` and shared `segment`.
+
+        Example:
+            >>> regions = fit.predict("pictures/rocket.jpg")["rocket"]["region"]
+        """
         with open_pool(placement, client) as pool:
             return self._predict(data, pool, features)
 

@@ -34,7 +34,10 @@ class Options(FitOptions, total=False):
     counts: Counts
     infer_kinds: Annotated[
         bool | None,
-        option("Tell categories and counts from numbers. Default: unless --columns is given."),
+        option(
+            "Tell categories and counts from numbers. Default: unless --columns is given.",
+            rare=True,
+        ),
     ]
     group: Group
     alpha: Alpha
@@ -50,5 +53,8 @@ def _code() -> "Code[Fit]":
 
 JOB = Job("mixture", __doc__, Options, _code, reads_in_parts=True)
 fit = fit_function(
-    JOB, Options, "a table: a path, a DataFrame, a list of them, or a (row, column) array"
+    JOB,
+    Options,
+    "a table: a path, a DataFrame, a list of them, or a (row, column) array",
+    '"penguins.csv", group="island"',
 )

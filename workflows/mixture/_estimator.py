@@ -18,11 +18,23 @@ with extra("sklearn"):
 
 
 class DirichletProcessMixture(DensityMixin, BaseEstimator):
-    """`franchise.mixture.fit` for arrays, which may hold NaN. Its labels are clusters.
+    """`franchise.mixture.fit` as a scikit-learn estimator, for arrays that may hold NaN.
 
-    Every numeric column is of numbers. A DataFrame's other columns are categories.
+    Every numeric column is fitted as numbers, and a DataFrame's other columns as categories. After
+    `fit` it has `labels_`, `n_clusters_`, and the whole `franchise.mixture.Fit` as `result_`.
 
-    After `fit` it has `labels_`, `n_clusters_`, and the whole `franchise.mixture.Fit` as `result_`.
+    Args:
+        gamma: Fix how readily components are added. By default it is learned.
+        capacity: The most components.
+        chains: Independent runs of the sampler.
+        tune: Sweeps to discard first, in each chain.
+        draws: Sweeps to learn from, in each chain.
+        workers: Threads to use.
+        random_state: The seed, or a NumPy random state.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, model = load_iris().data, franchise.mixture.DirichletProcessMixture()
     """
 
     _text: np.ndarray  # (column,): whether it holds categories
@@ -43,6 +55,18 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find the clusters.
+
+        Args:
+            X: (row, column) values.
+            y: Ignored.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            >>> count = model.fit(X).n_clusters_
+        """
         frame = self._frame(X, reset=True)
         kinds = {"infer_kinds": False, "categorical": list(frame.select_dtypes(object)) or None}
         self.result_: Fit = fit_quietly("mixture", frame, **kinds, **self.get_params())
@@ -57,25 +81,90 @@ class DirichletProcessMixture(DensityMixin, BaseEstimator):
         return self
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> np.ndarray:
+        """Find the clusters, and label the same rows.
+
+        Args:
+            X: (row, column) values.
+            y: Ignored.
+
+        Returns:
+            Each row's cluster.
+
+        Example:
+            >>> model.fit_predict(X).shape
+            (150,)
+        """
         return self.fit(X).labels_
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Each row's most probable cluster."""
+        """Label rows.
+
+        Args:
+            X: (row, column) values.
+
+        Returns:
+            Each row's most probable cluster.
+
+        Example:
+            >>> labels = model.predict(X)
+        """
         return self._predictions(X).cluster
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """(row, cluster) probabilities."""
+        """Find each row's probability of each cluster.
+
+        Args:
+            X: (row, column) values.
+
+        Returns:
+            (row, cluster) probabilities.
+
+        Example:
+            >>> certainty = model.predict_proba(X).max(1)
+        """
         return self._predictions(X).chances
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Each row's log density."""
+        """Find how usual each row is.
+
+        Args:
+            X: (row, column) values.
+
+        Returns:
+            Each row's log density.
+
+        Example:
+            >>> oddest = model.score_samples(X).argmin()
+        """
         return self._predictions(X).log_density
 
     def score(self, X: ArrayLike, y: object = None) -> float:
+        """Measure how well the fit predicts some rows.
+
+        Args:
+            X: (row, column) values.
+            y: Ignored.
+
+        Returns:
+            Their mean log density.
+
+        Example:
+            >>> nats = model.score(X)
+        """
         return float(self.score_samples(X).mean())
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """New rows, and their clusters."""
+        """Draw new rows.
+
+        Args:
+            n_samples: How many.
+
+        Returns:
+            The (row, column) values, and each row's cluster.
+
+        Example:
+            >>> rows, clusters = model.sample(10)
+        """
         check_is_fitted(self)
         rows = self.result_.sample(n_samples, seed=seed_of(self.random_state))
         values = np.empty((n_samples, self.n_features_in_), object if self._text.any() else float)

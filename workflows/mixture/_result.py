@@ -42,11 +42,12 @@ MOST_LABELS = 2**28
 
 
 class Fit(result.FitInParts):
-    """Components, and the clusters that they make.
+    """Components, and the clusters that they make. Clusters are numbered from 0, largest first.
 
-    `predict` gives the table, with each row's `component`, `cluster`, `certainty` and
-    `log_density`. `score` is the mean log density of the rows that have any filled cell, in the
-    input's units.
+    `score` is the mean log density of the rows that have any filled cell, in the input's units.
+
+    Example:
+        >>> fit = franchise.mixture.fit("penguins.csv", group="island")
     """
 
     _terms = Terms("row", "cluster")
@@ -63,7 +64,20 @@ class Fit(result.FitInParts):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> pd.DataFrame:
-        """As `Fit.predict`. With `fill`, an empty cell gets its mean, or its likeliest category."""
+        """Assign rows to clusters.
+
+        Args:
+            data: A table with the fit's columns.
+            fill: Also give an empty cell its mean, or its likeliest category.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The table, with each row's `component`, `cluster`, `certainty` and `log_density`.
+
+        Example:
+            >>> doubtful = fit.predict("penguins.csv").query("certainty < 0.9")
+        """
         with open_pool(placement, client) as pool:
             return self._predict(computed(data, pool), pool, fill)
 
@@ -80,7 +94,20 @@ class Fit(result.FitInParts):
         return self._predict(partition, Threads(1), fill), None
 
     def impute(self, data: Any, size: int = 5, *, seed: int | None = None) -> list[pd.DataFrame]:
-        """So many copies of the table, each with its empty cells drawn anew from the posterior."""
+        """Fill a table's empty cells several times over, with draws from the posterior.
+
+        Args:
+            data: A table with the fit's columns.
+            size: How many copies to make.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            The filled copies of the table.
+
+        Example:
+            >>> len(fit.impute("penguins.csv", 3, seed=1))
+            3
+        """
         if size < 1:
             raise InputError(f"there must be at least one imputation, not {size}")
         (found, values, groups), rng = self._read(data), np.random.default_rng(seed)
@@ -88,21 +115,47 @@ class Fit(result.FitInParts):
         return [with_cells(found, self._kinds, filled) for filled in drawn]
 
     def profiles(self) -> pd.DataFrame:
-        """Each `cluster`'s `mean` and `sd` in each `column`, or its share of each `category`.
+        """Describe what sets each cluster apart.
 
-        `overall` is the same for all rows, and `difference` is the gap between the two in standard
-        deviations of all rows. The largest differences are what sets a cluster apart.
+        Returns:
+            Each `cluster`'s `mean` and `sd` in each `column`, or its share of each `category`.
+            `overall` is the same for all rows, and `difference` is the gap between the two in
+            standard deviations of all rows.
+
+        Example:
+            >>> telling = fit.profiles().query("abs(difference) > 1")
         """
         return profiles(self._predictor, self._kinds)
 
     def proportions(self, level: float = 0.95) -> pd.DataFrame:
-        """Each `group`'s `proportion` of each `cluster`, in an interval from `low` to `high`."""
+        """Estimate each group's share of each cluster.
+
+        Args:
+            level: The probability of each interval.
+
+        Returns:
+            Each `group`'s `proportion` of each `cluster`, in an interval from `low` to `high`.
+
+        Example:
+            >>> table = fit.proportions(level=0.9)
+        """
         if not 0 < level < 1:
             raise InputError(f"the level should be between 0 and 1, not {level}")
         return proportions(self._predictor, list(self._groups), level)
 
     def labels(self, data: Any, *, seed: int | None = None) -> pd.DataFrame:
-        """A cluster for each row under each kept draw: `draw_0` and on, chain after chain."""
+        """Draw each row's cluster under each kept draw, to carry the doubt into a later analysis.
+
+        Args:
+            data: A table with the fit's columns.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            A row for each row, with the columns `draw_0` and on, chain after chain.
+
+        Example:
+            >>> first = fit.labels("penguins.csv", seed=1)["draw_0"]
+        """
         (found, values, groups), rng = self._read(data), np.random.default_rng(seed)
         _check_rows(found, MOST_LABELS // len(self._predictor.draws), "labels by draw")
         each = self._predictor.chances_by_draw(values, groups)
@@ -110,7 +163,18 @@ class Fit(result.FitInParts):
         return pd.DataFrame(labels, found.table.frame.index).add_prefix("draw_")
 
     def together(self, data: Any) -> pd.DataFrame:
-        """(row, row): the probability that two rows are in one cluster."""
+        """Find which rows belong together.
+
+        Args:
+            data: A table of up to 10,000 rows with the fit's columns.
+
+        Returns:
+            (row, row) probabilities that two rows are in one cluster.
+
+        Example:
+            >>> fit.together("penguins.csv").shape
+            (342, 342)
+        """
         found, values, groups = self._read(data)
         _check_rows(found, MOST_PAIRED, "pairs")
         chances = np.hstack(list(self._predictor.chances_by_draw(values, groups)))
@@ -119,9 +183,18 @@ class Fit(result.FitInParts):
         return pd.DataFrame(pairs, found.table.frame.index, found.table.frame.index, copy=False)
 
     def to_arviz(self, data: Any, *, seed: int | None = 0) -> xr.DataTree:
-        """The traces, with `log_likelihood`, `posterior_predictive` and `observed_data`.
+        """Prepare the groups that ArviZ's checks need.
 
-        For ArviZ's `loo`, give the rows that were fitted.
+        Args:
+            data: A table with the fit's columns. For `loo`, give the rows that were fitted.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            The traces, with `log_likelihood`, `posterior_predictive` and `observed_data`.
+
+        Example:
+            >>> "log_likelihood" in fit.to_arviz("penguins.csv")
+            True
         """
         (found, _, groups), rng = self._read(data), np.random.default_rng(seed)
         given = self._predictor, self._kinds, found, groups, self.settings["chains"]
@@ -140,7 +213,17 @@ class Fit(result.FitInParts):
             tree.to_netcdf(file, engine="h5netcdf")
 
     def probabilities(self, data: Any) -> pd.DataFrame:
-        """Each row's probability of each cluster: `cluster_0` and on."""
+        """Find each row's probability of each cluster.
+
+        Args:
+            data: A table with the fit's columns.
+
+        Returns:
+            A row for each row, with the columns `cluster_0` and on.
+
+        Example:
+            >>> largest = fit.probabilities("penguins.csv")["cluster_0"]
+        """
         with open_pool({}) as pool:
             predictions = self._evaluate(read := self._read(data), pool, chances=True)
         return pd.DataFrame(predictions.chances, read.found.table.frame.index).add_prefix(
@@ -161,7 +244,20 @@ class Fit(result.FitInParts):
     def sample(
         self, size: int = 1, *, group: str | None = None, seed: int | None = None
     ) -> pd.DataFrame:
-        """New rows with their `cluster`, from one group or from all."""
+        """Draw new rows.
+
+        Args:
+            size: How many rows.
+            group: The group to draw them from. By default they come from the shared weights.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            The rows, with their `cluster`.
+
+        Example:
+            >>> len(fit.sample(100, group="Dream", seed=1))
+            100
+        """
         if group is not None and str(group) not in self._groups:
             raise InputError(f"the fit has no group '{group}'")
         number = -1 if group is None else self._groups.get_loc(str(group))

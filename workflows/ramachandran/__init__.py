@@ -1,9 +1,9 @@
-"""Densities of a residue's backbone angles, given its type and its neighbors'.
+"""Backbone angle densities, given a residue and its neighbors.
 
 INPUT is PDB or mmCIF files, or a table with the columns left, residue, right, phi and psi, in
 degrees. With omega, cis-proline is a type of its own.
 
-Example: franchise fit ramachandran angles.csv -o rama.nc
+Example: franchise fit ramachandran angles.csv.gz -o rama.nc
 """
 
 from collections.abc import Callable
@@ -33,14 +33,19 @@ class Options(Filters, FitOptions, total=False):
     neighbors: Annotated[
         Literal["both", "left", "right"], option("Which neighbors the density depends on.", "both")
     ]
-    ss: Annotated[str | None, option("Use only rows of these DSSP classes, such as CTS.")]
+    ss: Annotated[str | None, option("Use only these DSSP classes, such as CTS.")]
     from_: Annotated[Source, option("A result or a ready model, such as pdb30, as the prior.")]
     group: Group
     linked: Annotated[
         bool | None,
-        option("Let a residue's angles depend on those before it. Default: only if --from does."),
+        option(
+            "Let a residue's angles depend on those before it. Default: only if --from does.",
+            rare=True,
+        ),
     ]
-    keep: Annotated[int, option("The most draws to store, over all chains.", 48, ge=1, le=1_000)]
+    keep: Annotated[
+        int, option("The most draws to store, over all chains.", 48, ge=1, le=1_000, rare=True)
+    ]
     alpha: Alpha
     gamma: Gamma
 
@@ -71,5 +76,8 @@ READY = {
 
 JOB = Job("ramachandran", __doc__, Options, _code, COMMANDS | SEQUENCE_COMMANDS, READY, plot=PLOT)
 fit = fit_function(
-    JOB, Options, "structures or a table of angles: a path, a DataFrame, or a list of them"
+    JOB,
+    Options,
+    "structures or a table of angles: a path, a DataFrame, or a list of them",
+    '"angles.csv.gz", seed=1',
 )

@@ -31,9 +31,20 @@ def angles(
     client: "Client | None" = None,
     **options: Unpack[AnglesOptions],
 ) -> "pd.DataFrame":
-    """Backbone angles in degrees, a row for each residue of some structures or trajectories.
+    """Measure the backbone angles of structures or trajectories.
 
-    A file that cannot be read is skipped with a warning. The table is also written to `output`.
+    Args:
+        structures: Files, or folders of them. One that cannot be read is skipped with a warning.
+        output: Where to write the table as well.
+        client: A Dask client, whose cluster does the work.
+        **options: The flags of `angles`.
+
+    Returns:
+        A row for each residue, with its neighbors and its `phi`, `psi` and `omega` in degrees.
+
+    Example:
+        >>> len(franchise.angles("1ORC.pdb.gz"))
+        64
     """
     from franchise._core.placement import open_pool
     from franchise._formats.structures.angles import list_structures, read_structures

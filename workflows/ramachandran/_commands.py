@@ -20,7 +20,7 @@ def angles(
 ) -> None:
     """Write a table of backbone angles.
 
-    Example: franchise angles structures/ --max-resolution 2 -o angles.csv
+    Example: franchise angles 1A8O.cif.gz 1ORC.pdb.gz --max-resolution 2 -o angles.csv
     """
     _angles.angles(structures, output=output, **options)
 
@@ -35,9 +35,9 @@ def validate(
     ] = None,
     **options: Any,
 ) -> None:
-    """Say whether structures' backbones are sound: marks, a z-score, and odd peptides.
+    """Say whether protein backbones are sound. It gives marks, a z-score, and odd peptides.
 
-    Example: franchise validate my.cif
+    Example: franchise validate 1ORC.pdb.gz
     """
     from franchise.ramachandran._validation_page import describe
 

@@ -22,7 +22,7 @@ class PlotOptions(StyleOptions, total=False):
     triplet: Annotated[
         list[str] | None,
         BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-        option("Such as ALA-ASN-PRO, or any-ALA-PRO. May be repeated."),
+        option("A triplet to draw, as ALA-ASN-PRO or any-ALA-PRO. May be repeated."),
     ]
     difference: Annotated[bool, option("Draw what the neighbors change.", False)]
 

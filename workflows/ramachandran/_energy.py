@@ -40,9 +40,13 @@ class Surroundings(NamedTuple):
 
 
 class Energy:
-    """-log p(φ, ψ | left, residue, right) for each residue of a sequence, from `Fit.energy`.
+    """The energy of a sequence as a function of its angles. `Fit.energy` makes it.
 
-    With a linked fit it is also given the angles before it, and the gradient is of their sum.
+    A residue's energy is -log p(φ, ψ | left, residue, right). With a linked fit it is also given
+    the angles before it, and the gradient is that of the sum over the chain.
+
+    Example:
+        >>> energy = franchise.load("pdb30").energy("GDP")
     """
 
     def __init__(
@@ -59,9 +63,17 @@ class Energy:
         self._mixtures = None if cells or chain else kernels.pool_draws(predictive, where.groups)
 
     def __call__(self, angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """From (..., residue, 2) φ and ψ, the (..., residue) energies in nats and their gradient.
+        """Evaluate the energy and its gradient.
 
-        A residue with a NaN angle, as at a chain's end, has zeros in both.
+        Args:
+            angles: (..., residue, 2) values of φ and ψ.
+
+        Returns:
+            The (..., residue) energies in nats, and their (..., residue, 2) gradient. A residue
+            with a NaN angle, as at a chain's end, has zeros in both.
+
+        Example:
+            >>> nats, gradient = energy([[80, 10], [-90, 120], [-60, 145]])
         """
         given, size = np.require(angles, float, ["C", "W"]), len(self._context)
         if given.shape[-2:] != (size, 2):

@@ -51,11 +51,13 @@ Numbers = float | str | Sequence[float] | None
 
 
 class Fit(result.Fit[pd.DataFrame]):
-    """p(φ, ψ | left, residue, right), averaged over the kept draws of all chains.
+    """The densities p(φ, ψ | left, residue, right), averaged over the kept draws of all chains.
 
-    `predict` gives the table, or the structures' angles, with `log_density`, `percentile` and
-    `mark`. Rows that have no angle or an unknown residue are kept, with those three empty. `score`
-    is the mean log density, in nats per residue, of the rows in the fit's DSSP classes.
+    A triplet is named by three residues. A neighbor that is None is averaged over, "PRO" is
+    trans-proline, and "CPR" is cis-proline.
+
+    Example:
+        >>> fit = franchise.load("pdb30")
     """
 
     _terms = Terms("residue")
@@ -74,7 +76,22 @@ class Fit(result.Fit[pd.DataFrame]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> pd.DataFrame:
-        """As `Fit.predict`. A trajectory needs its `topology`, and gives one frame in `stride`."""
+        """Judge each residue's angles.
+
+        Args:
+            data: Structures, trajectories or tables of angles.
+            topology: The file that names a trajectory's atoms.
+            stride: Read one in so many frames.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The table of angles, with `log_density`, `percentile` and `mark`. Those three are empty
+            in a row that lacks an angle or has an unknown residue.
+
+        Example:
+            >>> marks = fit.predict("1ORC.pdb.gz")["mark"]
+        """
         with open_pool(placement, client) as pool:
             return self._predict(_opened(data, pool, topology=topology, stride=stride), pool)
 
@@ -87,7 +104,21 @@ class Fit(result.Fit[pd.DataFrame]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> float:
-        """As `Fit.score`, with the options of `predict`."""
+        """Measure how well the fit predicts some angles, which should be held out.
+
+        Args:
+            data: Structures, trajectories or tables of angles.
+            topology: The file that names a trajectory's atoms.
+            stride: Read one in so many frames.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            The mean log density, in nats per residue, of the rows in the fit's DSSP classes.
+
+        Example:
+            >>> nats = fit.score("1ORC.pdb.gz")
+        """
         with open_pool(placement, client) as pool:
             return self._score(_opened(data, pool, topology=topology, stride=stride), pool)
 
@@ -100,7 +131,18 @@ class Fit(result.Fit[pd.DataFrame]):
         return float(_groups.evaluate_by_group(self, angles, pool, False)[0].mean())
 
     def group(self, name: str) -> "Fit":
-        """One group of a fit made with `group`, as a fit of its own to draw, export or save."""
+        """Take one group of a fit that was made with `group`.
+
+        Args:
+            name: The group.
+
+        Returns:
+            A fit of its own, to draw, export or save.
+
+        Example:
+            >>> both = franchise.ramachandran.fit(["1A8O.cif.gz", "1ORC.pdb.gz"], group="structure")
+            >>> both.group("1ORC").save("1ORC.nc")
+        """
         fit = Fit(_groups.only_group(self.tree, _groups.find_group(self.tree, name)))
         fit._inputs, fit._name = self._inputs, str(name)
         return fit
@@ -108,9 +150,20 @@ class Fit(result.Fit[pd.DataFrame]):
     def density(
         self, left: str | None, residue: str, right: str | None, *, step: float = 2.0
     ) -> xr.DataArray:
-        """One triplet's density per square radian, at every `step` degrees from -180 on.
+        """Evaluate one triplet's density on a grid.
 
-        A neighbor that is None is averaged over, "PRO" is trans-proline, and "CPR" is cis.
+        Args:
+            left: The residue before, or None.
+            residue: The residue itself.
+            right: The residue after, or None.
+            step: The degrees between grid points, which start at -180.
+
+        Returns:
+            The density per square radian, by `phi` and `psi`.
+
+        Example:
+            >>> fit.density("ALA", "ASN", "PRO", step=10).shape
+            (36, 36)
         """
         return density_map(self._predictive, (left, residue, right), step)
 
@@ -121,11 +174,29 @@ class Fit(result.Fit[pd.DataFrame]):
         right: str | None,
         *,
         step: float = 2.0,
+        level: float | None = None,
         probability: float = 0.9,
     ) -> xr.Dataset:
-        """That `density`, between the `low` and `high` quantiles of the kept draws' densities."""
+        """Evaluate one triplet's density on a grid, with its uncertainty.
+
+        Args:
+            left: The residue before, or None.
+            residue: The residue itself.
+            right: The residue after, or None.
+            step: The degrees between grid points, which start at -180.
+            level: The probability of the interval.
+            probability: Another name for `level`.
+
+        Returns:
+            The `density`, and the `low` and `high` quantiles of the kept draws' densities.
+
+        Example:
+            >>> list(fit.band("ALA", "ASN", "PRO", step=10, level=0.8))
+            ['density', 'low', 'high']
+        """
+        probability = probability if level is None else level
         if not 0 < probability < 1:
-            raise InputError(f"probability should be between 0 and 1, not {probability}")
+            raise InputError(f"the band's probability should be between 0 and 1, not {probability}")
         whole, triplet = self._predictive, (left, residue, right)
         singles = (Predictive([draw], whole.triplets) for draw in whole.draws)
         maps = xr.concat([density_map(single, triplet, step) for single in singles], "draw")
@@ -143,10 +214,21 @@ class Fit(result.Fit[pd.DataFrame]):
         step: float | None = None,
         radians: bool = False,
     ) -> Energy:
-        """The energy of a sequence, as a function of its angles, in degrees unless `radians`.
+        """Make the energy of a sequence, as a function of its angles.
 
-        `cis` says for each residue whether the bond before it is cis; without it a proline may be
-        either. With a `step` in degrees, such as 4, it is interpolated from tables, which is fast.
+        Args:
+            sequence: One-letter codes, or a list of names.
+            cis: For each residue, whether the bond before it is cis. Without it a proline may be
+                either.
+            step: Interpolate from tables with so many degrees between points, such as 4. This is
+                much faster.
+            radians: Take angles and give the gradient in radians, not degrees.
+
+        Returns:
+            A function from angles to energies and their gradient.
+
+        Example:
+            >>> nats, gradient = fit.energy("GDP", step=4)([[80, 10], [-90, 120], [-60, 145]])
         """
         cells, triplets = None if step is None else cells_of(step), encode_sequence(sequence, cis)
         where = Surroundings.of(self._predictive, triplets)
@@ -166,10 +248,25 @@ class Fit(result.Fit[pd.DataFrame]):
         scale: float = 1.0,
         step: float = 4.0,
     ) -> Any:
-        """An OpenMM `CMAPTorsionForce`, of `scale` · kT · `energy` for each residue of a topology.
+        """Make an OpenMM force from the energy. The fit must not be linked.
 
-        `temperature` is in kelvins, and `step` is the maps' spacing in degrees. `positions` tell
-        which prolines are cis; without them each may be either. The fit must not be linked.
+        Args:
+            topology: An OpenMM topology.
+            positions: Its atoms' positions, which tell which prolines are cis. Without them each
+                may be either.
+            temperature: In kelvins.
+            scale: Each residue gets `scale` · kT times its energy.
+            step: The degrees between the points of the maps.
+
+        Returns:
+            A `CMAPTorsionForce`, to add to a system.
+
+        Example:
+            >>> import openmm.app
+            >>> drawn = fit.sample_backbones("GAGAG", output="peptide.pdb")
+            >>> pdb = openmm.app.PDBFile("peptide.pdb")
+            >>> fit.cmap_force(pdb.topology, pdb.positions, scale=0.5).getNumTorsions()
+            3
         """
         from franchise.ramachandran import _cmap
 
@@ -182,9 +279,17 @@ class Fit(result.Fit[pd.DataFrame]):
         return _cmap.make_force(self._predictive, topology, positions, cells_of(step), per_nat)
 
     def basins(self, sequence: Any, *, output: Destination = None) -> pd.DataFrame:
-        """Each position's `chance` of each basin, with a 95% interval from `low` to `high`.
+        """Find each position's chances of helix, sheet and the other basins.
 
-        `sequence` is letters or a FASTA file. `output` gets the table, or a picture of it.
+        Args:
+            sequence: One-letter codes, or a FASTA file.
+            output: Where to write the table, or to draw it if the name ends in .png, .svg or .pdf.
+
+        Returns:
+            Each position's `chance` of each basin, with a 95% interval from `low` to `high`.
+
+        Example:
+            >>> table = fit.basins("GSPEELAKKL")
         """
         from franchise.ramachandran._basins import basin_plot, basin_table
 
@@ -202,9 +307,20 @@ class Fit(result.Fit[pd.DataFrame]):
         client: "Client | None" = None,
         **placement: Unpack[Placement],
     ) -> pd.DataFrame:
-        """The `change` in backbone energy, in nats, of each substitution at each position.
+        """Try every substitution at every position of a structure, with its angles held.
 
-        It counts the residue and both neighbors. `output` gets the table, or a heat map.
+        Args:
+            structure: Structures, or tables of angles.
+            output: Where to write the table, or a heat map if the name ends in .png, .svg or .pdf.
+            client: A Dask client, whose cluster does the work.
+            **placement: `workers`, `cluster` and `wait_seconds`, as for a fit.
+
+        Returns:
+            Each substitution's `change` in backbone energy, in nats, at the residue and both
+            neighbors.
+
+        Example:
+            >>> worst = fit.scan("1ORC.pdb.gz").nlargest(5, "change")
         """
         from franchise.ramachandran._scan import scan_plot, scan_table
 
@@ -225,7 +341,22 @@ class Fit(result.Fit[pd.DataFrame]):
         size: int = 1,
         seed: int | None = None,
     ) -> np.ndarray:
-        """(size, 2) draws of one triplet's φ and ψ, in degrees."""
+        """Draw angles for one triplet.
+
+        Args:
+            left: The residue before, or None.
+            residue: The residue itself.
+            right: The residue after, or None.
+            size: How many draws.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            (size, 2) values of φ and ψ, in degrees.
+
+        Example:
+            >>> fit.sample("ALA", "ASN", "PRO", size=10, seed=1).shape
+            (10, 2)
+        """
         contexts = triplet_contexts(self._predictive, (left, residue, right))
         rng = np.random.default_rng(seed)
         return np.degrees(self._predictive.sample(rng, contexts, np.zeros(size, int)))
@@ -238,7 +369,21 @@ class Fit(result.Fit[pd.DataFrame]):
         size: int = 1,
         seed: int | None = None,
     ) -> np.ndarray:
-        """(size, residue, 2) draws of φ and ψ in degrees: independent, unless the fit is linked."""
+        """Draw angles for a sequence. Residues are independent, unless the fit is linked.
+
+        Args:
+            sequence: One-letter codes, or a list of names.
+            cis: For each residue, whether the bond before it is cis.
+            size: How many draws.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            (size, residue, 2) values of φ and ψ, in degrees.
+
+        Example:
+            >>> fit.sample_sequence("GDPNGK", size=10, seed=1).shape
+            (10, 6, 2)
+        """
         triplets, rng = encode_sequence(sequence, cis), np.random.default_rng(seed)
         if linked := self._conditional:
             free = np.full((len(triplets), 2), np.nan)
@@ -253,10 +398,21 @@ class Fit(result.Fit[pd.DataFrame]):
         output: Destination = None,
         **options: Unpack[BackboneOptions],
     ) -> xr.Dataset:
-        """`phi`, `psi`, `omega` and the `coordinates` of N, CA, C, O and CB, by model and position.
+        """Draw backbones, with coordinates, for a sequence.
 
-        `sequence` is letters or a FASTA file, or by default that of the `structure`. `output` gets
-        the models of a .pdb or .cif, or else a table of the angles.
+        Args:
+            sequence: One-letter codes, or a FASTA file. By default it is that of `structure`.
+            output: Where to write the models, if the name ends in .pdb or .cif, or else a table of
+                their angles.
+            **options: The flags of `sample`.
+
+        Returns:
+            `phi`, `psi`, `omega` and the `coordinates` of N, CA, C, O and CB, by model and
+            position.
+
+        Example:
+            >>> fit.sample_backbones("GSPEELAKKL", size=20)["phi"].shape
+            (20, 10)
         """
         from franchise.ramachandran import _ensemble
 
@@ -278,9 +434,20 @@ class Fit(result.Fit[pd.DataFrame]):
         levels: Numbers = None,
         title: str | None = None,
     ) -> "Figure":
-        """Draw the densities of some (left, residue, right), with their rows of `data` on top.
+        """Draw the densities of some triplets.
 
-        `size` is the width, or width and height, in inches. Contours enclose `levels` percent.
+        Args:
+            triplets: A list of (left, residue, right). By default, eight that differ clearly.
+            data: Structures or angles, whose residues of each triplet are drawn on top.
+            size: The width, or the width and height, in inches.
+            levels: The percentages that the contours enclose.
+            title: Written above the picture.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            >>> fit.plot([("ALA", "ASN", "PRO"), (None, "CPR", None)]).savefig("maps.png")
         """
         from franchise.ramachandran import _plot
 
@@ -296,7 +463,19 @@ class Fit(result.Fit[pd.DataFrame]):
         size: Numbers = None,
         title: str | None = None,
     ) -> "Figure":
-        """Draw where each triplet's neighbors move its residue's density from, and where to."""
+        """Draw each triplet's density less that of its residue alone.
+
+        Args:
+            triplets: A list of (left, residue, right). By default, four that differ clearly.
+            size: The width, or the width and height, in inches.
+            title: Written above the picture.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            >>> fit.plot_difference([(None, "ALA", "PRO")]).savefig("before_proline.png")
+        """
         from franchise.ramachandran import _plot
 
         chosen = list_triplets(triplets) or _plot.telling_triplets(self._predictive)[4:]
@@ -307,12 +486,33 @@ class Fit(result.Fit[pd.DataFrame]):
     def plot_residues(
         self, data: Any, *, size: Numbers = None, levels: Numbers = None, title: str | None = None
     ) -> "Figure":
-        """Draw a structure's residues over the maps of their classes, and name the outliers."""
+        """Draw a structure's residues over the maps of their classes, and name the outliers.
+
+        Args:
+            data: Structures, or tables of angles.
+            size: The width, or the width and height, in inches.
+            levels: The percentages that the contours enclose.
+            title: Written above the picture.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            >>> fit.plot_residues("1ORC.pdb.gz").savefig("1ORC.png")
+        """
         style = Style.of(size=size, levels=levels, title=title)
         return style.finish(self._residue_maps(self._read(data), style.enclosed))
 
     def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
-        """Write one self-contained HTML page, which also draws the residues of `data`."""
+        """Write one self-contained HTML page: findings, pictures, diagnostics and settings.
+
+        Args:
+            path: A name that ends in .html.
+            data: Structures or angles, whose residues are drawn too.
+
+        Example:
+            >>> fit.report("1ORC.html", "1ORC.pdb.gz")
+        """
         self._report(Path(path), data)
 
     @functools.cached_property

@@ -15,7 +15,8 @@ Result = Annotated[
     Path, typer.Argument(metavar="RESULT", help="A ramachandran result, or a ready model.")
 ]
 Fasta = Annotated[
-    list[Path] | None, typer.Argument(metavar="[FASTA...]", help="In the place of --sequence.")
+    list[Path] | None,
+    typer.Argument(metavar="[FASTA...]", help="Sequences, in place of --sequence."),
 ]
 
 
@@ -40,7 +41,7 @@ class SampleOptions(SequenceOptions, BackboneOptions, total=False):
 
 
 def sample(result: Result, output: Output, inputs: Fasta = None, **options: Any) -> None:
-    """Draw backbones for a sequence: a table of angles, or the models of a .pdb or .cif.
+    """Draw backbones for a sequence. It writes a table of angles, or a .pdb or .cif file.
 
     Example: franchise sample pdb30-linked --sequence GSPEELAKKL --size 100 -o chains.pdb
     """
@@ -48,7 +49,7 @@ def sample(result: Result, output: Output, inputs: Fasta = None, **options: Any)
 
 
 def basins(result: Result, output: Output, inputs: Fasta = None, **options: Any) -> None:
-    """Give each position's chances of helix, sheet and the other basins: a table or a picture.
+    """Give each position's chances of helix, sheet and so on. It writes a table or a picture.
 
     Example: franchise basins pdb30 --sequence GSPEELAKKL -o basins.csv
     """
@@ -63,9 +64,9 @@ def scan(
     output: Output,
     **options: Any,
 ) -> None:
-    """Give the change in backbone energy of every substitution: a table, or a heat map.
+    """Give every substitution's change in backbone energy. It writes a table or a heat map.
 
-    Example: franchise scan pdb30 my.cif -o scan.png
+    Example: franchise scan pdb30 1ORC.pdb.gz -o scan.png
     """
     _scan(structures, result=result, output=output, **options)
 

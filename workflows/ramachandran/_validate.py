@@ -32,11 +32,21 @@ def validate(
     client: "Client | None" = None,
     **options: Unpack[ValidateOptions],
 ) -> "pd.DataFrame":
-    """Judge the backbone angles of structures, folders of them, or tables of angles.
+    """Judge whether the backbone angles of structures are sound.
 
-    The table has a row for each structure: its counts of each mark, ours and MolProbity's, its `z`,
-    and its cis and twisted peptides. It is also written to `output`, unless that ends in .html,
-    which gets a page with the plot. `model` is a ramachandran result, its path, or a ready name.
+    Args:
+        structures: Files, folders of them, or tables of angles.
+        output: Where to write the table, or a page with the plot if the name ends in .html.
+        client: A Dask client, whose cluster does the work.
+        **options: The flags of `validate`. `model` may also be a fit.
+
+    Returns:
+        A row for each structure: its counts of each mark, ours and MolProbity's, its `z`, and its
+        cis and twisted peptides.
+
+    Example:
+        >>> franchise.validate("1ORC.pdb.gz")["top8000_outliers"].tolist()
+        [0]
     """
     return run_validation(structures, output, client, dict(options)).table
 

@@ -3,7 +3,7 @@
 INPUT is text files or folders of them, a table with --text-column, or an LDA-C, UCI or Matrix
 Market file with --vocabulary.
 
-Example: franchise fit topics speeches.csv --text-column text -o topics.nc
+Example: franchise fit topics speeches.csv.gz --text-column text -o topics.nc
 """
 
 from collections.abc import Callable
@@ -34,13 +34,17 @@ class Options(CorpusOptions, FitOptions, total=False):
     group: Annotated[str | None, option("A column that names the documents' groups.")]
     group_weights: Annotated[
         bool | None,
-        option("Give each group weights of its own. Default: yes, for up to 2,000 groups."),
+        option(
+            "Give each group weights of its own. Default: yes, for up to 2,000 groups.", rare=True
+        ),
     ]
     alpha: Alpha
     gamma: Gamma
     eta: Annotated[
         float | None,
-        option("Fix each word's pseudo-count in a topic. Default: learned.", ge=1e-6, le=1e3),
+        option(
+            "Fix each word's pseudo-count in a topic. Default: learned.", ge=1e-6, le=1e3, rare=True
+        ),
     ]
 
 
@@ -63,4 +67,5 @@ fit = fit_function(
     JOB,
     Options,
     "paths, a DataFrame, texts, token lists, bags of words or a (document, word) matrix",
+    '"speeches.csv.gz", themes=10',
 )

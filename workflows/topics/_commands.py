@@ -19,7 +19,8 @@ Kind = Literal["tree", "prevalence", "contrasts", "trends"]
 
 class PlotOptions(LayoutOptions, total=False):
     kind: Annotated[
-        Kind | None, option("Of topics' themes. Default: tree, or with --by contrasts or trends.")
+        Kind | None,
+        option("The figure of themes. Default: tree, or with --by contrasts or trends."),
     ]
     by: Annotated[str | None, option("A column of the documents' metadata.")]
     reference: Annotated[
@@ -29,7 +30,7 @@ class PlotOptions(LayoutOptions, total=False):
 
 
 class ThemesOptions(TypedDict, total=False):
-    themes: Annotated[int | None, option("Their number. Default: as it is.", ge=1)]
+    themes: Annotated[int | None, option("The number of themes. Default: unchanged.", ge=1)]
     names: Annotated[Source, option("A table with the columns theme and name.")]
 
 
@@ -40,7 +41,7 @@ def themes(
     ] = None,
     **options: Any,
 ) -> None:
-    """List a result's themes, change their number or name them, with no new fit.
+    """List or name themes, or change their number. Nothing is fitted again.
 
     Example: franchise themes topics.nc --themes 12 -o twelve.nc
     """

@@ -37,12 +37,16 @@ SHOWN, THEMES_SHOWN = 12, 40
 
 
 class Fit(result.FitWithMetadata, result.FitInParts):
-    """Topics and the broader themes that they make up. Each are numbered from 0, largest first.
+    """Topics, and the broader themes that they make up. Both are numbered from 0, largest first.
 
     `predict` gives each document's proportions, `topic_0` and on, after a table's columns or its
-    name. If a number of themes was asked for, `theme_0` and on come before those. `score` is
-    completion perplexity: of a random half of each document, given the other half. Both use a
-    document's group, if the fit has group weights and the table or `metadata` has the column.
+    name. If a number of themes was asked for, `theme_0` and on come before those. `score` is the
+    perplexity of a random half of each document, given the other half. Both use a document's group,
+    if the fit has group weights and the table or `metadata` has the column.
+
+    Example:
+        >>> fit = franchise.topics.fit("speeches.csv.gz", themes=10)
+        >>> share = fit.predict(["The price of oil is rising."])["theme_0"]
     """
 
     _terms = Terms("token", "topic", simplest="one topic")
@@ -61,12 +65,18 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         *,
         names: Mapping[int, str] | pd.DataFrame | str | os.PathLike[str] | None = None,
     ) -> "Fit":
-        """The same fit with `count` themes, or with its themes named. Nothing is sampled again.
+        """Change the number of themes, or name them. Nothing is sampled again.
 
-        `names` maps the new themes' numbers to names, or is a table with the columns `theme` and
-        `name`. This fit is left as it is, so save the one that comes back:
+        Args:
+            count: The number of themes. By default it stays as it is.
+            names: A mapping from the new themes' numbers to names, or a table with the columns
+                `theme` and `name`.
 
-            fit.themes(12, names={0: "Defense"}).save("twelve.nc")
+        Returns:
+            A new fit. This one is left as it is.
+
+        Example:
+            >>> fit.themes(5, names={0: "Defense"}).save("five.nc")
         """
         given = validate(ThemesOptions, {"themes": count, "names": names})
         fit = Fit(self._themes.recut(given["themes"], given["names"]))
@@ -74,19 +84,33 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         return fit
 
     def theme_table(self) -> pd.DataFrame:
-        """A row for each theme.
+        """List the themes.
 
-        The columns are `theme`, `name`, `share` of the tokens, `support` across chains,
-        `coherence`, its number of `topics`, its likeliest `words` and its `distinctive` words.
+        Returns:
+            A row for each `theme`, with its `name`, `share` of the tokens, `support` across chains,
+            `coherence`, number of `topics`, likeliest `words` and `distinctive` words.
+
+        Example:
+            >>> firm = fit.theme_table().query("support > 0.8")
         """
         return self._themes.table.copy()
 
     def top_words(
         self, topic: int | None = None, *, theme: int | None = None, count: int = 10
     ) -> pd.DataFrame:
-        """The likeliest words of a topic, of a theme, or of all topics.
+        """List the likeliest words of a topic, of a theme, or of every topic.
 
-        The columns are `topic` or `theme`, `word` and `probability`.
+        Args:
+            topic: A topic's number.
+            theme: A theme's number, in the place of a topic's.
+            count: How many words of each.
+
+        Returns:
+            The columns `topic` or `theme`, `word` and `probability`.
+
+        Example:
+            >>> len(fit.top_words(theme=0, count=5))
+            5
         """
         level, number = self._level(topic, theme)
         return self._best(self._summary[f"{level}_word"], "probability", number, count)
@@ -94,10 +118,20 @@ class Fit(result.FitWithMetadata, result.FitInParts):
     def top_documents(
         self, topic: int | None = None, *, theme: int | None = None, count: int = 5
     ) -> pd.DataFrame:
-        """The training documents most given to a topic, to a theme, or to each topic.
+        """List the training documents with the most of a topic, of a theme, or of every topic.
 
-        The columns are `topic` or `theme`, `document`, `proportion` and `excerpt`. The best five
-        have an excerpt, though in a large corpus some may lack it once `themes` has made others.
+        Args:
+            topic: A topic's number.
+            theme: A theme's number, in the place of a topic's.
+            count: How many documents of each.
+
+        Returns:
+            The columns `topic` or `theme`, `document`, `proportion` and `excerpt`. The best five
+            have an excerpt, though in a large corpus some may lack it once `themes` has made
+            others.
+
+        Example:
+            >>> excerpts = fit.top_documents(theme=0)["excerpt"]
         """
         level, number = self._level(topic, theme)
         excerpts = self.tree["constant_data"]["excerpt"].to_numpy()
@@ -114,11 +148,22 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         size: float | tuple[float, float] | str | None = None,
         title: str | None = None,
     ) -> Figure:
-        """A Matplotlib figure of the themes' "tree", "prevalence", "contrasts" or "trends".
+        """Draw the themes.
 
-        `by` is a column of the metadata, and `reference` the group that contrasts are with. `theme`
-        chooses some themes, and `size` is in inches. Without a kind, a column gives its trends if
-        it has any and else its contrasts, and no column gives the tree.
+        Args:
+            kind: "tree", "prevalence", "contrasts" or "trends". By default it is the tree, or with
+                `by` the trends of dates or numbers and the contrasts of labels.
+            by: A column of the metadata.
+            reference: The group that the others are contrasted with.
+            theme: The numbers of the themes to draw. By default all are drawn.
+            size: The width, or the width and height, in inches.
+            title: Written above the picture.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            >>> fit.plot("contrasts", by="party").savefig("parties.png")
         """
         given = {"kind": kind, "by": by, "reference": reference, "theme": theme}
         options = validate(PlotOptions, given | {"size": size, "title": title})
