@@ -4,7 +4,7 @@ BIN := .venv/bin
 BATCH := tests/workflows/batch
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: demo test test-quick test-slow test-lowest test-slurm test-sge test-kubernetes test-tools lint kernels bench
+.PHONY: demo docs test test-quick test-slow test-lowest test-slurm test-sge test-kubernetes test-tools lint kernels bench
 
 demo: $(BIN)/uv
 	$(INSTALL) -e .
@@ -12,6 +12,12 @@ demo: $(BIN)/uv
 	$(BIN)/franchise fit ramachandran examples/angles.csv.gz -o demo/rama.nc --overwrite
 	$(BIN)/franchise show demo/rama.nc
 	$(BIN)/python examples/draw_densities.py demo/rama.nc demo/rama.png
+
+# The manual as a searchable site, with a reference made from the code. Any warning is an error.
+docs: $(BIN)/uv
+	$(INSTALL) -e ".[docs]"
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site . build/site
+	@echo "Open build/site/index.html"
 
 test-quick test-slow test-lowest test-slurm test-sge test-kubernetes: export OPENBLAS_NUM_THREADS = 1
 
@@ -42,8 +48,9 @@ kernels: test-tools
 	$(BIN)/pytest -q -p no:cacheprovider tests/test_docs.py -k README
 
 # Each fails if its scheduler is missing. Its script, tests/with-NAME, names the packages.
+test-slurm: ALSO = 'tests/test_tutorials.py::test_the_grid_runs_on_slurm'
 test-slurm test-sge: test-%: kernels
-	tests/with-$* $(BIN)/pytest -p no:cacheprovider $(BATCH)/test_schedulers.py $(BATCH)/test_$*.py
+	tests/with-$* $(BIN)/pytest -p no:cacheprovider $(BATCH)/test_schedulers.py $(BATCH)/test_$*.py $(ALSO)
 
 # The operator has an environment of its own, as it has an image of its own on a real cluster.
 test-kubernetes: kernels

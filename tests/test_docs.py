@@ -8,11 +8,9 @@ import numpy as np
 import pytest
 
 import franchise
-from franchise._core import fitting
 from franchise._core.jobs import JOBS
+from tests.manual import PAGES, ROOT, TUTORIALS, shorten_chains
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 QUEUED = "clusters"  # needs a scheduler; tests/workflows/batch has its commands
 
@@ -23,10 +21,7 @@ WITH_CODE = [p for p in PAGES if BLOCK.search(p.read_text("utf-8")) and p.stem !
 @pytest.mark.filterwarnings("ignore::franchise.InputWarning")
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
 def test_a_pages_commands_run(page, cli, examples, monkeypatch):
-    def short(job, data, output, client, given, run=fitting.make_result):
-        return run(job, data, output, client, {**given, "chains": 2, "tune": 2, "draws": 4})
-
-    monkeypatch.setattr(fitting, "make_result", short)
+    shorten_chains(monkeypatch)
     Path("examples").symlink_to(examples)
     names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
@@ -39,10 +34,24 @@ def test_a_pages_commands_run(page, cli, examples, monkeypatch):
         assert names["shares"] == pytest.approx(np.arange(4) / 3, abs=0.07)
 
 
-def test_links_and_pictures_exist():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+def anchors(page):
+    """Those that GitHub and the site give to its headings."""
+    text = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings_that_exist():
+    for page in [*PAGES, *TUTORIALS, ROOT / "examples" / "README.md"]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / name if name else page).exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+
+
+def test_the_list_of_pages_is_whole():
+    listed = PAGES[0].read_text("utf-8").partition("\n## Docs")[2]
+    paths = (page.relative_to(ROOT).as_posix() for page in [*PAGES[1:], *TUTORIALS])
+    assert not [path for path in paths if f"]({path})" not in listed]
 
 
 def test_every_public_name_is_in_the_manual():
