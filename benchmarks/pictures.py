@@ -17,7 +17,7 @@ from franchise._core.jobs import find_job
 from franchise._core.report.sections import Picture
 
 WEATHER = ROOT / "examples" / "seattle_weather.csv"
-COLORS, SEED = [colormaps["Set2"](k) for k in range(8)], 0
+COLORS = colormaps["Set2"]
 ONE_CHAIN = {"columns": "temp_max,temp_min,wind", "chains": 1, "quiet": True}
 
 # Each job's example, its options, and which picture of its report to keep.
@@ -70,7 +70,7 @@ def draw_themes(folder: Path) -> None:
 
 def draw_franchise(folder: Path) -> None:
     """One draw of the Chinese restaurant franchise, with the stick weights that it implies."""
-    tables, dishes = franchise.models.chinese_restaurant_franchise(2.0, 2.0, [14] * 3, seed=SEED)
+    tables, dishes = franchise.models.chinese_restaurant_franchise(2.0, 2.0, [14] * 3, seed=0)
     menus = [
         own[np.unique(at, return_index=True)[1]] for at, own in zip(tables, dishes, strict=True)
     ]
@@ -79,7 +79,7 @@ def draw_franchise(folder: Path) -> None:
     axes = figure.subplots()
     edges = 10 * np.r_[0, served.cumsum(), served.sum() + 2] / (served.sum() + 2)
     for k, (left, right) in enumerate(itertools.pairwise(edges)):
-        color, name = (COLORS[k], "ABCDEFGH"[k]) if k < len(served) else ("0.9", "unused")
+        color, name = (COLORS(k), "ABCDEFGH"[k]) if k < len(served) else ("0.9", "unused")
         axes.barh(1.7, right - left, 0.6, left, color=color, edgecolor="white")
         axes.text((left + right) / 2, 1.7, name, ha="center", va="center")
     axes.text(-0.3, 1.7, "Shared weights\n(the stick)", ha="right", va="center")
@@ -89,7 +89,7 @@ def draw_franchise(folder: Path) -> None:
         for table, dish in enumerate(menu):
             x, size = 0.7 + 1.7 * table, np.count_nonzero(seats == table)
             turns = 2 * np.pi * np.arange(size) / size
-            axes.add_patch(Circle((x, y), 0.38, color=COLORS[dish]))
+            axes.add_patch(Circle((x, y), 0.38, color=COLORS(int(dish))))
             axes.text(x, y, "ABCDEFGH"[dish], ha="center", va="center")
             axes.plot(x + 0.54 * np.sin(turns), y + 0.54 * np.cos(turns), "o", color="0.25", ms=4)
     axes.text(

@@ -60,3 +60,12 @@ def test_every_public_name_is_in_the_manual():
     names = {name for package in packages for name in package.__all__}
     names |= {name for job in JOBS for name in dir(getattr(franchise, job).Fit) if name[0] != "_"}
     assert not {name for name in names if not re.search(rf"[`.]{name}\b", text)}
+
+
+def test_the_headline_figures_are_those_of_the_benchmarks():
+    def figures(text):
+        return set(re.findall(r"\d+\.\d+|\d{4}", text))
+
+    table = "\n".join(re.findall(r"^\| `.*", PAGES[0].read_text("utf-8"), re.MULTILINE))
+    assert len(figures(table)) > 10
+    assert not figures(table) - figures((ROOT / "docs" / "benchmarks.md").read_text("utf-8"))
