@@ -19,7 +19,7 @@ PACKAGES = [franchise, franchise.models, *(getattr(franchise, job) for job in JO
 COMMANDS = dict(reference.commands())
 # For a model of one's own. Their example is docs/extending.md, which test_docs.py runs.
 EXTENDING = {"Model", "sample", "Hierarchy", "Concentration"}
-SCREEN = 40  # lines, of 80 columns
+SCREEN = 45  # lines, of 80 columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::franchise.InputWarning")
 

@@ -13,11 +13,19 @@ import typer
 
 import franchise
 from franchise._cli.app import app as command_line
-from franchise._core.jobs import JOBS
+from franchise._core.jobs import JOBS, find_job
+from franchise._core.plotting import PlotOptions
 from franchise._formats.settings import declared
 
 EXAMPLES = tomllib.loads(Path(__file__).with_name("option_examples.toml").read_text("utf-8"))
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "under"}
+CHOICES = {
+    name: typing.get_args(kind)
+    for options in (PlotOptions, *(find_job(job).options for job in JOBS))
+    for name, field in declared(options).items()
+    for kind in (field.annotation, *typing.get_args(field.annotation))
+    if typing.get_origin(kind) is typing.Literal
+}
 
 
 def commands(command: Any = None, path: str = "franchise") -> Iterator[tuple[str, Any]]:
@@ -37,8 +45,8 @@ def example_of(path: str, parameter: Any) -> list[str]:
     """The words that give an option on the command line."""
     if parameter.is_flag:
         return (parameter.secondary_opts if parameter.default else parameter.opts)[:1]
-    if choices := getattr(parameter.type, "choices", None):
-        return [parameter.opts[0], str(choices[-1])]
+    if choices := CHOICES.get(parameter.name):
+        return [parameter.opts[0], choices[-1]]
     return [parameter.opts[0], str(examples_for(path).get(parameter.name, parameter.default))]
 
 
@@ -106,11 +114,10 @@ def list_keywords(app: Any, what: str, name: str, thing: Any, _: Any, lines: lis
 
 
 def _keyword_example(name: str, keyword: str, field: Any) -> str:
-    kinds = field.annotation, *typing.get_args(field.annotation)
-    if bool in kinds:
+    if bool in (field.annotation, *typing.get_args(field.annotation)):
         return str(not field.default)
-    choices = [typing.get_args(k)[-1] for k in kinds if typing.get_origin(k) is typing.Literal]
-    return json.dumps(choices[0] if choices else examples_for(name).get(keyword, field.default))
+    choices = CHOICES.get(keyword)
+    return json.dumps(choices[-1] if choices else examples_for(name).get(keyword, field.default))
 
 
 def write_pages(app: Any) -> None:
