@@ -100,6 +100,8 @@ def read_result(path: Path) -> xr.DataTree:
                 for variable in node.variables.values():
                     if variable.nbytes <= MOST_LOADED:
                         variable.load()
+                        if variable.ndim > 1 and variable.dtype.kind == "T":  # Zarr's text
+                            variable.values = variable.values.astype(object)
             return tree
     except InputError:
         raise

@@ -68,7 +68,7 @@ def test_a_stored_result_scores_as_it_did_and_extends(version, case, cli):
     assert after[list(before)].isel(draw=slice(FINISHED_DRAWS)).equals(before)
 
 
-@pytest.mark.slow_except("1-topics", "1-mixture")
+@pytest.mark.slow_except("1-topics")
 @every_fit
 def test_an_interrupted_fit_resumes_though_the_defaults_have_changed(
     version, case, cli, monkeypatch

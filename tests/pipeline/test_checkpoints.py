@@ -116,6 +116,7 @@ def test_more_draws_extend_a_finished_run(checkpoint):
     assert min(seen) == 8
 
 
+@pytest.mark.slow_except("remove-chain")
 @pytest.mark.parametrize("file", ["chain", "0-7"])
 @pytest.mark.parametrize("harm", [lambda p: os.truncate(p, p.stat().st_size // 2), os.remove])
 def test_a_damaged_snapshot_gives_way_to_the_one_before(checkpoint, file, harm):

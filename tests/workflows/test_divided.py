@@ -136,6 +136,7 @@ def test_a_folder_of_predictions_has_the_rows_of_one_table(
         pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_files_of_counts_and_of_text_are_numbered_and_named_as_one_corpus(
     cli, tmp_path, monkeypatch
 ):
@@ -210,6 +211,7 @@ def test_predictions_replace_no_folder_that_holds_anything_else(table, folder, c
     assert cli("predict", "a.nc", "out", "-o", "out").refused("part-000000.parquet", "an input")
 
 
+@pytest.mark.slow_except("a.zarr")
 @pytest.mark.parametrize("name", ["a.nc", "a.zarr"])
 def test_a_huge_variable_is_read_only_when_it_is_used(name, table, tmp_path, monkeypatch):
     whole = franchise.topics.fit(table, output=tmp_path / name, text_column="text", **SHORT)

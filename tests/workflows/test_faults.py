@@ -24,16 +24,15 @@ def undisturbed(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize(
-    "victim",
-    [trials.VICTIMS[0], *(pytest.param(v, marks=pytest.mark.slow) for v in trials.VICTIMS[1:])],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", trials.VICTIMS)
 def test_a_killed_process_changes_nothing(undisturbed, tmp_path, victim):
     expected, output = undisturbed, tmp_path / "fit.nc"
     assert trials.kill_trial("ramachandran", output, victim, lambda: snapshots(output))
     assert identical(output, expected)
 
 
+@pytest.mark.slow
 def test_sigterm_saves_closes_the_cluster_and_says_how_to_go_on(undisturbed, tmp_path):
     expected, output = undisturbed, tmp_path / "fit.nc"
     flags = "--cluster=local", "--workers=1", "--checkpoint-seconds=0.1"
@@ -112,6 +111,7 @@ def test_ctrl_c_during_an_import_ends_quietly(module, tmp_path):
     assert (ran.returncode, "Traceback" in ran.stderr) == (130, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cluster", [None, pytest.param("local", marks=pytest.mark.slow)])
 def test_a_forked_child_can_fit_after_its_parent(cluster):
     data = str(trials.FITS["ramachandran"][0])

@@ -141,7 +141,7 @@ def test_a_job_file_whose_outputs_nest_is_refused(cli, output):
     "command",
     [
         "fit ramachandran angles.csv --capacity=3 --tune=1 --draws=1 --chains=1 --quiet -o new.nc",
-        "export finished.nc --format grid -o grid.nc",
+        pytest.param("export finished.nc --format grid -o grid.nc", marks=pytest.mark.slow),
         pytest.param("predict finished.nc many.csv -o many.xlsx", marks=pytest.mark.slow),
         pytest.param("predict finished.nc angles.csv -o few.xlsx", marks=pytest.mark.slow),
     ],

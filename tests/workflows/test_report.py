@@ -97,18 +97,21 @@ def test_markup_in_documents_words_groups_and_file_names_stays_text(browser, ope
     assert len(browser.find_elements(By.TAG_NAME, "script")) == 1
 
 
+@pytest.mark.slow
 def test_ramachandran_shows_its_density_maps(browser, open_report, examples):
     fit = franchise.ramachandran.fit(examples / "angles.csv.gz", chains=1, **QUICK)
     assert "25,917 residues" in open_report(fit)
     assert browser.find_elements(By.CSS_SELECTOR, "section img")
 
 
+@pytest.mark.slow
 def test_haplotypes_show_sharing_and_mosaics_with_names_as_text(open_report):
     calls = [[[0, 1], [0, 0], [1, 1]]] * 9
     fit = franchise.haplotypes.fit(calls, populations={"0": MARKUP, "1": "B", "2": "B"}, **QUICK)
     assert all(word in open_report(fit) for word in ("Sharing", "Mosaics"))
 
 
+@pytest.mark.slow
 def test_a_mixture_shows_its_clusters_and_keeps_names_as_text(browser, open_report, examples):
     table = pd.read_csv(examples / "penguins.csv").rename(columns={"body_mass_g": MARKUP})
     text = open_report(
@@ -118,6 +121,7 @@ def test_a_mixture_shows_its_clusters_and_keeps_names_as_text(browser, open_repo
     assert browser.title != "ran"
 
 
+@pytest.mark.slow
 def test_images_show_their_regions_and_who_shares_them(open_report):
     pictures = list(np.random.default_rng(0).random((2, 30, 40, 3)))
     assert "Which images share" in open_report(franchise.images.fit(pictures, **QUICK))

@@ -159,6 +159,7 @@ def test_unreadable_files_are_named_skipped_and_counted(cli, text):
     assert ran.err.endswith("skipped 4 of 5 structure files\n")
 
 
+@pytest.mark.slow
 def test_structures_fit_and_predict_as_their_table_does(cli, examples, text, client):
     Path("bare.pdb").write_text(only_atoms(text))
     inputs = [examples / "1ORC.pdb.gz", "bare.pdb", examples / "1A8O.cif.gz"]

@@ -23,6 +23,7 @@ def shown(cli, *flags):
     return " ".join(cli("show", "fit.nc").out.split())
 
 
+@pytest.mark.slow_except("tune")
 @pytest.mark.parametrize(
     ("flags", "warning", "cure"),
     [
@@ -32,6 +33,7 @@ def shown(cli, *flags):
         ("--chains 2 --draws 50", "have not settled", "--draws"),
         ("--chains 2 --draws 10 --tune 1", "Count: uncertain", "--tune"),
     ],
+    ids=["one chain", "two draws", "capacity", "draws", "tune"],
 )
 def test_following_the_advice_removes_its_warning(cli, flags, warning, cure):
     write_clusters(5)

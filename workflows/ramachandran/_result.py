@@ -25,6 +25,7 @@ from franchise.models.ramachandran.density import Predictive
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pools import Pool
 from franchise.ramachandran import _groups, _schema
+from franchise.ramachandran._backbone_options import BackboneOptions
 from franchise.ramachandran._drawing import ENCLOSED, Style
 from franchise.ramachandran._energy import Energy, Surroundings
 from franchise.ramachandran._evaluate import (
@@ -37,7 +38,6 @@ from franchise.ramachandran._judging import judge
 from franchise.ramachandran._linking import open_conditional, sites_of
 from franchise.ramachandran._names import Triplet, encode_sequence, list_triplets
 from franchise.ramachandran._read import Angles, read_angles
-from franchise.ramachandran._sequence_commands import BackboneOptions
 from franchise.ramachandran._sequences import read_sequences, sequence_files
 from franchise.ramachandran._sources import as_tables
 from franchise.ramachandran._writing import table_or_picture

@@ -140,7 +140,7 @@ def test_splits_and_merges_alone_give_the_posterior(kind, steps):
     assert kernel_error(kind, by_splits, steps, learned=False) < LIMIT
 
 
-@pytest.mark.slow_except("4000-gaussian")
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("steps", [4_000, slow(60_000)])
 def test_windows_alone_give_the_posterior(kind, steps):

@@ -103,7 +103,7 @@ def weights_geweke(name, steps):
     return geweke(prior, step, measure_weights, steps)
 
 
-@pytest.mark.slow_except("joint")
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HIERARCHIES)
 def test_the_weights_pass_a_geweke_test(name):
     assert weights_geweke(name, 6000) < LIMIT

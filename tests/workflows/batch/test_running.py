@@ -61,7 +61,7 @@ def test_a_rerun_does_only_the_steps_whose_files_or_settings_changed(cli, job):
     assert cli("run", path, "--overwrite").status == 0
 
 
-@pytest.mark.slow_except("False")
+@pytest.mark.slow
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_a_failed_fit_stops_only_what_needs_it(cli, job, client, on_cluster):
     grid = "seed = [1, 2]", 'input = ["=bad.csv", "train.csv"]', "{seed}", "{input}"

@@ -69,6 +69,7 @@ def test_a_killed_job_is_explained_by_the_end_of_its_log(job):
     assert "early" not in cause
 
 
+@pytest.mark.slow
 def test_score_runs_where_it_is_told_and_is_the_same_there(cli, job, client, monkeypatch):
     step = '[[steps]]\ncommand = "score"\ninput = "test.csv"\noutput = "score.txt"'
     folder, pools = (path := job("[1, 2]", "[1]", more=step)).parent, []

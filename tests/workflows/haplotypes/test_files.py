@@ -83,6 +83,7 @@ def test_a_file_read_in_parts_gives_the_result_of_a_clean_one(unphased, monkeypa
         xr.testing.assert_identical(found.to_dataset(), clean)
 
 
+@pytest.mark.slow
 def test_stretches_are_joined_in_phase_and_written_by_workers(planted, client, monkeypatch):
     truth = np.tile(planted[1], (1, 5, 1))
     source = write_vcf(Path("in.vcf").absolute(), np.sort(truth, 2).transpose(1, 0, 2))

@@ -62,6 +62,7 @@ def test_threads_and_a_cluster_give_one_result(penguins, client):
     assert here.predict(table).equals(there.predict(table, client=client))
 
 
+@pytest.mark.slow
 def test_a_row_is_judged_alike_alone_and_its_density_integrates_to_one(penguins, fit):
     whole = fit.predict(penguins)
     assert np.allclose(fit.predict(penguins[7:8])["log_density"], whole["log_density"][7])

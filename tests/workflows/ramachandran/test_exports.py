@@ -104,6 +104,7 @@ def test_a_ready_model_judges_a_structure(cli, examples, name):
     assert (marks == "favored").sum() >= 64
 
 
+@pytest.mark.slow
 def test_outliers_are_named_and_each_picture_is_drawn(cli, examples, result):
     fit = franchise.load("pdb30")
     table = franchise.angles(examples / "1ORC.pdb.gz")
@@ -118,6 +119,7 @@ def test_outliers_are_named_and_each_picture_is_drawn(cli, examples, result):
     assert cli("plot", result, "--triplet", "A-P", "-o", "x.png").refused("three names")
 
 
+@pytest.mark.slow
 def test_a_job_file_goes_from_structures_to_a_library(cli, examples):
     Path("job.toml").write_text(f"""
         grid.max_b_factor = [25, 99]

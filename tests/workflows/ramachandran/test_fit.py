@@ -38,6 +38,7 @@ def test_the_density_is_periodic_and_has_no_seam(fit):
     np.testing.assert_allclose(found[::2], found[1::2], atol=1e-3)
 
 
+@pytest.mark.slow_except("both")
 @pytest.mark.parametrize("neighbors", ["both", "left"])
 def test_one_thread_two_threads_and_two_workers_give_identical_results(angles, client, neighbors):
     options = {**QUICK, "shards": 5, "neighbors": neighbors}
@@ -55,6 +56,7 @@ def test_one_thread_two_threads_and_two_workers_give_identical_results(angles, c
     )
 
 
+@pytest.mark.slow_except("both")
 @pytest.mark.parametrize("neighbors", ["both", "right"])
 def test_planted_components_and_their_neighbor_are_recovered(neighbors):
     rng, size = np.random.default_rng(0), 4000

@@ -156,6 +156,7 @@ def test_a_linked_prior_passes_its_link_on(ready, angles, tmp_path):
     assert family.score(others) > franchise.load("pdb30").score(others) + 0.2
 
 
+@pytest.mark.slow
 def test_validate_gives_linked_densities_and_the_usual_marks(ready, examples):
     path = examples / "1A8O.cif.gz"
     linked, plain = (franchise.validate(path, model=m, by_residue=True) for m in (ready, "pdb30"))

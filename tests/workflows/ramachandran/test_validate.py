@@ -68,6 +68,7 @@ def test_a_small_fit_does_not_favor_an_impossible_cis_proline(angles):
     assert small.predict(row.assign(omega=0))["mark"][0] != "favored"
 
 
+@pytest.mark.slow
 def test_z_is_standard_alike_in_a_batch_and_falls_when_angles_are_loose_or_tight(angles):
     real = angles[angles["structure"].isin(angles["structure"].unique()[:20])]
     points = real[["phi", "psi"]].to_numpy()

@@ -70,6 +70,7 @@ def test_drifting_topics_are_followed_through_every_command(cli):
     assert cli("report", "fit.nc", "-o", "fit.html").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::franchise.InputWarning")
 def test_a_cluster_and_a_resumed_run_give_the_same_result(table, client, tmp_path):
     holes = table.assign(x=table["x"].mask(table.index % 9 == 0))

@@ -35,6 +35,7 @@ def summary():
     return franchise.load("out.nc").tree["summary"].to_dataset()
 
 
+@pytest.mark.slow
 def test_every_file_format_gives_the_same_topics_plain_or_gzipped(cli):
     found = []
     for name, text in FORMS.items():

@@ -13,6 +13,7 @@ def topic_of(fit, word):
     return int(fit.tree["summary"]["topic_word"].sel(word=word).argmax("topic"))
 
 
+@pytest.mark.slow_except("50-200")
 @pytest.mark.parametrize(("words", "documents"), [(50, 200), (2000, 500)])
 def test_five_planted_topics_come_out_as_five(words, documents):
     rng = np.random.default_rng(words)
