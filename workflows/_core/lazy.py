@@ -35,7 +35,7 @@ class FitFunction(Protocol[Keywords, Result]):
 
 
 def fit_function(
-    job: "Job[Result]", options: Callable[Keywords, object], takes: str, example: str = "data"
+    job: "Job[Result]", options: Callable[Keywords, object], takes: str, example: str
 ) -> FitFunction[Keywords, Result]:
     """A job's `fit`. Type checkers see its keywords, since `options` takes the same.
 

@@ -38,4 +38,9 @@ def _code() -> "Code[Fit]":
 
 
 JOB = Job("grammar", __doc__, Options, _code)
-fit = fit_function(JOB, Options, "a treebank: paths, or a list of bracketed strings or NLTK trees")
+fit = fit_function(
+    JOB,
+    Options,
+    "a treebank: paths, or a list of bracketed strings or NLTK trees",
+    '"trees.txt.gz"',
+)

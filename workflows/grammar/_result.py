@@ -22,6 +22,10 @@ class Fit(result.Fit[list[str]]):
 
     `predict` gives a bracketed tree for each sentence: a line of a file, a string or a list of
     tokens. `score` is the F1 of labeled brackets, from 0 to 100, when some trees' words are parsed.
+
+    Example:
+        >>> fit = franchise.grammar.fit("trees.txt.gz")
+        >>> [tree] = fit.predict(["The mice were born without tails ."])
     """
 
     _terms = Terms("word", "distinct subsymbol", "most_subsymbols", "the plain grammar")

@@ -54,4 +54,9 @@ def _code() -> "Code[Fit]":
 
 
 JOB = Job("timeline", __doc__, Options, _code, COMMANDS)
-fit = fit_function(JOB, Options, "a table, as `mixture` does, or to a corpus, as `topics` does")
+fit = fit_function(
+    JOB,
+    Options,
+    "a table, as `mixture` takes, or a corpus, as `topics` does",
+    '"seattle_weather.csv", time="date", epoch="month"',
+)

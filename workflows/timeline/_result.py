@@ -31,6 +31,9 @@ class Fit(result.FitWithMetadata, Forecasting):
     forecast. The cluster is -1 in an epoch where none is alive. A corpus's times may be in
     `metadata`. `score` is the mean log density of a row, in the input's units, or of a corpus's
     token.
+
+    Example:
+        >>> fit = franchise.timeline.fit("seattle_weather.csv", time="date", epoch="month")
     """
 
     _needs: ClassVar = {
@@ -50,7 +53,14 @@ class Fit(result.FitWithMetadata, Forecasting):
         return float(predictions.log_density[rows.items > 0].sum() / rows.items.sum())
 
     def lives(self) -> pd.DataFrame:
-        """Each `cluster`, its `birth` and `death`, its `rows`, and its mean or its `words`."""
+        """List the clusters.
+
+        Returns:
+            Each `cluster`, its `birth` and `death`, its `rows`, and its mean or its `words`.
+
+        Example:
+            >>> births = fit.lives()["birth"]
+        """
         summary, starts = self.tree["summary"], self.tree["summary"]["epoch"].to_numpy()
         lived = {name: starts[summary[name].to_numpy()] for name in ("birth", "death")}
         if self._of_documents:
@@ -62,7 +72,14 @@ class Fit(result.FitWithMetadata, Forecasting):
         return led_by(what, cluster=summary["cluster"], **lived, rows=summary["size"])
 
     def tracks(self) -> pd.DataFrame:
-        """Each `cluster` in each `epoch` of its life: its `rows`, and its mean or its `words`."""
+        """Follow the clusters through time.
+
+        Returns:
+            Each `cluster` in each `epoch` of its life: its `rows`, and its mean or its `words`.
+
+        Example:
+            >>> largest = fit.tracks().query("cluster == 0")
+        """
         summary = self.tree["summary"]
         epochs = summary["epoch"].to_numpy()[summary["stage_epoch"].to_numpy()]
         if self._of_documents:

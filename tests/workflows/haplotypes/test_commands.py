@@ -143,9 +143,14 @@ def test_every_public_case_keeps_its_records_or_is_refused(phase, shared_data):
 
 
 @pytest.mark.slow
-def test_real_genotypes_are_phased_about_as_well_as_by_beagle(shared_data, examples):
-    found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", quiet=True)
+def test_real_genotypes_are_phased_as_well_as_by_beagle_but_not_without_copying(
+    shared_data, examples
+):
     truth = read_calls(shared_data / "haplotypes/example/truth.vcf.gz")[..., :2].transpose(1, 0, 2)
-    assert (
-        switch_error(truth, found.tree["summary"]["haplotype"].to_numpy()) < 0.0225
-    )  # Beagle: 0.0212 to 0.0238
+
+    def error(**options):
+        found = franchise.haplotypes.fit(examples / "genotypes.vcf.gz", quiet=True, **options)
+        return switch_error(truth, found.tree["summary"]["haplotype"].to_numpy())
+
+    # Beagle's runs range from 0.0212 to 0.0238, and our seeds differ by about 0.001.
+    assert np.mean([error(seed=seed) for seed in (0, 1)]) < 0.022 < error(refine=False, chains=2)
