@@ -62,9 +62,16 @@ def draw_themes(folder: Path) -> None:
     fit.plot(by="date").savefig(folder / "trends.png", dpi=90)
 
 
+def draw_lives(folder: Path) -> None:
+    speeches = ROOT / "examples" / "speeches.csv.gz"
+    fit = franchise.topics.fit(speeches, time="date", epoch="2 years", quiet=True)
+    find_job("topics").code().sections(fit)[0].figure.savefig(folder / "lives.png", dpi=90)
+
+
 OTHERS = {
     "differences": draw_differences,
     "forecast": draw_forecast,
+    "lives": draw_lives,
     "profiles": draw_profiles,
     "scan": draw_scan,
     "themes": draw_themes,

@@ -6,7 +6,7 @@
     each token's topic ~ θ[d], and its word ~ φ[topic]
     α, γ, η              ~ Gamma(shape, rate), with η at least LEAST_ETA, unless fixed
 
-`groups` can add a level between β and θ.
+`groups` can add a level between β and θ, and `epochs` one that moves with time.
 
 θ and φ are integrated out, but for each topic's mass on each block of words, ω. Given ω the blocks
 are independent. So each shard keeps one block's counts, and in a sweep every block visits every
@@ -27,6 +27,7 @@ from franchise.models.hierarchy import Concentration, draw_stick_weights
 from franchise.models.tags import stored
 from franchise.models.topics import documents, groups, merging, seating, splitting
 from franchise.models.topics.documents import Lists, Tokens
+from franchise.models.topics.epochs import Epochs
 from franchise.models.topics.groups import FIRST_KAPPA, Groups, overall_alpha
 from franchise.models.topics.seating import Block, Prior
 from franchise.models.topics.splitting import Splits
@@ -69,7 +70,7 @@ class State(NamedTuple):
     gamma: float
     eta: float
     cue: Cue
-    groups: Groups | None = None
+    groups: Groups | Epochs | None = None
 
 
 class Loan(NamedTuple):
@@ -157,7 +158,9 @@ class Topics:
             lists = documents.first_lists(
                 rng, new_key(rng), tokens, self.capacity, self.first_topics
             )
-            local = Local(lists, sparse.csr_array((len(lists.size), self.capacity), dtype="f4"), -1)
+            local = Local(
+                lists, sparse.csr_array(self._seated(tokens, lists).shape, dtype="f4"), -1
+            )
         if (cue := view.cue).rename is not None or cue.sweep % TIDY_EVERY == 0:
             rename = np.arange(self.capacity) if cue.rename is None else cue.rename
             documents.tidy(tokens, local.lists, rename)
@@ -192,8 +195,7 @@ class Topics:
         mass = view.alpha * view.weights
         sent["tables"] = documents.draw_tables(rng, tokens, lists, mass, view.alpha)
         if cue.average:
-            counts = documents.document_counts(lists, self.capacity)
-            local = Local(lists, self._living(local, cue) + counts, cue.sweep)
+            local = Local(lists, self._living(local, cue) + self._seated(tokens, lists), cue.sweep)
         return local._replace(block=block), sent
 
     def update(
@@ -222,7 +224,7 @@ class Topics:
 
     def _draw_weights(
         self, rng: Generator, state: State, tables: np.ndarray, tuned: float
-    ) -> tuple[np.ndarray, float, Groups | None]:
+    ) -> tuple[np.ndarray, float, Groups | Epochs | None]:
         """β, γ and the groups' weights. Those follow β until topics have formed in all of them."""
         if not state.groups or tuned < FORMED:
             sticks, gamma = draw_stick_weights(rng, tables.sum(0), state.gamma, self.gamma)
@@ -254,6 +256,10 @@ class Topics:
         return self.eta.step(
             rng, state.eta, lambda x: self._word_evidence(state, x) if x >= LEAST_ETA else -np.inf
         )
+
+    def _seated(self, tokens: Tokens, lists: Lists) -> sparse.csr_array:
+        """The counts of each topic that a shard averages over draws."""
+        return documents.document_counts(lists, self.capacity)
 
     def _living(self, local: Local, cue: Cue) -> sparse.csr_array:
         """The running sums, without those of topics that have died since."""
@@ -292,7 +298,7 @@ class Topics:
 
     def finish(self, tokens: Tokens, local: Local, view: View) -> sparse.csr_array:
         """(document, topic) counts, summed over some draws, the last among them."""
-        return self._living(local, view.cue) + documents.document_counts(local.lists, self.capacity)
+        return self._living(local, view.cue) + self._seated(tokens, local.lists)
 
 
 def _next_cue(cue: Cue, tables: np.ndarray, tuned: float) -> Cue:

@@ -26,6 +26,7 @@ COMMANDS = {
     "ramachandran-nested": "ramachandran angles.csv --capacity 3 --neighbors left",
     "ramachandran-linked": "ramachandran angles.csv --capacity 3 --linked",
     "topics": "topics table.csv",
+    "topics-time": "topics table.csv --time time",
     "haplotypes": "haplotypes genotypes.vcf --populations populations.tsv --window-markers 12",
     "mixture": f"mixture {NUMBERS}",
     "mixture-groups": f"mixture {NUMBERS} --group label",

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from franchise import InputError
+from franchise._formats.clock import Clock
 from franchise._formats.corpus.numbered import reader_for
 from franchise._formats.corpus.words import read_vocabulary
 from franchise._formats.structures.culling import read_cull
@@ -19,7 +20,6 @@ from franchise._formats.tables.times import read_times
 from franchise.grammar._trees import Tree, read_sentences, read_trees
 from franchise.haplotypes._map import centimorgans
 from franchise.haplotypes._populations import read_populations
-from franchise.timeline._clock import Clock
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

@@ -116,6 +116,11 @@ Columns = Annotated[
 Counts = Annotated[
     str | None, BeforeValidator(as_list), option("Columns of counts to fit, as A,B.")
 ]
+Epoch = Annotated[
+    str | None,
+    BeforeValidator(lambda given: str(given) if type(given) in (int, float) else given),
+    option("A period such as month or '5 years', or a number. Default: the data's own step."),
+]
 Group = Annotated[str | None, option("A column whose values name the groups.")]
 Alpha = Annotated[
     float | None,

@@ -42,3 +42,5 @@ BETA_TRACES = {
     "mass": Variable("", "mass of the beta process"),
     "concentration": Variable("", "its concentration"),
 }
+
+CLOCK = Variable("", "how times become epochs, as JSON")

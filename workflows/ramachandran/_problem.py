@@ -63,7 +63,7 @@ class Problem:
             self.checksum = checksum([self.checksum, self.more, self.prior and self.prior.checksum])
         size = int(self.rows.census.triplets.sum())
         self.description = count(size, "residue")
-        most = 256 if learns_link(options) else 512  # a link fills any capacity, for little gain
+        most = 256 if learns_link(options) else 512  # a link fills any capacity, and is slow
         self.defaults = {
             "chains": 4,
             "tune": 144 if size > LARGE else 192,

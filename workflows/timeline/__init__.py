@@ -1,19 +1,18 @@
 """Clusters that are born, drift and die.
 
 INPUT is a table with numeric columns, or a corpus as for `topics`. --time names a column of numbers
-or dates, in the table or in the corpus's --metadata.
+or dates, in the table or in the corpus's --metadata. For documents that mix several topics, use
+`fit topics --time`.
 
 Example: franchise fit timeline seattle_weather.csv --time date --epoch month -o weather.nc
 """
 
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import BeforeValidator
-
 from franchise._core.forecast_command import COMMANDS
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Columns, FitOptions, Gamma
+from franchise._core.options import Columns, Epoch, FitOptions, Gamma
 from franchise._formats.corpus.options import CorpusOptions
 from franchise._formats.settings import option
 
@@ -29,11 +28,7 @@ class Options(CorpusOptions, FitOptions, total=False):
     """The keywords of `fit`."""
 
     time: Annotated[str, option("The column that holds each row's number or date.", "time")]
-    epoch: Annotated[
-        str | None,
-        BeforeValidator(lambda given: str(given) if type(given) in (int, float) else given),
-        option("A period such as month or '5 years', or a number. Default: the data's own step."),
-    ]
+    epoch: Epoch
     columns: Columns
     window: Annotated[int, option("Epochs for which a cluster outlives its last row.", 3, ge=0)]
     decay: Annotated[

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from franchise._core.forecasting import SIMULATIONS, Outlook, columns_for, summarize
+from franchise._formats.clock import Clock
 from franchise._formats.measurements import Units
 from franchise._formats.prose import count
 from franchise.models.timeline.predictive import TrackForecast
 from franchise.pipeline.errors import InputError, warn
-from franchise.timeline._clock import Clock
 from franchise.timeline._kinds import NewRows
 
 FARTHEST = 100_000  # epochs from the first

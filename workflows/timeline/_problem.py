@@ -18,6 +18,7 @@ from franchise._core.problem import (
     records_of,
 )
 from franchise._formats.checksums import checksum
+from franchise._formats.clock import Clock
 from franchise._formats.corpus.sources import is_corpus
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
@@ -30,7 +31,6 @@ from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import balance, default_shards
 from franchise.timeline import _schema
-from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import block_of, by_epoch, evaluate, match, partition
 from franchise.timeline._kinds import Documents, Numbers
 

@@ -11,12 +11,12 @@ from franchise._core import result
 from franchise._core.forecasting import Forecasting, Outlook
 from franchise._core.frames import led_by, row_table, with_columns, write_tables
 from franchise._core.verdict import Terms
+from franchise._formats.clock import Clock
 from franchise._formats.prose import count, tabulate
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
 from franchise.timeline import _schema
-from franchise.timeline._clock import Clock
 from franchise.timeline._evaluate import Predictions, evaluate
 from franchise.timeline._forecast import forecast
 from franchise.timeline._kinds import Documents, NewRows, Numbers

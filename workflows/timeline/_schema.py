@@ -1,6 +1,6 @@
 """Every variable that a timeline result stores."""
 
-from franchise._core.variables import EXAMPLES, UNITS, WORDS
+from franchise._core.variables import CLOCK, EXAMPLES, UNITS, WORDS
 from franchise.pipeline.results import Variable
 
 TRACES = {
@@ -50,7 +50,7 @@ COMPONENTS = {
 DATA = {
     **UNITS,
     **WORDS,
-    "clock": Variable("", "how times become epochs, as JSON"),
+    "clock": CLOCK,
     "background": Variable("word", "the word's share of a topic, before any document is seen"),
     **EXAMPLES,
 }

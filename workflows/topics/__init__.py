@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from franchise._core.job import Code, Job
 from franchise._core.lazy import fit_function, lazy_names
-from franchise._core.options import Alpha, FitOptions, Gamma
+from franchise._core.options import Alpha, Epoch, FitOptions, Gamma
 from franchise._formats.corpus.options import CorpusOptions
 from franchise._formats.settings import option
 from franchise.topics._commands import COMMANDS, PLOT
@@ -35,6 +35,14 @@ class Options(CorpusOptions, FitOptions, total=False):
     group_weights: Annotated[
         bool | None,
         option("Give each group weights of its own. Default: yes, for up to 2,000 groups."),
+    ]
+    time: Annotated[
+        str | None, option("A column of numbers or dates. Topics are then born, drift and die.")
+    ]
+    epoch: Epoch
+    decay: Annotated[
+        float | None,
+        option("Epochs in which a word's pull falls by e, or inf. Default: 12% of them.", gt=0),
     ]
     alpha: Alpha
     gamma: Gamma

@@ -11,7 +11,7 @@ from franchise.models.counts import log_rising
 from franchise.models.topics import folding
 from franchise.models.topics.themes import COUNTED, covering
 from franchise.pipeline.pieces import Pieces
-from franchise.topics._evaluate import TopicSet, bags, halves
+from franchise.topics._evaluate import Drift, TopicSet, bags, halves
 
 CONCENTRATIONS = "alpha", "gamma", "eta"
 PROBE_TOKENS, FEWEST_PROBES = 12_000, 30  # of the documents on which chains are compared
@@ -25,6 +25,7 @@ class ChainMeans(NamedTuple):
     alpha: float  # of a document whose group is not known
     eta: float
     group_mass: np.ndarray  # (group, topic): α π, of the groups that have weights of their own
+    drift: Drift | None = None  # if those groups are epochs
 
     def mass(self) -> np.ndarray:
         return np.vstack([self.group_mass, self.alpha * self.weight])
@@ -36,7 +37,10 @@ class ChainMeans(NamedTuple):
 def as_one_topic(chain: ChainMeans, frequency: np.ndarray) -> ChainMeans:
     counts = sparse.csr_array(frequency[None], dtype=np.float32)
     eta, group_mass = _likeliest_eta(frequency), chain.group_mass.sum(1, keepdims=True)
-    return ChainMeans(chain.slots[:1], counts, np.ones(1), chain.alpha, eta, group_mass)
+    if drift := chain.drift:
+        usage = drift.usage._replace(topic=np.zeros_like(drift.usage.topic))
+        drift = Drift(usage, drift.moving[:1], drift.fresh.sum(keepdims=True), drift.persistence)
+    return ChainMeans(chain.slots[:1], counts, np.ones(1), chain.alpha, eta, group_mass, drift)
 
 
 def shows_structure(comparison: Comparison) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from franchise.models.topics import folding
+from franchise.models.topics.usage import Usage, token_weights
 from franchise.pipeline.pools import Pool, map_tasks
 
 BATCH = 64  # documents in a task, at least
@@ -25,6 +26,55 @@ class TopicSet(NamedTuple):
         word_topic /= word_topic.sum(0, dtype=float).astype(np.float32)
         return cls(word_topic, mass)
 
+    def given(self, group: int, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """φ as (word, topic), and the mass, for a document of this group."""
+        return self.word_topic, self.mass[group]
+
+
+class Drift(NamedTuple):
+    """How one chain's topics move between epochs."""
+
+    usage: Usage
+    moving: np.ndarray  # (topic,): the most of its counts that follow the epoch
+    fresh: np.ndarray  # (topic,): α β, which the mass tends to in the far future
+    persistence: float  # the share of an epoch's weights that the next is expected to keep
+
+
+class DatedTopicSet(NamedTuple):
+    """One chain's mean topics, whose groups are epochs. Later ones than the fit's are forecast."""
+
+    by_word: sparse.csr_array  # (word, topic) counts
+    eta: np.ndarray  # (topic,)
+    mass: np.ndarray
+    drift: Drift
+    sizes: np.ndarray  # (topic, epoch), of the usage
+    decay: float
+
+    def given(self, group: int, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As a `TopicSet`'s, but only the rows of `words` are filled."""
+        words, last, drift = np.unique(words), self.sizes.shape[1] - 1, self.drift
+        counts, mass = self.by_word[words].toarray(), self.mass[min(group, last)]
+        if group >= 0:
+            weights = token_weights(self.sizes, drift.moving, self.decay, min(group, last))
+            row = np.full(self.by_word.shape[0], -1, np.int32)
+            row[words] = range(len(words))
+            topic, word, epoch, tokens = drift.usage.only(row[drift.usage.word] >= 0)
+            # The usage lacks the rarest entries, which keep the least weight of any epoch.
+            least = weights.min(1)
+            counts *= least.astype(np.float32)
+            extra = tokens * (weights - least[:, None])[topic, epoch]
+            np.add.at(counts, (row[word], topic), extra.astype(np.float32))
+            totals = least * (self.by_word.sum(0) - self.sizes.sum(1)) + self.sizes.sum(1)
+            mass = drift.fresh + drift.persistence ** max(group - last, 0) * (mass - drift.fresh)
+        else:
+            totals = self.by_word.sum(0)
+        word_topic = np.zeros(self.by_word.shape, np.float32)
+        word_topic[words] = (counts + self.eta) / (totals + len(word_topic) * self.eta)
+        return word_topic, np.maximum(mass, 1e-30)
+
+
+Predictor = TopicSet | DatedTopicSet
+
 
 def rank(values: np.ndarray, count: int | None = None) -> np.ndarray:
     """The places of the largest values, largest first, and earliest among equals."""
@@ -35,19 +85,23 @@ def rank(values: np.ndarray, count: int | None = None) -> np.ndarray:
 
 
 def fold_in(
-    topics: TopicSet, counts: sparse.csr_array, groups: np.ndarray, pool: Pool
+    topics: Predictor, counts: sparse.csr_array, groups: np.ndarray, pool: Pool
 ) -> np.ndarray:
     """(document, topic) proportions. A document of no known group has the number -1."""
-    calls = [(counts[run], groups[run]) for run in _batches(counts)]
-    return np.vstack(map_tasks(pool, _fold, topics, calls))
+    batches = _batches(groups)
+    found = map_tasks(pool, _fold, topics, [(counts[own], groups[own]) for own in batches])
+    return np.vstack(found)[np.argsort(np.concatenate(batches))]
 
 
 def completion(
-    chains: Sequence[TopicSet], counts: sparse.csr_array, groups: np.ndarray, pool: Pool
+    chains: Sequence[Predictor], counts: sparse.csr_array, groups: np.ndarray, pool: Pool
 ) -> np.ndarray:
-    """(chain, token): the chance of each token in a random half of a document, given the rest."""
-    seen, hidden = halves(counts)
-    calls = [(seen[run], hidden[run], groups[run]) for run in _batches(counts)]
+    """(chain, token): the chance of each token in a random half of a document, given the rest.
+
+    The tokens come group by group.
+    """
+    seen, hidden = (bags(half, counts.shape[1]) for half in halves(counts))
+    calls = [(seen[own], hidden[own], groups[own]) for own in _batches(groups)]
     return np.hstack(map_tasks(pool, _complete, chains, calls))
 
 
@@ -69,29 +123,36 @@ def bags(documents: Sequence[np.ndarray], words: int) -> sparse.csr_array:
     return counts
 
 
-def _batches(counts: sparse.csr_array) -> list[slice]:
-    size = max(BATCH, counts.shape[0] // 256)
-    return [slice(first, first + size) for first in range(0, counts.shape[0], size)]
+def _batches(groups: np.ndarray) -> list[np.ndarray]:
+    """Of documents, with few groups in each."""
+    size = max(BATCH, len(groups) // 256)
+    return np.split(np.argsort(groups, kind="stable"), range(size, len(groups), size))
 
 
-def _fold(topics: TopicSet, counts: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+def _fold(topics: Predictor, counts: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
     shares = np.empty((len(groups), topics.mass.shape[1]))
     for group in np.unique(groups):
-        own = groups == group
-        shares[own] = folding.proportions(counts[own], topics.word_topic, topics.mass[group])
+        own = counts[groups == group]
+        shares[groups == group] = folding.proportions(own, *topics.given(group, own.indices))
     return shares
 
 
 def _complete(
-    chains: Sequence[TopicSet],
-    seen: Sequence[np.ndarray],
-    hidden: Sequence[np.ndarray],
+    chains: Sequence[Predictor],
+    seen: sparse.csr_array,
+    hidden: sparse.csr_array,
     groups: np.ndarray,
 ) -> np.ndarray:
-    counts = bags(seen, len(chains[0].word_topic))
-    chances, distinct = [], [np.unique(rest, return_inverse=True) for rest in hidden]
-    for topics in chains:
-        pairs = zip(distinct, _fold(topics, counts, groups), strict=True)
-        each = [(topics.word_topic[words] @ shares)[which] for (words, which), shares in pairs]
-        chances.append(np.concatenate(each))
-    return np.array(chances)
+    halved = [
+        (group, seen[groups == group], hidden[groups == group]) for group in np.unique(groups)
+    ]
+    return np.array([np.concatenate([_chances(one, *x) for x in halved]) for one in chains])
+
+
+def _chances(
+    topics: Predictor, group: int, seen: sparse.csr_array, hidden: sparse.csr_array
+) -> np.ndarray:
+    word_topic, mass = topics.given(group, np.r_[seen.indices, hidden.indices])
+    words = np.split(hidden.indices, hidden.indptr[1:-1])
+    pairs = zip(words, folding.proportions(seen, word_topic, mass), strict=True)
+    return np.repeat(np.concatenate([word_topic[own] @ x for own, x in pairs]), hidden.data)

@@ -24,6 +24,8 @@ def tables(fit: Fit, path: Path) -> None:
         if dim in summary.dims:
             shares = share_columns("topic", summary[f"{dim}_topic"].to_numpy())
             frames[f"{dim}s"] = pd.DataFrame({dim: summary[dim].to_numpy(), **shares})
+    if "epoch" in summary.dims:
+        frames |= {"lives": fit.lives(), "tracks": fit.tracks()}
     if "theme" in summary.dims:
         words["theme"] = summary["topic_theme"].to_numpy()[words["topic"]]
         documents = led_by(fit._themes.metadata(), document=summary["document"])

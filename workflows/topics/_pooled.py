@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from franchise.models.topics.usage import Usage
 from franchise.topics._chains import ChainMeans
-from franchise.topics._evaluate import TopicSet
+from franchise.topics._evaluate import DatedTopicSet, Drift, TopicSet
 
 
 class Pooled(NamedTuple):
@@ -61,6 +62,34 @@ class Pooled(NamedTuple):
     def chains(self) -> Iterator[TopicSet]:
         for own in self.runs:
             yield TopicSet.of(self.counts[own], self.eta[own], self.mass[:, own])
+
+    def dated_chains(self, components: Any, decay: float) -> Iterator[DatedTopicSet]:
+        """Of a fit with times, whose `components` have the chains' drifts."""
+        for chain, own in enumerate(self.runs):
+            drift, mass = open_drift(components, chain), self.mass[:, own]
+            sizes = drift.usage.sizes(mass.shape[1], len(mass) - 1)
+            yield DatedTopicSet(
+                self.counts[own].T.tocsr(), self.eta[own], mass, drift, sizes, decay
+            )
+
+
+def store_drifts(drifts: Sequence[Drift]) -> dict[str, Any]:
+    usages, moving, fresh, persistence = zip(*drifts, strict=True)
+    columns = zip(Usage._fields, zip(*usages, strict=True), strict=True)
+    return {f"use_{name}": np.concatenate(parts) for name, parts in columns} | {
+        "chain_uses": [len(usage.tokens) for usage in usages],
+        "chain_persistence": list(persistence),
+        "topic_moving": np.concatenate(moving),
+        "topic_fresh_mass": np.concatenate(fresh),
+    }
+
+
+def open_drift(components: Any, chain: int) -> Drift:
+    uses = slice(*np.r_[0, np.cumsum(components["chain_uses"].to_numpy())][chain : chain + 2])
+    usage = Usage(*(components[f"use_{name}"][uses].to_numpy() for name in Usage._fields))
+    own = components["topic_chain"].to_numpy() == chain
+    moving, fresh = (components[x].to_numpy()[own] for x in ("topic_moving", "topic_fresh_mass"))
+    return Drift(usage, moving, fresh, float(components["chain_persistence"][chain]))
 
 
 def proportions(

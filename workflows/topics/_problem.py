@@ -21,8 +21,10 @@ from franchise._formats.corpus.divided import read_divided_corpus
 from franchise._formats.corpus.words import read_stop_words
 from franchise._formats.prose import count
 from franchise.models.topics.documents import NO_GROUPS, Tokens
+from franchise.models.topics.dynamic import DynamicTopics
 from franchise.models.topics.groups import overall_alpha
 from franchise.models.topics.model import Topics, usual_capacity, word_order
+from franchise.models.topics.usage import lives, usual_decay
 from franchise.pipeline.errors import InputError, warn
 from franchise.pipeline.pieces import Pieces
 from franchise.pipeline.record import Record
@@ -37,9 +39,10 @@ from franchise.topics._chains import (
 )
 from franchise.topics._documents import dense_tokens, first_chain, pool_documents, survey
 from franchise.topics._evaluate import rank
-from franchise.topics._pooled import Pooled, proportions
+from franchise.topics._pooled import Pooled, proportions, store_drifts
 from franchise.topics._sample import Sample
 from franchise.topics._themes import make_themes, mixing_of
+from franchise.topics._times import Times
 
 SMALL = 250_000  # tokens. On more, `lp` creeps up for thousands of sweeps, and is not waited for
 MOST_CELLS = 2**31  # of the summary's table of topics and words
@@ -49,8 +52,7 @@ MOST_WEIGHTS = 2**24  # of all groups. Every shard is sent them in every sweep
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        if options["group_weights"] and not options["group"]:
-            raise InputError("--group-weights needs --group, to name the column to use")
+        _check_options(options)
         self.corpus = corpus = read_divided_corpus(data, options, readers)
         self.stop_words = sorted(read_stop_words(options))
         self.description, self.checksum = str(corpus), corpus.checksum
@@ -59,6 +61,9 @@ class Problem:
         self.groups, self.names = np.full(len(corpus.lengths), -1, np.int32), pd.Index([])
         if corpus.groups is not None:
             self.groups[:], self.names = pd.factorize(corpus.groups)
+        self.times = Times.read(corpus, options) if options["time"] else None
+        if self.times:
+            self.description += f", in {count(len(self.times.starts), 'epoch')}"
         if options["group_weights"] is None and len(self.names) > USUAL_GROUPS:
             warn(
                 f"the {len(self.names):,} groups of '{options['group']}' will have no weights of "
@@ -74,18 +79,22 @@ class Problem:
             "shards": usual_shards(tokens),
             "capacity": usual_capacity(tokens),
             "group_weights": 1 < len(self.names) <= USUAL_GROUPS,
+            "decay": usual_decay(len(self.times.starts)) if self.times else None,
         }
 
     def set_up(self, options: dict[str, Any]) -> Setup:
         corpus, words = self.corpus, len(self.corpus.vocabulary)
         self.themes, groups = options["themes"], len(self.names) * options["group_weights"]
+        if self.times:
+            self.groups, groups = self.times.epochs, len(self.times.starts)
         _check_size(words, groups, options["capacity"], corpus.source.name)
         readers, shards = corpus.readers, min(options["shards"], words)
         [(self.runs, length)] = readers.apply(_cut, [(corpus.lengths, shards)])
         self.order, edges = word_order(corpus.frequency, len(self.runs))
         priors = {x: getattr(Topics, x)._replace(fixed=options[x]) for x in CONCENTRATIONS}
         tokens = int(corpus.frequency.sum())
-        model = Topics(edges, tokens, options["capacity"], length=length, groups=groups, **priors)
+        kind = DynamicTopics if self.times else Topics
+        model = kind(edges, tokens, options["capacity"], length=length, groups=groups, **priors)
         self.learned = all(options[name] is None for name in CONCENTRATIONS)
         calls = [
             (corpus.counts.only(r), self.groups[r] if groups else NO_GROUPS) for r in self.runs
@@ -95,14 +104,20 @@ class Problem:
 
     def assemble(self, outcomes: Iterator[list[Outcome]], pool: Pool) -> Contents:
         chains, corpus = next(outcomes), self.corpus
-        means, probes = [self._means(chain.record) for chain in chains], Probes(corpus)
-        sizes = [run.stop - run.start for run in self.runs]
-        seated = [Pieces.of(zip(chain.rows, sizes, strict=True)) for chain in chains]
+        means, seated = map(list, zip(*map(self._open, chains), strict=True))
+        probes = Probes(corpus)
         comparison = probes.compare(means, seated)
         if self.learned and not shows_structure(comparison):
             means = [as_one_topic(chain, probes.frequency) for chain in means]
             comparison = probes.compare(means, seated)
         return Contents(records_of(chains), *self._contents(means, seated), comparison)
+
+    def _open(self, chain: Outcome) -> tuple[ChainMeans, Pieces]:
+        """Its means, and its (document, slot) counts."""
+        sizes = [run.stop - run.start for run in self.runs]
+        if self.times:
+            return self.times.open_chain(chain, self.corpus, sizes, self.order)
+        return self._means(chain.record), Pieces.of(zip(chain.rows, sizes, strict=True))
 
     def _contents(
         self, chains: list[ChainMeans], seated: list[Pieces]
@@ -113,7 +128,7 @@ class Problem:
         sample = Sample.of(corpus, rows)
         themes = make_themes(sample, pooled, self.themes)
         mixing = mixing_of(themes)
-        found = survey(corpus, rows, pooled, mixing, len(self.names), sample.documents)
+        found = survey(corpus, rows, pooled, mixing, self.groups.max() + 1, sample.documents)
         shares = rows.then(partial(proportions, pooled.mass, pooled.runs))
         summary = self._topics(chains[0], found.by_group) | themes
         summary["document_topic"] = shares.then(partial(first_chain, pooled.runs[0]))
@@ -121,7 +136,14 @@ class Problem:
         components = (
             pooled.stored() | sample.stored() | {"document_tokens": rows.then(dense_tokens)}
         )
-        return components, self._data() | {"excerpt": found.excerpts}, summary
+        data = self._data() | {"excerpt": found.excerpts}
+        if self.times:
+            drifts = [chain.drift for chain in chains if chain.drift]
+            sizes = drifts[0].usage.sizes(len(chains[0].slots), len(self.times.starts))
+            summary["birth"], summary["death"] = lives(sizes)
+            summary |= {"epoch": self.times.starts, "epoch_tokens": sizes.T.astype(np.float32)}
+            components, data = components | store_drifts(drifts), data | self.times.stored()
+        return components, data, summary
 
     def _data(self) -> dict[str, Any]:
         corpus = self.corpus
@@ -183,6 +205,17 @@ def _cut(pieces: Pieces, shards: int) -> tuple[list[slice], float]:
 
 def _shard(order: np.ndarray, scratch: Scratch, counts: Pieces, groups: np.ndarray) -> Deferred:
     return scratch.put(Tokens.of(counts.get(), order, groups))
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    for name, needed in (("group_weights", "group"), ("epoch", "time"), ("decay", "time")):
+        if options[name] and not options[needed]:
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} needs --{needed}, to name the column to use")
+    if options["time"] and options["group"]:
+        raise InputError(
+            "give --time or --group, not both; `compare --by` compares groups after any fit"
+        )
 
 
 def _check_size(words: int, groups: int, capacity: int, name: str) -> None:

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
+import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from franchise._core.frames import with_columns
 from franchise._core.predicting import is_folder
 from franchise._core.report.figures import Figure, shorten
 from franchise._core.verdict import Terms
+from franchise._formats.clock import Clock
 from franchise._formats.corpus.corpus import Corpus, read_metadata, read_new_corpus
 from franchise._formats.corpus.divided import divide_corpus
 from franchise._formats.corpus.sources import has_column
@@ -29,8 +31,9 @@ from franchise.pipeline.staging import Readers
 from franchise.topics import _plot
 from franchise.topics._chains import CONCENTRATIONS
 from franchise.topics._commands import Kind, PlotOptions, ThemesOptions
-from franchise.topics._evaluate import completion, fold_in, rank
-from franchise.topics._pooled import Pooled
+from franchise.topics._evaluate import Predictor, completion, fold_in, rank
+from franchise.topics._history import History
+from franchise.topics._pooled import Pooled, open_drift
 from franchise.topics._themes import Themes
 
 SHOWN, THEMES_SHOWN = 12, 40
@@ -42,7 +45,8 @@ class Fit(result.FitWithMetadata, result.FitInParts):
     `predict` gives each document's proportions, `topic_0` and on, after a table's columns or its
     name. If a number of themes was asked for, `theme_0` and on come before those. `score` is
     completion perplexity: of a random half of each document, given the other half. Both use a
-    document's group, if the fit has group weights and the table or `metadata` has the column.
+    document's group or time, if the fit has group weights or times and the table or `metadata` has
+    the column.
     """
 
     _terms = Terms("token", "topic", simplest="one topic")
@@ -104,6 +108,28 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         table = self._summary[f"document_{level}"].T
         return self._best(table, "proportion", number, count, excerpt=excerpts)
 
+    def lives(self) -> pd.DataFrame:
+        """A row for each topic of a fit with `time`.
+
+        The columns are `topic`, the epochs of its `birth`, `peak` and `death`, its `share` of all
+        tokens and its likeliest `words`. The peak is where it has the largest share of an epoch.
+
+            fit.lives().sort_values("birth").tail()  # the newest topics
+        """
+        return self._history.lives()
+
+    def tracks(self, topic: int | None = None) -> pd.DataFrame:
+        """One `topic` of a fit with `time`, or all of them, in each epoch of its life.
+
+        The columns are `topic`, `epoch`, its `share` of that epoch's tokens, and its likeliest
+        `words` then.
+
+            fit.tracks(0)  # how the largest topic's words changed
+        """
+        if not (topic is None or 0 <= topic < (number := self._summary.sizes["topic"])):
+            raise InputError(f"ask for a topic from 0 to {number - 1}")
+        return self._history.tracks(None if topic is None else [topic])
+
     def plot(
         self,
         kind: Kind | None = None,
@@ -129,7 +155,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         return _plot.draw(self._themes, options)
 
     def _column(self, by: str | None) -> str:
-        if not (column := by or self.settings["group"]):
+        if not (column := by or self.settings["group"] or self.settings.get("time")):
             known = list_names(list(self._themes.metadata())) or "none, so fit with --metadata"
             raise InputError(f"--by should name a column of the documents; they have {known}")
         return column
@@ -159,7 +185,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
     def _proportions(self, corpus: Corpus, pool: Pool, metadata: Any) -> pd.DataFrame:
         """Topics are the first chain's, and themes need every chain's."""
         themed, groups = self.settings.get("themes"), self._groups(corpus, metadata)
-        chains = itertools.islice(self._pooled().chains(), None if themed else 1)
+        chains = itertools.islice(self._chains(), None if themed else 1)
         shares = [fold_in(topics, corpus.counts, groups, pool) for topics in chains]
         columns = share_columns("topic", shares[0])
         if themed:
@@ -168,16 +194,23 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         return with_columns(corpus.frame(self.settings), **columns)
 
     def _groups(self, corpus: Corpus, metadata: Any) -> np.ndarray:
-        """Each document's number among the groups that have weights, or else -1."""
-        column, source, size = self.settings["group"], corpus.source, corpus.counts.shape[0]
+        """Each document's number among the groups that have weights, or its epoch, or else -1."""
+        time, source, size = self.settings.get("time"), corpus.source, corpus.counts.shape[0]
+        column = time or self.settings["group"]
         weighted = "topic_group_mass" in self.tree["components"]
         if metadata is not None and not weighted:
-            raise InputError("a topics result without group weights has no use for metadata")
+            raise InputError("a topics result without groups or times has no use for metadata")
         with collected_warnings():  # the reading of the texts gave them
             own = weighted and source.kind == "table" and column in next(read_chunks(source.items))
         if metadata is None and not own:
+            if time:
+                warn(f"{source.name}: has no '{time}', so the topics of all epochs are used")
             return np.full(size, -1)
-        labels = np.array(read_metadata(source, size, metadata, column).labels(column), object)
+        table = read_metadata(source, size, metadata, column)
+        if time:
+            clock = Clock(*json.loads(self.tree["constant_data"]["clock"].item()))
+            return np.maximum(clock.epochs(table, time), 0)
+        labels = np.array(table.labels(column), object)
         groups = pd.Index(self._summary["group"].to_numpy(), object).get_indexer(labels)
         if len(new := labels[groups < 0]):
             warn(
@@ -194,13 +227,25 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         corpus = self._read(data)
         if not corpus.counts.nnz:
             raise InputError(f"{corpus.source.name}: has no words of the vocabulary")
-        chains, groups = list(self._pooled().chains()), self._groups(corpus, metadata)
+        chains, groups = list(self._chains()), self._groups(corpus, metadata)
         return float(
             np.exp(-np.log(completion(chains, corpus.counts, groups, pool).mean(0)).mean())
         )
 
     def _pooled(self) -> Pooled:
         return Pooled.open(self.tree["components"], self._summary.sizes["word"])
+
+    def _chains(self) -> Iterator[Predictor]:
+        if self.settings.get("time"):
+            return self._pooled().dated_chains(self.tree["components"], self.settings["decay"])
+        return self._pooled().chains()
+
+    @functools.cached_property
+    def _history(self) -> History:
+        if not self.settings.get("time"):
+            raise InputError(f"{self._name or 'the fit'}: has no epochs; fit it with --time")
+        drift = open_drift(self.tree["components"], 0)
+        return History(self._summary, drift, self.settings["decay"], self._separator)
 
     @functools.cached_property
     def _themes(self) -> Themes:
@@ -257,7 +302,7 @@ class Fit(result.FitWithMetadata, result.FitInParts):
                 f"The topic most particular to each {self.settings['group']}:",
                 self._by_group(),
             ]
-        return findings
+        return findings + (self._history.findings() if "epoch" in summary.dims else [])
 
     def _list_themes(self, most: int | None = None) -> str:
         names, table = self._summary["theme_name"].to_numpy(), self._themes.table

@@ -9,7 +9,7 @@ from franchise._core.report.figures import Figure, literal, new_figure, shorten
 from franchise._core.report.sections import Card, Cards, Picture, Section
 from franchise._formats.tables.cells import key
 from franchise.pipeline.errors import InputError, collected_warnings
-from franchise.topics import _plot
+from franchise.topics import _history_plot, _plot
 from franchise.topics._evaluate import rank
 from franchise.topics._prevalence import Prevalence
 from franchise.topics._result import Fit
@@ -23,11 +23,13 @@ def sections(fit: Fit) -> list[Section]:
     found = [*(_of_themes(fit) if themed else []), Picture("Topic sizes", _sizes(fit))]
     if "group_topic" in fit._summary:
         found.append(Picture(f"Topics by {fit.settings['group']}", _groups(fit)))
+    if "epoch" in fit._summary.dims:
+        found[:0] = _history_plot.sections(fit._history)
     return [*found, Cards("Topics", _cards(fit, themed))]
 
 
 def _of_themes(fit: Fit) -> list[Section]:
-    themes, group = fit._themes, fit.settings["group"]
+    themes, group, time = fit._themes, fit.settings["group"], fit.settings.get("time")
     found: list[Section] = [
         Picture(
             "Theme tree",
@@ -37,7 +39,7 @@ def _of_themes(fit: Fit) -> list[Section]:
         Cards("Themes", [_theme_card(fit, row) for row in themes.table.itertuples()]),
     ]
     times = [name for name in themes.metadata() if key(name) in TIMES][:1]
-    for by in dict.fromkeys([None, group, *times]):
+    for by in dict.fromkeys([None, group, *([time] if time else times)]):
         with suppress(InputError), collected_warnings() as notes:  # such as with only one group
             shares = Prevalence(themes, by)
             figure = _plot.trends(shares) if shares.slopes else _plot.prevalence(shares)

@@ -40,3 +40,40 @@ def covered(fit, weights, truth):
     topic = (normalize(fit.tree["summary"]["theme_word"]) @ normalize(truth).T).argmax(1)
     true = (weights - weights[0])[table["group"].str[1:].astype(int), topic[table["theme"]]]
     return ((table["low"] <= true) & (true <= table["high"])).to_numpy()
+
+
+LIVES = [(0, 11), (0, 11), (0, 11), (0, 4), (0, 7), (3, 11), (8, 11), (5, 11), (2, 6), (6, 8)]
+DRIFTING = 0, 1, 5  # these change half of their 40 words, all of them, and half
+
+
+def history(seed, per_epoch=100, length=60):
+    """Texts of 12 years, whose topics have the `LIVES`. Topic k's words begin with t{k}x."""
+    rng, rows = np.random.default_rng(seed), []
+    for epoch in range(12):
+        alive = [k for k, (birth, death) in enumerate(LIVES) if birth <= epoch <= death]
+        chances = []
+        for k in alive:
+            age = (epoch - LIVES[k][0]) / (LIVES[k][1] - LIVES[k][0])
+            center = 20 + age * dict(zip(DRIFTING, (20, 40, 20), strict=True)).get(k, 0)
+            chances.append(np.exp(-(((np.arange(80) - center) / 10) ** 2) / 2))
+        for _ in range(per_epoch):
+            counts = rng.multinomial(length, rng.dirichlet(np.full(len(alive), 0.3)))
+            words = [f"common{w}" for w in rng.integers(30, size=length // 10)]
+            for k, count, chance in zip(alive, counts, chances, strict=True):
+                words += [f"t{k}x{w}" for w in rng.choice(80, count, p=chance / chance.sum())]
+            rows.append((2000 + epoch, " ".join(words)))
+    return pd.DataFrame(rows, columns=["year", "text"])
+
+
+def life_errors(fit):
+    """For a fit to a `history`: the most epochs by which each planted topic's life is missed.
+
+    A topic with over 0.5% of the tokens is of the planted one that its first word is of. One that
+    is planted must have exactly one such, or its error is infinite.
+    """
+    lives = fit.lives().query("share > 0.005")
+    errors = []
+    for k, life in enumerate(LIVES):
+        own = lives[lives["words"].str.startswith(f"t{k}x")][["birth", "death"]].to_numpy()
+        errors.append(np.abs(own[0] - 2000 - life).max() if len(own) == 1 else np.inf)
+    return errors

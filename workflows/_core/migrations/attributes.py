@@ -17,7 +17,8 @@ _THEN: dict[str, dict[str, Any]] = {
     "hmm": {"counts": None},
     "images": {"words": False, "features": None},
     "ramachandran": dict.fromkeys(["from_", "group", "linked", "topology", "stride"]),
-    "topics": {"group_weights": False, "phrases": False, "themes": None},
+    "topics": {"group_weights": False, "phrases": False}
+    | dict.fromkeys(["themes", "time", "epoch", "decay"]),
 }
 
 
