@@ -96,7 +96,12 @@ def label(
 
 def along(pieces: Pieces, axis: int) -> np.ndarray:
     """Their rows, laid along an axis."""
-    return np.moveaxis(np.asarray(pieces.get()), 0, axis)
+    return _storable(np.moveaxis(np.asarray(pieces.get()), 0, axis))
+
+
+def _storable(array: np.ndarray) -> np.ndarray:
+    """Text goes in C order, since Zarr writes a whole chunk of it in the order of its memory."""
+    return array.astype(object, order="C", copy=False) if array.dtype.kind in "UO" else array
 
 
 def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:
@@ -104,10 +109,9 @@ def dataset(schema: Schema, values: Mapping[str, Any]) -> xr.Dataset:
     variables = {}
     for name, value in values.items():
         dims, long_name, units, step, _ = {**_COMMON, **schema}[name]
-        array = np.asarray(value)
         variables[name] = xr.Variable(
             dims.split(),
-            array.astype(object) if array.dtype.kind == "U" else array,
+            _storable(np.asarray(value)),
             {"long_name": long_name} | ({"units": units} if units else {}),
             {"dtype": "int16", "scale_factor": np.float32(step), "_FillValue": -32768}
             if step

@@ -198,3 +198,9 @@ def test_very_many_groups_get_no_weights_unasked(texts, monkeypatch):
     monkeypatch.setattr(_problem, "USUAL_GROUPS", 100)
     with pytest.warns(franchise.InputWarning, match="150 groups"):
         assert "kappa" not in franchise.topics.fit(texts, group="id", **QUICK).tree["posterior"]
+
+
+def test_the_documents_columns_come_back_from_zarr_as_they_were(fit, texts, tmp_path):
+    fit.save(tmp_path / "a.zarr")
+    cells = franchise.load(tmp_path / "a.zarr").tree["constant_data"]["metadata"]
+    assert cells.to_numpy().tolist() == texts[["id", "theme"]].to_numpy().tolist()
