@@ -103,10 +103,17 @@ def draw_franchise(folder: Path) -> None:
     figure.savefig(folder / "franchise.png", dpi=90)
 
 
+def draw_lives(folder: Path) -> None:
+    speeches = ROOT / "examples" / "speeches.csv.gz"
+    fit = franchise.topics.fit(speeches, time="date", epoch="2 years", quiet=True)
+    find_job("topics").code().sections(fit)[0].figure.savefig(folder / "lives.png", dpi=90)
+
+
 OTHERS = {
     "franchise": draw_franchise,
     "differences": draw_differences,
     "forecast": draw_forecast,
+    "lives": draw_lives,
     "profiles": draw_profiles,
     "scan": draw_scan,
     "themes": draw_themes,

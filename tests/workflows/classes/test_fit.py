@@ -103,6 +103,7 @@ def test_the_probability_is_the_accuracy_though_features_repeat_each_other(copie
     found = fit.predict(test := repeated(planted([400] * 5, 2)))
     accuracy = (found["predicted"] == test["label"]).mean()
     assert accuracy < 0.8
+    assert found["certainty"].equals(found["probability"])
     assert found["probability"].mean() == pytest.approx(accuracy, abs=0.05)
     assert fit.tree["summary"]["accuracy"] == pytest.approx(accuracy, abs=0.05)
 

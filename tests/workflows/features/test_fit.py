@@ -18,7 +18,7 @@ def test_the_four_planted_patterns_are_found(seed):
     assert pattern_match(truth, found) > 0.9
 
 
-def test_empty_cells_are_filled_alike_alone_and_on_a_cluster(client):
+def test_empty_cells_are_filled_alike_alone_and_on_a_cluster(client, tmp_path):
     table = (
         pd.DataFrame(patterns(0, 300, real=True)[1]).add_prefix("p").assign(g=np.arange(300) % 2)
     )
@@ -33,6 +33,8 @@ def test_empty_cells_are_filled_alike_alone_and_on_a_cluster(client):
     assert filled[list(table)].mask(holes.isna()).equals(holes)
     assert np.sqrt((filled - table)[holes.isna()].pow(2).stack().mean()) < 0.62  # the noise is 0.5
     pd.testing.assert_frame_equal(here.predict(holes[7:8]), filled[7:8])
+    here.write_predictions(holes[7:8], tmp_path / "filled.csv", fill=True)
+    assert np.allclose(pd.read_csv(tmp_path / "filled.csv"), filled[7:8])
     assert np.allclose(filled.filter(like="feature_"), here.tree["summary"]["row_weight"])
 
 

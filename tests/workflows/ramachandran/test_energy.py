@@ -73,6 +73,7 @@ def test_a_band_surrounds_the_density_and_narrows_with_its_probability(fit):
     assert ((wide["low"] <= narrow["low"]) & (narrow["high"] <= wide["high"])).all()
     inside = (wide["low"] < wide["density"]) & (wide["density"] < wide["high"])
     assert inside.mean() > 0.9
+    assert narrow.identical(fit.band("A", "N", None, step=10, level=0.3))
 
 
 @pytest.mark.parametrize(
