@@ -103,7 +103,7 @@ def list_keywords(app: Any, what: str, name: str, thing: Any, _: Any, lines: lis
     lines += ["", ".. rubric:: Options", ""]
     for keyword, field in declared(options).items():
         limits = [
-            f"{words} {getattr(limit, bound):,}"
+            f"{words} {getattr(limit, bound):,.10g}"
             for limit in field.metadata
             for bound, words in BOUNDS.items()
             if hasattr(limit, bound)
