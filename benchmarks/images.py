@@ -1,7 +1,6 @@
 """The images job beside Felzenszwalb and Huttenlocher's segmentation."""
 
 import functools
-import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,12 +17,13 @@ from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise.images import _words
 from franchise.images._patches import Patches, read_patches
-from franchise.models.images.regions import Rule, grow, seatings
+from franchise.models.images.regions import BY_MAJORITY, VOTERS, grow, seatings, vote
 from franchise.pipeline.staging import Readers
 
 FILES = sorted((m.SHARED / "data" / "images").glob("*.jpg"))
 LENGTHS = (2, 4), (4, 8)
-RULES = [Rule(*x) for x in itertools.product([0.5, 0.7, 0.8, 0.9], [0, 0.5], [0.4, 1, 2])]
+BONUSES = (1, 2), (1, 2, 3)  # for small regions, among the rules that vote
+MAJORITIES = 0.35, 0.5, 0.65
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -49,17 +49,22 @@ def cross_validated() -> float:
         with mock.patch.object(_words, "LENGTHS", lengths):
             fit = franchise.images.fit(FILES, quiet=True)
             images = read_patches(FILES, None, fit.settings, Readers()).values()
-        seats = [np.vstack(seatings(fit._draws, one.scene(1.0))) for one in images]
+        cuts = [list(partitions(one, seatings(fit._draws, one.scene(1.0)))) for one in images]
         scores += [
-            agreement(list(map(cut_by, images, seats, [rule] * len(seats)))) for rule in RULES
+            agreement([region[one.superpixel] for region, one in zip(own, images, strict=True)])
+            for own in zip(*cuts, strict=True)
         ]
     first, second = np.reshape(scores, (len(scores), -1, 2)).mean(1).T
     return (first[second.argmax()] + second[first.argmax()]) / 2
 
 
-def cut_by(image: Patches, seats: np.ndarray, rule: Rule) -> np.ndarray:
-    areas = np.bincount(image.superpixel.ravel())
-    return grow(image.pairs, image.borders, areas, seats, rule)[image.superpixel]
+def partitions(image: Patches, seats: np.ndarray) -> Iterator[np.ndarray]:
+    shape = image.pairs, image.borders, np.bincount(image.superpixel.ravel())
+    for bonuses in BONUSES:
+        rules = [rule._replace(smallness=bonus) for bonus in bonuses for rule in VOTERS[:4]]
+        votes = vote(*shape, seats, rules)
+        for least in MAJORITIES:
+            yield grow(*shape, votes, BY_MAJORITY._replace(least=least))
 
 
 def in_process(**options: Any) -> np.ndarray:

@@ -26,7 +26,8 @@ class Rule(NamedTuple):
     smallness: float  # the bonus of one superpixel, which falls with the root of the size
 
 
-BY_BORDERS, BY_WHOLES = Rule(0.5, 0.0, 0.4), Rule(0.9, 0.5, 2.0)
+BY_BORDERS, BY_MAJORITY = Rule(0.5, 0.0, 0.4), Rule(0.5, 0.0, 0.2)
+VOTERS = tuple(Rule(least, 0.5, bonus) for bonus in (1.0, 2.0) for least in (0.7, 0.8, 0.9, 1.0))
 
 
 def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
@@ -39,6 +40,22 @@ def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
             reseat(rng, fits, scene.graph, draw.means.mass[:-1], seats, SWEEPS // 6)
             found.append(seats.copy())
     return np.reshape(found, (len(draws), 6, -1))[:, 3:]
+
+
+def vote(
+    pairs: np.ndarray,
+    borders: np.ndarray,
+    areas: np.ndarray,
+    seats: np.ndarray,
+    rules: Sequence[Rule] = VOTERS,
+) -> np.ndarray:
+    """(rule, superpixel): the regions that each rule grows from a quarter of the `seatings`.
+
+    One wrong join of two large regions ruins a partition, and no one rule avoids it in all images.
+    """
+    rng, size = np.random.default_rng(0), max(len(seats) // 4, 1)
+    samples = (np.vstack(rng.choice(seats, size, replace=False)) for _ in rules)
+    return np.array([grow(pairs, borders, areas, *x) for x in zip(samples, rules, strict=True)])
 
 
 def grow(

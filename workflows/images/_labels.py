@@ -51,9 +51,11 @@ def label_all(
 def _label(draws: Sequence[SegmentDraw], patches: Patches, strength: float) -> Labels:
     seats = regions.seatings(draws, patches.scene(strength))
     areas = np.bincount(patches.superpixel.ravel())
-    rule = regions.BY_WHOLES if patches.words.shape[1] else regions.BY_BORDERS
-    samples = seats.reshape(-1, len(areas))
-    region = regions.grow(patches.pairs, patches.borders, areas, samples, rule)
+    shape = patches.pairs, patches.borders, areas
+    if patches.words.shape[1]:
+        region = regions.grow(*shape, regions.vote(*shape, seats), regions.BY_MAJORITY)
+    else:
+        region = regions.grow(*shape, seats.reshape(-1, len(areas)), regions.BY_BORDERS)
     votes = np.zeros((region.max() + 1, len(draws[0].means.mass)))
     np.add.at(votes, (np.broadcast_to(region, seats[0].shape), seats[0]), areas)
     segment = votes.argmax(1).astype(np.uint16)
