@@ -15,6 +15,8 @@ from franchise.pipeline.errors import InputError, warn
 DEEPEST = 200
 ROOTS = "", "ROOT", "TOP", "S1"
 PUNCTUATION = ",", ":", "``", "''", "."  # the tags that evalb leaves out
+UNSCORED = "TOP", *PUNCTUATION  # and the labels, at any depth
+SCORED_AS = {"PRT": "ADVP"}
 
 _TOKEN = re.compile(r"[()]|[^\s()]+")
 _TREE = re.compile(r"\s*\((\s*\([^\s()]|[^\s()]+\s*\([^\s()]|[A-Z]+\s*$|\s*$)")
@@ -142,13 +144,13 @@ def brackets(tree: Tree, counted: list[bool]) -> Counter[tuple[str, int, int]]:
             word += 1
         elif first < 0:
             waiting += [(node, word), *((child, -1) for child in reversed(node.children))]
-        elif before[first] < before[word]:
-            found[node.label, before[first], before[word]] += 1
+        elif before[first] < before[word] and node.label not in UNSCORED:
+            found[SCORED_AS.get(node.label, node.label), before[first], before[word]] += 1
     return found
 
 
 def bracket_f1(golds: Iterable[Tree], guesses: Iterable[Tree]) -> float:
-    """From 0 to 100, over all the trees together."""
+    """From 0 to 100, over all the trees together, by the rules of evalb's COLLINS.prm."""
     right = total = 0
     for gold, guess in zip(golds, guesses, strict=True):
         counted = [tag.label not in PUNCTUATION for tag in gold.tags()]

@@ -76,9 +76,12 @@ def test_threads_and_a_cluster_give_one_result(trees, client):
         ("(S (NP (N a) (, ,)) (VP (V b)) (. .))", "(S (NP (N a)) (VP (N ,) (V b) (N .)))", 1),
         ("(NP (NP (N a)))", "(TOP (NP (N a)))", 2 * 1 / (2 + 1)),
         ("(S (X (: -)) (N a))", "(Q (N -) (N a))", 0),
+        ("(VP (V go) (PRT (RP up)))", "(VP (V go) (ADVP (RB up)))", 1),
+        ("(VP (V go) (ADVP (RB up)))", "(VP (V go) (PRT (RP up)))", 1),
+        ("( (TOP (S (N a) (N b))))", "(S (N a) (N b))", 1),
     ],
 )
-def test_brackets_are_scored_without_root_tags_or_punctuation(gold, guess, f1):
+def test_brackets_are_scored_by_evalbs_rules(gold, guess, f1):
     assert bracket_f1(read_trees([gold]), read_trees([guess])) == pytest.approx(100 * f1)
 
 
