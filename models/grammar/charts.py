@@ -9,7 +9,7 @@ An *item* is a symbol over a span, below the span's one unary rule or above it. 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,12 @@ BALANCE = 30.0  # a word's best score, which keeps a long sentence's within floa
 class Grammar(NamedTuple):
     layout: Layout
     weights: np.ndarray
+
+
+class Items(NamedTuple):
+    first: np.ndarray  # (item,): its first word
+    end: np.ndarray  # the word after its last
+    symbol: np.ndarray
 
 
 class Plain(NamedTuple):
@@ -53,11 +59,15 @@ class Plain(NamedTuple):
 
 
 def parse(
-    plain: Plain, grammars: Sequence[Grammar], fits: Sequence[np.ndarray]
+    plain: Plain,
+    grammars: Sequence[Grammar],
+    fits: Sequence[np.ndarray],
+    context: Callable[[np.ndarray, Items], np.ndarray] | None = None,
 ) -> np.ndarray | None:
     """The best tree's rules, each before its children's, or None if there is no tree.
 
     `fits` are (word, subsymbol) likelihoods: in the plain grammar, and then in each refined one.
+    `context` gives each edge a score, which is added to the mean of its log posteriors.
     """
     coarse, *fine = (
         np.array(BALANCE * x / x.max(1, keepdims=True), float, order="C") for x in fits
@@ -66,23 +76,27 @@ def parse(
         edges, scores = _prune(plain, coarse, least), 0.0
         if not len(edges):
             return None
-        edges, word, symbol = renumber(edges, *coarse.shape)
+        edges, items = renumber(edges, *coarse.shape)
+        word, _, symbol = items
         for number, (grammar, own) in enumerate(zip(grammars, fine, strict=True)):
             chances = _posteriors(*grammar, edges, word, symbol, own)
             if not number:
                 kept = chances > least * FINE / COARSE
                 edges, chances = edges[kept], chances[kept]
             scores += np.log(np.maximum(chances, 1e-300))
+        if context and len(edges):
+            scores += len(grammars) * context(edges, items)
         if len(edges) and len(best := _best(edges, np.array(scores), len(word))):
             return np.where(edges[best, 0] == WORD, WORD - symbol[edges[best, 1]], edges[best, 0])
     return None
 
 
-def renumber(edges: np.ndarray, length: int, symbols: int) -> tuple[np.ndarray, ...]:
-    """With only the items that they have, and each one's first word and symbol."""
+def renumber(edges: np.ndarray, length: int, symbols: int) -> tuple[np.ndarray, Items]:
+    """With only the items that they have, and what those are."""
     items, numbers = np.unique(np.append(edges[:, 1:], 0), return_inverse=True)
     edges[:, 1:] = numbers[:-1].reshape(-1, 3)
-    return edges, items // (2 * (length + 1) * symbols), items % symbols
+    first, end = np.divmod(items // (2 * symbols), length + 1)
+    return edges, Items(first, end, items % symbols)
 
 
 @kernel

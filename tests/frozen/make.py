@@ -37,6 +37,7 @@ COMMANDS = {
     "hmm-state-space": f"hmm {NUMBERS} --emission state-space",
     "hmm-categorical": "hmm table.csv --columns label",
     "grammar": "grammar trees.txt",
+    "grammar-context": "grammar trees.txt --word-context",
     "features": f"features {NUMBERS} --group label",
     "classes-table": "classes table.csv --columns wet,firm",
     "classes-corpus": "classes table.csv",

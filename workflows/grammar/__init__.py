@@ -27,6 +27,10 @@ class Options(FitOptions, total=False):
         int,
         option("Frequent head words of each symbol that get rules of their own.", 0, ge=0, le=32),
     ]
+    word_context: Annotated[
+        bool | None,
+        option("Also train a network that scores phrases by the words around them. Default: yes."),
+    ]
     gamma: Gamma
 
 

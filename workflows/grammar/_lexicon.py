@@ -25,17 +25,17 @@ _SUFFIX = re.compile(r"(?<=..)(ing|ed|ly|ion|er|est|al|ity|y|s)$")
 def signature(word: str) -> str:
     """With brackets, which no word has."""
     suffix = _SUFFIX.search(word)
-    return f"({_shape(word)}{'-' + suffix[1] if suffix else ''})"
+    return f"({shape(word)}{'-' + suffix[1] if suffix else ''})"
 
 
-def _shape(word: str) -> str:
+def shape(word: str) -> str:
     case = "UPPER" if word.isupper() else "Title" if word[0].isupper() else "lower"
     kind = "sign" if not any(map(str.isalpha, word)) else case
     return kind + "-digit" * any(map(str.isdigit, word)) + "-dash" * ("-" in word)
 
 
 def _clues(word: str) -> list[str]:
-    return [f"{_shape(word)} {word.lower()[len(word) - n :]}" for n in range(min(len(word), 5))]
+    return [f"{shape(word)} {word.lower()[len(word) - n :]}" for n in range(min(len(word), 5))]
 
 
 class Lexicon:
@@ -72,8 +72,8 @@ class Lexicon:
         rule, parent = layout.row_parents()
         rows = np.flatnonzero(layout.rules[rule, 1] == NOTHING)
         values = weights[layout.cells[rule[rows]] + rows - layout.rows[rule[rows]]]
-        shape = len(self.terminals) + 1, layout.subsymbols[-1]
-        return sparse.csr_array((values, (self.terminal[rule[rows]], parent[rows])), shape)
+        size = len(self.terminals) + 1, layout.subsymbols[-1]
+        return sparse.csr_array((values, (self.terminal[rule[rows]], parent[rows])), size)
 
     def fits(
         self, words: Sequence[str], grammars: Sequence[Grammar], tables: Sequence[sparse.csr_array]

@@ -1,11 +1,13 @@
 """Sentences in, trees out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from franchise._formats.prose import count
+from franchise.grammar._context import Context
 from franchise.grammar._lexicon import Lexicon
 from franchise.grammar._treebank import Rules
 from franchise.grammar._trees import Tree
@@ -39,6 +41,7 @@ class Parser:
             self.grammars.append(Grammar(layout, rules.weigh(None, layout, priors, counts)))
         self.plain = Plain.of(self.grammars[0])
         self.tables = list(map(self.lexicon.table, self.grammars))
+        self.context = Context.restore(components)
 
     def parse_all(self, sentences: Sequence[list[str]], pool: Pool) -> list[Tree]:
         calls = [(sentences[first : first + CHUNK],) for first in range(0, len(sentences), CHUNK)]
@@ -60,7 +63,8 @@ class Parser:
         """With the reason, if the tree is flat."""
         if 0 < len(words) <= LONGEST:
             fits = self.lexicon.fits(words, self.grammars, self.tables)
-            if (numbers := parse(self.plain, self.grammars[1:], fits)) is not None:
+            context = partial(self.context.scores, words) if self.context else None
+            if (numbers := parse(self.plain, self.grammars[1:], fits, context)) is not None:
                 return self.rules.tree(numbers, words), ""
         tags = [Tree(self.rules.symbol[self.lexicon.likeliest(word)], [], word) for word in words]
         cause = "no parse" if len(words) <= LONGEST else f"over {LONGEST} tokens"

@@ -19,7 +19,8 @@ from franchise._core.problem import (
 from franchise._formats.checksums import checksum
 from franchise._formats.measurements import thin
 from franchise._formats.prose import count
-from franchise.grammar import _schema
+from franchise.grammar import _context, _schema
+from franchise.grammar._parser import LONGEST
 from franchise.grammar._treebank import Treebank
 from franchise.grammar._trees import read_trees
 from franchise.models.grammar import merging
@@ -31,6 +32,7 @@ from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import map_tasks
 from franchise.pipeline.results import kept_draws, pool_draws
 from franchise.pipeline.shards import balance, default_shards
+from franchise.pipeline.stderr import tell
 
 MOST_CELLS, MOST_SYMBOLS = 2**27, 2_000
 COMPARED = 200  # trees
@@ -38,16 +40,18 @@ COMPARED = 200  # trees
 
 class Problem:
     def __init__(self, data: Any, options: dict[str, Any], readers: Readers) -> None:
-        bank = Treebank(read_trees(data))
+        bank = Treebank(read := read_trees(data))
+        self.sentences = [tree.words() for tree in read]
         (self.forest, self.heads), self.rules = bank.forest(options["head_words"]), bank.rules
         self.tagged, trees = bank.tagged, len(self.forest.edges) - 1
         self.checksum = checksum((self.forest, self.rules, sorted(self.tagged.items())))
         self.description = f"{count(trees, 'tree')} of {count(self.tagged.total(), 'word')}"
         shards = default_shards(len(self.forest.rule), least=20_000)
         self.defaults = {"chains": 4, "tune": 160, "draws": 10, "shards": shards, "capacity": 16}
+        self.defaults["word_context"] = True
 
     def set_up(self, options: dict[str, Any]) -> Setup:
-        symbols, parts, _, times = self.rules
+        self.options, (symbols, parts, _, times) = options, self.rules
         uses = np.bincount(parts[:, 0], times, len(symbols))
         free = np.clip(
             2 ** np.floor(np.log2(uses.clip(1) ** 0.5 / 2)), 1, options["capacity"]
@@ -77,7 +81,17 @@ class Problem:
         }
         comparison, variants = self._compare([kept_draws([one])[0] for one in records], pool)
         summary = self._summarize(draws[0], variants)
+        pooled |= self._train_context(pool) if self.options["word_context"] else {}
         return Contents(records, pooled, self.rules._asdict() | tagged, summary, comparison)
+
+    def _train_context(self, pool: Pool) -> dict[str, Any]:
+        """The network's variables. It learns from the trees that are short enough to parse."""
+        pairs = zip(self.sentences, self.rules.spans(self.forest), strict=True)
+        if not (trees := [(words, spans) for words, spans in pairs if len(words) <= LONGEST]):
+            return {}
+        if not self.options["quiet"]:
+            tell(f"Training the network for word context on {count(len(trees), 'tree')}.")
+        return _context.train(trees, len(self.rules.symbol), self.options["seed"], pool).stored()
 
     def _compare(self, draws: list[Mapping[str, Any]], pool: Pool) -> tuple[Comparison, np.ndarray]:
         """One draw of each chain and the plain grammar, and the first draw's variants."""

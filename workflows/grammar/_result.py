@@ -10,8 +10,10 @@ from franchise._core import result
 from franchise._core.verdict import Terms
 from franchise._formats.outputs import write_lines
 from franchise._formats.prose import count, tabulate
+from franchise.grammar._context import RESERVED, Context
 from franchise.grammar._export import pcfg
 from franchise.grammar._parser import Parser
+from franchise.grammar._schema import COMPONENTS
 from franchise.grammar._trees import bracket_f1, read_sentences, read_trees
 from franchise.pipeline.pools import Pool
 from franchise.pipeline.results import unpool
@@ -25,7 +27,10 @@ class Fit(result.Fit[list[str]]):
     """
 
     _terms = Terms("word", "distinct subsymbol", "most_subsymbols", "the plain grammar")
-    _needs: ClassVar = {"summary": ("subsymbol", "label", "size", "head_word", "examples")}
+    _needs: ClassVar = {
+        "components": tuple(name for name in COMPONENTS if not name.startswith("context_")),
+        "summary": ("subsymbol", "label", "size", "head_word", "examples"),
+    }
 
     def _predict(self, data: Any, pool: Pool) -> list[str]:
         return list(map(str, self._parser.parse_all(read_sentences(data), pool)))
@@ -58,7 +63,17 @@ class Fit(result.Fit[list[str]]):
             f"from trees of {count(words, 'word')}.",
             "A symbol with @ is the beginning of a longer phrase. The most frequent:",
             tabulate(symbols),
+            self._describe_context(),
         ]
+
+    def _describe_context(self) -> str:
+        if not (context := Context.restore(self.tree["components"])):
+            return "It parses without word context, by the grammar alone."
+        return (
+            "It parses with word context: a network, trained apart from the grammar, scores each "
+            f"phrase from {count(len(context.numbers) - len(RESERVED), 'feature')} of words and "
+            "their spellings."
+        )
 
 
 def write_pcfg(fit: Fit, path: Path) -> None:

@@ -30,6 +30,23 @@ COMPONENTS = {
     "pair_weights": Variable("pair", "weight of a pair of children's subsymbols in its rule"),
 }
 
+# With word context, the one network that all draws share, as in `models.grammar.spans`.
+COMPONENTS |= {
+    f"context_{name}": Variable(dims, long_name)
+    for name, dims, long_name in [
+        ("feature", "feature", "a word, a shape, an ending or a beginning"),
+        ("embeddings", "feature input", "its vector"),
+        ("layer_inputs", "layer direction input gate", "weight of an LSTM's input"),
+        ("layer_loops", "layer direction unit gate", "weight of an LSTM's previous state"),
+        ("layer_biases", "layer direction one gate", "bias of an LSTM"),
+        ("sides", "side input hidden", "weight of a span's first or last boundary"),
+        ("widths", "width hidden", "term for a span's number of words"),
+        ("odds", "hidden", "weight in the log odds that a span is a node"),
+        ("labels", "level hidden symbol", "weight for a node's lower or upper symbol"),
+        ("label_biases", "level one symbol", "bias of a node's lower or upper symbol"),
+    ]
+}
+
 DATA = {
     "symbol": Variable("symbol", "label; the first is no child, and the second the root"),
     "rules": Variable("rule part", "numbers of the parent and the two children"),

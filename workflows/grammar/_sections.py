@@ -2,9 +2,12 @@
 
 from franchise._core.report.figures import label, new_figure
 from franchise._core.report.sections import Card, Cards, Picture, Section
+from franchise._formats.prose import count
+from franchise.grammar._context import Context
 from franchise.grammar._result import Fit
 
 DRAWN = 60  # symbols
+LISTED, ALIKE = 500, 6  # words, and others for each
 
 
 def sections(fit: Fit) -> list[Section]:
@@ -17,4 +20,19 @@ def sections(fit: Fit) -> list[Section]:
         for one in fit.tree["summary"].to_dataset().to_dataframe().itertuples()
     ]
     splits = Picture("Splits", figure, "The most frequent symbols first.")
-    return [splits, Cards("Subsymbols", cards)]
+    return [splits, Cards("Subsymbols", cards), *_words_alike(fit)]
+
+
+def _words_alike(fit: Fit) -> list[Section]:
+    """The most frequent words, each with those of them that word context treats most like it."""
+    if not (context := Context.restore(fit.tree["components"])):
+        return []
+    data = fit.tree["constant_data"]
+    counts = data["tagged_count"].to_series().groupby(data["tagged_word"].to_numpy()).sum()
+    counts = counts.sort_values(ascending=False, kind="stable").head(LISTED)
+    alike = context.alike(counts.index.tolist(), ALIKE)
+    cards = [
+        Card(str(word), count(times, "time"), " | ".join(others), [])
+        for (word, times), others in zip(counts.items(), alike, strict=True)
+    ]
+    return [Cards("Words that the network treats alike", cards)]

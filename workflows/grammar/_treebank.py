@@ -54,6 +54,29 @@ class Rules(NamedTuple):
             done.append(Tree(self.symbol[parent], parts))
         return done[0]
 
+    def spans(self, forest: Forest) -> list[np.ndarray]:
+        """Each tree's rows of (first word, end, lower symbol, upper symbol), without its root.
+
+        The upper symbol is that of the span's unary rule, or NOTHING.
+        """
+        nodes = np.column_stack([self.rules[forest.rule, 0], forest.left, forest.right])
+        return [_spans(tree[:-1].tolist()) for tree in np.split(nodes, forest.edges[1:-1])]
+
+
+def _spans(nodes: list[list[int]]) -> np.ndarray:
+    rows, of_node, words = list[list[int]](), list[list[int]]([[]]), 0
+    for symbol, left, right in nodes:
+        if right:
+            rows.append(row := [of_node[left][0], of_node[right][1], symbol, NOTHING])
+        elif left:
+            row = of_node[left]
+            row[3] = symbol
+        else:
+            rows.append(row := [words, words + 1, symbol, NOTHING])
+            words += 1
+        of_node.append(row)
+    return np.array(rows)
+
 
 class Treebank:
     def __init__(self, trees: Sequence[Tree]) -> None:

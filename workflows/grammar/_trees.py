@@ -149,11 +149,15 @@ def brackets(tree: Tree, counted: list[bool]) -> Counter[tuple[str, int, int]]:
     return found
 
 
+def bracket_counts(gold: Tree, guess: Tree) -> tuple[int, int]:
+    """The brackets that match, and those of both trees, by the rules of evalb's COLLINS.prm."""
+    counted = [tag.label not in PUNCTUATION for tag in gold.tags()]
+    theirs, ours = brackets(gold, counted), brackets(guess, counted)
+    return (theirs & ours).total(), theirs.total() + ours.total()
+
+
 def bracket_f1(golds: Iterable[Tree], guesses: Iterable[Tree]) -> float:
-    """From 0 to 100, over all the trees together, by the rules of evalb's COLLINS.prm."""
-    right = total = 0
-    for gold, guess in zip(golds, guesses, strict=True):
-        counted = [tag.label not in PUNCTUATION for tag in gold.tags()]
-        theirs, ours = brackets(gold, counted), brackets(guess, counted)
-        right, total = right + (theirs & ours).total(), total + theirs.total() + ours.total()
+    """From 0 to 100, over all the trees together."""
+    counts = [bracket_counts(*pair) for pair in zip(golds, guesses, strict=True)]
+    right, total = sum(right for right, _ in counts), sum(total for _, total in counts)
     return 200 * right / total if total else 100.0

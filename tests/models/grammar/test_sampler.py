@@ -93,7 +93,7 @@ def test_edges_have_their_enumerated_posteriors():
         *((np.bincount(r, minlength=4), tensor(0).ravel() @ x) for r, x in trees(0, 3)), strict=True
     )
     plain = charts.Plain.of(charts.Grammar(Layout.of(RULES, np.ones(4)), np.ones(6)))
-    edges, word, symbol = charts.renumber(charts._prune(plain, np.eye(4)[[3, 3, 3]], 1e-9), 3, 4)
-    found = charts._posteriors(LAYOUT, WEIGHTS, edges, word, symbol, fits)
+    edges, items = charts.renumber(charts._prune(plain, np.eye(4)[[3, 3, 3]], 1e-9), 3, 4)
+    found = charts._posteriors(LAYOUT, WEIGHTS, edges, items.first, items.symbol, fits)
     by_rule = np.bincount(edges[:, 0].clip(0), found)
     assert by_rule[1:] == pytest.approx(np.average(uses, 0, chances)[1:], rel=1e-5)

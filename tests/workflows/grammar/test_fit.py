@@ -7,6 +7,7 @@ import franchise
 from franchise.grammar._trees import bracket_f1, read_trees
 
 QUICK = {"chains": 1, "tune": 10, "draws": 1, "quiet": True}
+ALONE = QUICK | {"word_context": False}
 PENN = """*x* A header *x*
 ( (S-TPC-1
     (NP-SBJ=2 (DT The) (NN dog) )
@@ -28,11 +29,11 @@ def trees(examples):
 
 @pytest.fixture(scope="module")
 def fit(trees):
-    return franchise.grammar.fit(trees[:1_400], **QUICK | {"tune": 60, "capacity": 4})
+    return franchise.grammar.fit(trees[:1_400], **ALONE | {"tune": 60, "capacity": 4})
 
 
 def test_refining_beats_the_plain_grammar(trees, fit):
-    plain = franchise.grammar.fit(trees[:1_400], capacity=1, **QUICK)
+    plain = franchise.grammar.fit(trees[:1_400], capacity=1, **ALONE)
     assert fit.score(trees[1_400:]) > plain.score(trees[1_400:]) + 4
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from franchise._core.migrations.grammar import without_word_context
 from franchise._core.problem import Problem
 from franchise._core.provenance import SHORT, Attributes, all_files, named_inputs
 from franchise._formats.checksums import checksum, file_checksum
@@ -34,6 +35,7 @@ def migrate_attributes(
     Format 1 did not say which settings were defaults, so any may have been. Fewer draws than the
     default are extended to it, as they were then.
     """
+    old = without_word_context(old)
     if old["format_version"] == FORMAT_VERSION or old["job"] != new["job"]:
         return old
     settings = json.loads(old["settings"])
