@@ -7,6 +7,7 @@ import franchise
 from franchise.grammar._trees import bracket_f1, read_trees
 
 QUICK = {"chains": 1, "tune": 10, "draws": 1, "quiet": True}
+ALONE = QUICK | {"word_context": False}
 PENN = """*x* A header *x*
 ( (S-TPC-1
     (NP-SBJ=2 (DT The) (NN dog) )
@@ -28,11 +29,11 @@ def trees(examples):
 
 @pytest.fixture(scope="module")
 def fit(trees):
-    return franchise.grammar.fit(trees[:1_400], **QUICK | {"tune": 60, "capacity": 4})
+    return franchise.grammar.fit(trees[:1_400], **ALONE | {"tune": 60, "capacity": 4})
 
 
 def test_refining_beats_the_plain_grammar(trees, fit):
-    plain = franchise.grammar.fit(trees[:1_400], capacity=1, **QUICK)
+    plain = franchise.grammar.fit(trees[:1_400], capacity=1, **ALONE)
     assert fit.score(trees[1_400:]) > plain.score(trees[1_400:]) + 4
 
 
@@ -76,9 +77,12 @@ def test_threads_and_a_cluster_give_one_result(trees, client):
         ("(S (NP (N a) (, ,)) (VP (V b)) (. .))", "(S (NP (N a)) (VP (N ,) (V b) (N .)))", 1),
         ("(NP (NP (N a)))", "(TOP (NP (N a)))", 2 * 1 / (2 + 1)),
         ("(S (X (: -)) (N a))", "(Q (N -) (N a))", 0),
+        ("(VP (V go) (PRT (RP up)))", "(VP (V go) (ADVP (RB up)))", 1),
+        ("(VP (V go) (ADVP (RB up)))", "(VP (V go) (PRT (RP up)))", 1),
+        ("( (TOP (S (N a) (N b))))", "(S (N a) (N b))", 1),
     ],
 )
-def test_brackets_are_scored_without_root_tags_or_punctuation(gold, guess, f1):
+def test_brackets_are_scored_by_evalbs_rules(gold, guess, f1):
     assert bracket_f1(read_trees([gold]), read_trees([guess])) == pytest.approx(100 * f1)
 
 
