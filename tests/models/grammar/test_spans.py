@@ -14,7 +14,8 @@ NETWORK = Network(
 NETWORK = NETWORK._replace(widths=NETWORK.widths[:3])  # so that some spans are wider
 WORDS = [RNG.integers(2, 7, (length, 2)) for length in (4, 1, 2)]
 NODES = [
-    [[0, 1, 3, 0], [1, 2, 3, 2], [2, 3, 3, 0], [3, 4, 3, 0], [1, 3, 2, 0], [0, 3, 2, 3], [0, 4, 2, 0]],
+    [[0, 1, 3, 0], [1, 2, 3, 2], [2, 3, 3, 0], [3, 4, 3, 0],
+     [1, 3, 2, 0], [0, 3, 2, 3], [0, 4, 2, 0]],
     [[0, 1, 3, 2]],
     [[0, 1, 3, 2], [1, 2, 3, 0], [0, 2, 2, 0]],
 ]  # fmt: skip
