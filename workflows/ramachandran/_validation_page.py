@@ -100,8 +100,9 @@ def _worst_residues(found: Validation) -> list[str]:
             name_residues(found.angles.table, worst), degrees, worst, strict=True
         )
     ]
+    listed = f", of which these are the worst {len(worst)}" if len(rows) > len(worst) else ""
     return [
-        f"The worst {len(worst)} of {len(rows):,} that are not favored by both:",
+        f"franchise or MolProbity does not favor {count(len(rows), 'residue')}{listed}:",
         align([["residue", "phi", "psi", "franchise", "MolProbity"], *lines], "<>><<"),
     ]
 

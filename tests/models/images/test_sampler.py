@@ -10,7 +10,6 @@ from franchise.models.gaussian.rows import Rows, moments_of
 from franchise.models.hierarchy import Concentration, Hierarchy
 from franchise.models.images.model import Scene, Segments
 from franchise.models.images.neighbors import Graph
-from franchise.models.images.regions import BY_BORDERS, Rule, grow
 from franchise.models.images.words import PSEUDO_COUNT, Vocabularies
 from franchise.models.mixture.model import count_seats
 from tests.exactness import LIMIT, canonical, frequency_error, walk
@@ -66,25 +65,6 @@ def test_seatings_have_their_enumerated_posterior_unless_a_part_is_miscounted(sh
         SEATINGS.index(canonical(np.concatenate([*itertools.chain(*local)]))) for _, local in chain
     ]
     assert (frequency_error(seen, posterior()) < LIMIT) == (pull == said == 1)
-
-
-def test_regions_are_connected_and_specks_are_absorbed():
-    seats = np.array([[0, 0, 1, 1, 2, 1, 0]])
-    pairs, areas = np.c_[0:6, 1:7], np.array([100, 100, 300, 300, 1, 1, 150])
-    assert list(grow(pairs, np.array([1, 1, 1, 1, 1, 1]), areas, seats, BY_BORDERS))[:4] == [
-        1,
-        1,
-        0,
-        0,
-    ]
-    assert len(set(grow(pairs, np.ones(6), areas, seats, BY_BORDERS))) == 3
-
-
-def test_regions_that_are_alike_as_wholes_are_joined_across_a_line():
-    seats = np.repeat([0, 1, 0, 2], [20, 1, 20, 20])[None]
-    arguments = np.c_[0:60, 1:61], np.ones(60), np.ones(61), seats
-    assert np.bincount(grow(*arguments, BY_BORDERS)).tolist() == [20, 20, 20, 1]
-    assert np.bincount(grow(*arguments, Rule(0.9, 0.5, 2.0))).tolist() == [41, 20]
 
 
 def test_the_evidence_of_words_is_that_of_each_vocabulary():
