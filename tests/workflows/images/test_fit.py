@@ -97,7 +97,7 @@ def test_words_part_two_textures_of_one_mean_color():
     pixels = np.uint8(128 + 20 * np.sin(np.where(truth, rows, columns) * 1.5))
 
     def found(**options):
-        fit = franchise.images.fit(pixels, **QUICK | {"chains": 2} | options)
+        fit = franchise.images.fit(pixels, **QUICK | {"chains": 16} | options)
         return ari(truth.ravel(), fit.predict(pixels)["image_0"]["region"].values.ravel())
 
     assert found() > 0.8 > 0.3 > found(words=False)
