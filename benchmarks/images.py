@@ -17,13 +17,13 @@ from benchmarks import measure as m
 from benchmarks.measure import Row
 from franchise.images import _words
 from franchise.images._patches import Patches, read_patches
-from franchise.models.images.regions import BY_MAJORITY, VOTERS, grow, seatings, vote
+from franchise.models.images.consensus import consensus
+from franchise.models.images.regions import VOTERS, seatings, vote
 from franchise.pipeline.staging import Readers
 
 FILES = sorted((m.SHARED / "data" / "images").glob("*.jpg"))
 LENGTHS = (2, 4), (4, 8)
-BONUSES = (1, 2), (1, 2, 3)  # for small regions, among the rules that vote
-MAJORITIES = 0.35, 0.5, 0.65
+LARGEST_BONUSES = 2, 3  # for small regions, among the rules that vote
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -36,14 +36,25 @@ def measure(scratch: Path) -> Iterator[Row]:
     regions = [felzenszwalb(imread(file), scale=600, min_size=500) for file in FILES]
     seconds = time.perf_counter() - began
     peer = f"Felzenszwalb {agreement(regions).mean():.3f}"
-    yield Row("ARI, with settings chosen on the other half", f"{cross_validated():.3f}")
+    scores, rng = by_setting(), np.random.default_rng(0)
+    shuffled = [cross_validated(rng.permutation(scores, axis=1)) for _ in range(500)]
+    yield Row("ARI, with settings chosen on the other half", f"{cross_validated(scores):.3f}")
+    yield Row(
+        "The same over 500 random halves", f"{np.mean(shuffled):.3f} ± {np.std(shuffled):.3f}"
+    )
     yield Row("ARI with the defaults", f"{ours.mean():.3f}", peer)
     yield Row("ARI with `--no-words`", f"{in_process(words=False).mean():.3f}")
     yield m.time_row("Wall time", run.seconds, seconds, "Felzenszwalb")
 
 
-def cross_validated() -> float:
-    """Every other image is a half. The fits never see the annotators' segments."""
+def cross_validated(scores: np.ndarray) -> float:
+    """Every other image is a half."""
+    first, second = scores.reshape(len(scores), -1, 2).mean(1).T
+    return (first[second.argmax()] + second[first.argmax()]) / 2
+
+
+def by_setting() -> np.ndarray:
+    """The ARI by (setting, image). The fits never see the annotators' segments."""
     scores = []
     for lengths in LENGTHS:
         with mock.patch.object(_words, "LENGTHS", lengths):
@@ -54,17 +65,14 @@ def cross_validated() -> float:
             agreement([region[one.superpixel] for region, one in zip(own, images, strict=True)])
             for own in zip(*cuts, strict=True)
         ]
-    first, second = np.reshape(scores, (len(scores), -1, 2)).mean(1).T
-    return (first[second.argmax()] + second[first.argmax()]) / 2
+    return np.array(scores)
 
 
 def partitions(image: Patches, seats: np.ndarray) -> Iterator[np.ndarray]:
-    shape = image.pairs, image.borders, np.bincount(image.superpixel.ravel())
-    for bonuses in BONUSES:
-        rules = [rule._replace(smallness=bonus) for bonus in bonuses for rule in VOTERS[:4]]
-        votes = vote(*shape, seats, rules)
-        for least in MAJORITIES:
-            yield grow(*shape, votes, BY_MAJORITY._replace(least=least))
+    areas = np.bincount(image.superpixel.ravel())
+    votes = vote(image.pairs, image.borders, areas, seats)
+    for most in LARGEST_BONUSES:
+        yield consensus(image.pairs, areas, votes[[rule.smallness <= most for rule in VOTERS]])
 
 
 def in_process(**options: Any) -> np.ndarray:

@@ -26,8 +26,8 @@ class Rule(NamedTuple):
     smallness: float  # the bonus of one superpixel, which falls with the root of the size
 
 
-BY_BORDERS, BY_MAJORITY = Rule(0.5, 0.0, 0.4), Rule(0.5, 0.0, 0.2)
-VOTERS = tuple(Rule(least, 0.5, bonus) for bonus in (1.0, 2.0) for least in (0.7, 0.8, 0.9, 1.0))
+BY_BORDERS = Rule(0.5, 0.0, 0.4)
+VOTERS = 2 * tuple(Rule(least, 0.5, bonus) for bonus in (1, 2, 3) for least in (0.7, 0.8, 0.9, 1))
 
 
 def seatings(draws: Sequence[SegmentDraw], scene: Scene) -> np.ndarray:
@@ -86,11 +86,16 @@ def grow(
         _, a, b, then = heapq.heappop(queue)
         if b in links[a] and then == joins[a] + joins[b]:  # or one of them has grown since
             a, b = (a, b) if sizes[a] > sizes[b] else (b, a)
-            roots[a] = np.average(roots[[a, b]] ** 2, 0, sizes[[a, b]]) ** 0.5
+            share = float(sizes[a] / (sizes[a] + sizes[b]))
+            roots[a] = np.sqrt(share * roots[a] ** 2 + (1 - share) * roots[b] ** 2)
             region[region == b], sizes[a], joins[a] = a, sizes[a] + sizes[b], joins[a] + 1
             _join(links, a, b)
             offer(a, list(links[a]))
-    return np.argsort(np.argsort(-np.bincount(region, areas, len(areas)), kind="stable"))[region]
+    return largest_first(region, areas)
+
+
+def largest_first(region: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(-np.bincount(region, areas), kind="stable"))[region]
 
 
 def _root_shares(seats: np.ndarray) -> np.ndarray:

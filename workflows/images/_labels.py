@@ -15,6 +15,7 @@ from franchise.images._features import nearest_cells
 from franchise.images._patches import Patches
 from franchise.images._pixels import output_names
 from franchise.models.images import regions
+from franchise.models.images.consensus import consensus
 from franchise.models.images.predictive import SegmentDraw
 from franchise.pipeline.errors import InputError
 from franchise.pipeline.pools import Pool, iterate_tasks
@@ -53,7 +54,7 @@ def _label(draws: Sequence[SegmentDraw], patches: Patches, strength: float) -> L
     areas = np.bincount(patches.superpixel.ravel())
     shape = patches.pairs, patches.borders, areas
     if patches.words.shape[1]:
-        region = regions.grow(*shape, regions.vote(*shape, seats), regions.BY_MAJORITY)
+        region = consensus(patches.pairs, areas, regions.vote(*shape, seats))
     else:
         region = regions.grow(*shape, seats.reshape(-1, len(areas)), regions.BY_BORDERS)
     votes = np.zeros((region.max() + 1, len(draws[0].means.mass)))
