@@ -80,6 +80,7 @@ def test_an_input_that_was_edited_since_the_fit_is_kept_too(cli):
     assert everything() == before
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("inputs")
 def test_outputs_replace_their_own_earlier_selves_even_beside_the_input(cli, examples):
     cli("fit", *COMMANDS["images"].split(), *QUICK, "-o", "pictures/a.nc")
@@ -137,6 +138,7 @@ def test_a_job_file_whose_outputs_nest_is_refused(cli, output):
     assert cli("run", "job.toml", "--dry-run").refused("lies within")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

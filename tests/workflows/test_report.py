@@ -49,6 +49,7 @@ def open_report(browser, cli, tmp_path):
     return visit
 
 
+@pytest.mark.slow
 def test_topics_can_be_searched_and_opened(browser, open_report):
     texts = ["wave tide sail " * 9] * 20 + ["barn plow soil " * 9] * 20
     text = open_report(franchise.topics.fit(texts, **QUICK))

@@ -72,6 +72,7 @@ def test_bad_input_leaves_no_checkpoint(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_workers_read_partitions_and_the_result_is_that_of_one_table(
     client, examples, tmp_path, monkeypatch
 ):

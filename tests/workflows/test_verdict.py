@@ -23,7 +23,7 @@ def shown(cli, *flags):
     return " ".join(cli("show", "fit.nc").out.split())
 
 
-@pytest.mark.slow_except("tune")
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "warning", "cure"),
     [

@@ -55,6 +55,7 @@ def test_a_local_job_is_cancelled_and_then_finished_before_the_one_after_it(cli,
     assert made == sorted(made)
 
 
+@pytest.mark.slow
 def test_cancel_stops_a_run_in_the_foreground(job):
     path = job("draws = 4", "draws = 1000000")
     with subprocess.Popen([*FRANCHISE, "run", path, "--quiet"]) as driver:

@@ -29,6 +29,7 @@ def test_small_classes_gain_and_the_amount_is_learned():
     assert (best["probability"] > 1.3 * best["elsewhere"]).all()
 
 
+@pytest.mark.slow
 def test_spellings_empty_cells_and_a_cluster_change_nothing(client):
     table = planted([9, 5, 1], 1).iloc[:, -21:]
     table = table.assign(f290=np.nan, f291=table["f291"].mask(table.index < 3))

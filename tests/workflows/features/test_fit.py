@@ -18,6 +18,7 @@ def test_the_four_planted_patterns_are_found(seed):
     assert pattern_match(truth, found) > 0.9
 
 
+@pytest.mark.slow
 def test_empty_cells_are_filled_alike_alone_and_on_a_cluster(client, tmp_path):
     table = (
         pd.DataFrame(patterns(0, 300, real=True)[1]).add_prefix("p").assign(g=np.arange(300) % 2)

@@ -39,6 +39,7 @@ def phase(cli):
     return run
 
 
+@pytest.mark.slow
 def test_the_example_runs_through_every_command(cli, examples):
     source = examples / "genotypes.vcf.gz"
     flags = "--populations", examples / "populations.tsv", *FLAGS

@@ -44,6 +44,7 @@ def test_regions_are_connected_and_segments_are_shared(cli):
     assert cli("predict", "fit.nc", "in", "-o", "in").refused("a.png", "replace")
 
 
+@pytest.mark.slow
 def test_threads_and_a_cluster_give_one_result_even_for_tiny_images(client):
     images = [stripes(0, 1)[0], stripes(2, 1)[0], np.zeros((1, 1)), np.ones((3, 200), bool)]
     here, there = (
@@ -83,6 +84,7 @@ def test_broken_and_huge_images_are_refused_by_name(cli):
         assert cli("fit", "images", "whole.png", name, "-o", "fit.nc").refused(name, cause)
 
 
+@pytest.mark.slow
 def test_images_of_one_name_get_labels_of_their_own(tmp_path):
     for name in ("a.png", "A.jpg", "a_shared.png"):
         Image.fromarray(stripes(0, 1)[0]).save(tmp_path / name)
@@ -91,6 +93,7 @@ def test_images_of_one_name_get_labels_of_their_own(tmp_path):
     assert len({path.name.lower() for path in (tmp_path / "out").iterdir()}) == 9
 
 
+@pytest.mark.slow
 def test_words_part_two_textures_of_one_mean_color():
     rows, columns = np.indices((90, 120))
     truth = columns >= 60
@@ -108,6 +111,7 @@ def features_of(truth, channels=12):
     return 500 + rng.normal(size=(3, channels))[truth] + rng.normal(size=(*truth.shape, channels))
 
 
+@pytest.mark.slow
 def test_features_by_pixel_or_by_patch_find_what_the_picture_does_not_show(cli):
     Path("own").mkdir()
     for name, step in (("a", 1), ("b", 4)):

@@ -44,6 +44,7 @@ def test_the_ndrd_library_has_the_published_layout(cli, result, fit):
         assert agrees_with_predict(fit, cells, left, residue, right, omega=180)
 
 
+@pytest.mark.slow
 def test_rosetta_gets_a_general_and_a_pre_proline_table(cli, result, fit):
     assert cli("export", result, "--format", "rosetta", "-o", "rama").status == 0
     for name, right in (("all", ""), ("prepro", "PRO")):

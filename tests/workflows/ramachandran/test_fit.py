@@ -133,6 +133,7 @@ def test_unusable_rows_are_counted_and_predict_keeps_them(fit):
         fit.score(rows[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 3000])
 @pytest.mark.parametrize("neighbors", ["both", "left"])
 def test_one_row_or_only_duplicates_give_finite_numbers(angles, copies, neighbors):
@@ -160,6 +161,7 @@ def test_a_fixed_concentration_is_constant_and_shown_as_fixed(angles):
     assert "fixed" in str(fit)
 
 
+@pytest.mark.slow
 def test_one_bump_gives_one_component_and_the_verdict_says_so():
     fit = franchise.ramachandran.fit(planted_angles(1, 1000), chains=2, tune=96, quiet=True)
     assert "No structure was found" in str(fit)
@@ -167,6 +169,7 @@ def test_one_bump_gives_one_component_and_the_verdict_says_so():
     assert fit.tree["components"].sizes["slot"] < 20  # empty slots are not stored
 
 
+@pytest.mark.slow
 def test_even_angles_are_no_better_predicted_than_by_one_component():
     phi, psi = np.random.default_rng(0).uniform(-180, 180, (2, 1000))
     rows = planted_angles(1, 1000).assign(phi=phi, psi=psi)

@@ -36,6 +36,7 @@ def test_linking_predicts_other_chains_far_better(angles):
     assert float(abs(maps[0] - maps[1]).sum() / maps[1].sum()) < 0.25
 
 
+@pytest.mark.slow
 def test_a_cluster_and_a_cut_up_file_give_what_one_thread_gives(angles, client, tmp_path):
     rows = angles[:3000]
     rows.to_parquet(tmp_path / "rows.parquet", row_group_size=500)
@@ -148,6 +149,7 @@ def test_rows_that_cannot_be_linked_are_refused_or_warned_of(ready, angles):
         franchise.ramachandran.fit(angles[:200], group="structure", **SHORT)
 
 
+@pytest.mark.slow
 def test_a_linked_prior_passes_its_link_on(ready, angles, tmp_path):
     options = SHORT | {"chains": 1, "tune": 8, "linked": None, "group": "chain"}
     franchise.ramachandran.fit(angles[:300], from_=ready, **options).save(tmp_path / "family.nc")

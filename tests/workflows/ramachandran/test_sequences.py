@@ -131,6 +131,7 @@ def test_a_fasta_file_gives_each_sequence_its_rows_or_its_chain(cli):
     assert cli("score", "pdb30-linked", "x.csv").status == 0
 
 
+@pytest.mark.slow
 def test_bad_requests_are_refused_by_name(cli, cro):
     Path("bad.fa").write_text(">a\nAAG\n>b\nAA\nGBA\n")
     Path("twice.fa").write_text(">a\nAAG\n>a\nAA\n")

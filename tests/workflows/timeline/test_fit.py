@@ -52,6 +52,7 @@ def test_a_forecast_carries_a_track_on(fit):
     assert moved.log_density > still.log_density + 2
 
 
+@pytest.mark.slow
 def test_drifting_topics_are_followed_through_every_command(cli):
     (table := documents()).to_csv("texts.csv", index=False)
     Path("lines.txt").write_text("\n".join(table["text"]))

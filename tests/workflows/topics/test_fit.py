@@ -83,6 +83,7 @@ def test_threads_and_a_cluster_give_the_same_result(texts, client):
         xr.testing.assert_identical(franchise.topics.fit(texts, **placement, **settings).tree, one)
 
 
+@pytest.mark.slow
 def test_every_form_in_memory_gives_the_same_topics(texts):
     tokens = [text.split() for text in texts["text"][:20]]
     words = sorted({word for document in tokens for word in document}, reverse=True)
