@@ -110,7 +110,9 @@ def test_a_result_does_not_depend_on_how_its_rows_lie_in_files(frames, monkeypat
     rows = frames[frames.model < 30].round(2)
     rows[:100].to_csv("1.csv", index=False)
     rows[100:].to_csv("2.csv", index=False)
-    monkeypatch.setattr("franchise.ramachandran._shards.partition", lambda ps: [[p] for p in ps])
+    monkeypatch.setattr(
+        "franchise.ramachandran._shards.partition", lambda ps, cut: [[p] for p in ps]
+    )
     whole, cut = (fit_to(data, group="field", tune=1) for data in (rows, ["1.csv", "2.csv"]))
     for group in ("constant_data", "components"):
         xr.testing.assert_identical(whole.tree[group].to_dataset(), cut.tree[group].to_dataset())
