@@ -103,6 +103,19 @@ def draw_franchise(folder: Path) -> None:
     figure.savefig(folder / "franchise.png", dpi=90)
 
 
+def draw_regions(folder: Path) -> None:
+    fit = franchise.images.fit(ROOT / "examples" / "pictures", quiet=True)
+    overlays = {name: labels.overlay() for name, labels in fit._stored().items()}
+    widths = [one.shape[1] / one.shape[0] for one in overlays.values()]
+    figure = Figure(figsize=(10, 2.2), layout="constrained")
+    panels = figure.subplots(1, len(overlays), width_ratios=widths)
+    for axes, (name, overlay) in zip(panels, overlays.items(), strict=True):
+        axes.imshow(overlay)
+        axes.set_title(name)
+        axes.set_axis_off()
+    figure.savefig(folder / "images.jpg", dpi=100)
+
+
 def draw_lives(folder: Path) -> None:
     speeches = ROOT / "examples" / "speeches.csv.gz"
     fit = franchise.topics.fit(speeches, time="date", epoch="2 years", quiet=True)
@@ -113,6 +126,7 @@ OTHERS = {
     "franchise": draw_franchise,
     "differences": draw_differences,
     "forecast": draw_forecast,
+    "images": draw_regions,
     "lives": draw_lives,
     "profiles": draw_profiles,
     "scan": draw_scan,
