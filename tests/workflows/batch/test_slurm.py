@@ -54,8 +54,9 @@ def test_a_submission_beyond_the_limit_is_one_message(cli, job, profile, one_job
 
 def test_jobs_that_are_too_long_for_their_partition_do_not_wait_for_ever(cli, job, profile):
     path, short = job(), profile(1, 'queue = "short"')
+    held = "holds it back for Partition"  # Slurm says PartitionConfig, and then PartitionTimeLimit
     ran = cli("run", path, "--cluster", short)
-    assert (ran.status, "PartitionTimeLimit" in ran.err) == (1, True)
+    assert (ran.status, held in ran.err) == (1, True)
     ran = cli("submit", path, "--cluster", short, "--wait")
-    assert (ran.status, "PartitionTimeLimit" in cli("status", path).out) == (1, True)
+    assert (ran.status, held in cli("status", path).out) == (1, True)
     assert franchise.cancel(path)
