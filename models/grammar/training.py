@@ -39,7 +39,8 @@ class Training(NamedTuple):
 
     @classmethod
     def start(cls, network: Network) -> "Training":
-        return cls(network, *(Network(*map(np.zeros_like, network)) for _ in range(2)), step=0)
+        means, squares = (Network(*map(np.zeros_like, network)) for _ in range(2))
+        return cls(network, means, squares)
 
 
 def passes(words: int) -> int:

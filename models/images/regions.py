@@ -54,7 +54,7 @@ def vote(
     One wrong join of two large regions ruins a partition, and no one rule avoids it in all images.
     """
     rng, size = np.random.default_rng(0), max(len(seats) // 4, 1)
-    samples = (np.vstack(rng.choice(seats, size, replace=False)) for _ in rules)
+    samples = (rng.choice(seats, size, replace=False).reshape(-1, len(areas)) for _ in rules)
     return np.array([grow(pairs, borders, areas, *x) for x in zip(samples, rules, strict=True)])
 
 
