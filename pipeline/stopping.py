@@ -77,7 +77,7 @@ def _handled(deferring: bool) -> Iterator[None]:
 
 def _note(number: int, frame: FrameType | None) -> None:
     """SIGTERM counts once: a scheduler sends it to a job's shell too, which passes it on."""
-    if not any(_deferring) and _importing(frame):
+    if not any(_deferring) and _cannot_raise(frame):
         (again := threading.Timer(0.02, _thread.interrupt_main, [number])).daemon = True
         return again.start()
     first = not _received
@@ -115,6 +115,10 @@ def _forget_reminders() -> None:
     _ended.clear()
 
 
-def _importing(frame: FrameType | None) -> bool:
-    """An exception during an import is printed, swallowed or blamed on the installation."""
-    return any("importlib._boot" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame))
+def _cannot_raise(frame: FrameType | None) -> bool:
+    """An exception during an import is printed, swallowed or blamed on the installation.
+
+    One in threadpoolctl's search for libraries is printed too, since C code calls that back.
+    """
+    files = [one.f_code.co_filename for one, _ in traceback.walk_stack(frame)]
+    return any("importlib._boot" in file or file.endswith("threadpoolctl.py") for file in files)
