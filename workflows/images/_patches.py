@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from franchise._formats.checksums import checksum
 from franchise.images._features import Projection, list_features, open_features, superpixel_means
@@ -104,9 +104,23 @@ def _cut(
 
 
 def _slic(lab: np.ndarray, count: int) -> np.ndarray:
-    """Without the blur, or with SLIC's own rescaling, fine texture leaves a few huge pieces."""
-    compactness = COMPACTNESS / max(np.ptp(lab), 1)
-    return segmentation.slic(lab, count, compactness, sigma=1, convert2lab=False, start_label=0)
+    """SLIC joins the crumbs of a fine pattern into a few huge pieces, unless it is more compact."""
+    smooth = _blur_between_edges(lab)
+    for factor in (1, 4, 16):
+        compactness = factor * COMPACTNESS / max(np.ptp(smooth), 1)  # undoes SLIC's own rescaling
+        cut = segmentation.slic(smooth, count, compactness, convert2lab=False, start_label=0)
+        if cut.max() >= count // 2:
+            break
+    return cut
+
+
+def _blur_between_edges(lab: np.ndarray) -> np.ndarray:
+    """A blurred edge would become a row of thin superpixels, of a color that is in no pixel."""
+    blurred = ndimage.gaussian_filter(lab, (1, 1, 0))
+    slopes = [ndimage.correlate1d(blurred, [-0.5, 0, 0.5], axis) for axis in (0, 1)]
+    steep = np.linalg.norm(slopes, axis=(0, 3)) > COMPACTNESS
+    distance, nearest = ndimage.distance_transform_edt(steep, return_indices=True)
+    return np.where(distance[..., None] <= 2, blurred[tuple(nearest)], blurred)
 
 
 def _borders(superpixel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics.cluster import contingency_matrix
 
 import franchise
+from franchise.images._patches import read_patches
 from franchise.images._pixels import open_image
+from franchise.pipeline.staging import Readers
 
 QUICK = {"chains": 1, "tune": 30, "draws": 10, "superpixels": 150, "quiet": True}
 PAINTS = np.array([[200, 40, 40], [40, 160, 60], [50, 60, 200]])
@@ -104,6 +107,26 @@ def test_words_part_two_textures_of_one_mean_color():
         return ari(truth.ravel(), fit.predict(pixels)["image_0"]["region"].values.ravel())
 
     assert found() > 0.8 > 0.3 > found(words=False)
+
+
+def superpixels_of(pixels):
+    settings = {"superpixels": 600, "words": True}
+    return read_patches(np.uint8(pixels), None, settings, Readers())["image_0"].superpixel
+
+
+def test_no_superpixel_lies_across_a_sharp_edge():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=(4, 5)).repeat(32, 0).repeat(32, 1)
+    pixels = rng.normal(50 + 150 * np.eye(3)[truth], 12).clip(0, 255)
+    shared = contingency_matrix(truth.ravel(), superpixels_of(pixels).ravel())
+    assert shared.max(0).sum() > 0.997 * truth.size
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 6])
+def test_fine_stripes_and_checks_are_cut_into_about_as_many_superpixels_as_asked(width):
+    rows, columns = np.indices((200, 200)) // width
+    for pattern in (rows, rows + columns):
+        assert 300 < superpixels_of(pattern % 2 * 255).max() < 1200
 
 
 def features_of(truth, channels=12):
