@@ -53,7 +53,7 @@ def open_report(browser, cli, tmp_path):
 def test_topics_can_be_searched_and_opened(browser, open_report):
     texts = ["wave tide sail " * 9] * 20 + ["barn plow soil " * 9] * 20
     text = open_report(franchise.topics.fit(texts, **QUICK))
-    assert all(word in text for word in ("cover 90%", "R-hat", "capacity"))
+    assert all(word in text for word in ("cover 50%", "R-hat", "capacity"))
     topics = browser.find_elements(By.TAG_NAME, "section")[-1]
     topics.find_element(By.TAG_NAME, "input").send_keys("TOPIC 1")
     (card,) = (c for c in topics.find_elements(By.CLASS_NAME, "card") if c.is_displayed())

@@ -33,6 +33,9 @@ def difference_plot(table: pd.DataFrame, by: str) -> Figure:
             rows, shift = own[own["second"] == second], 0.7 * ((number + 0.5) / len(shown) - 0.5)
             _intervals(axes, sites.get_indexer(pd.Index(rows[by])) + shift, rows, number)
         _fit_limits(axes, own)
+        if own["difference"].isna().all():
+            axes.text(0.5, 0.6, "too few residues", ha="center", transform=axes.transAxes)
+            axes.set_yticks([])
         axes.set_title(TITLES[measures[column]] * (row == 0), fontsize=10)
         axes.set_ylabel(BASINS[row] * (column == 0))
         ticks = range(0, len(sites), -(-len(sites) // (MOST_LABELS * (4 - len(measures)))))

@@ -338,9 +338,9 @@ class Fit(result.FitWithMetadata, result.FitInParts):
         findings = [
             f"{count(len(share), 'topic')} in {count(summary.sizes['document'], 'document')}, "
             f"which have {count(tokens, 'token')} of {count(summary.sizes['word'], 'word')}.",
-            f"Of the topics, {half} cover 50% of the tokens, {most} cover 90% and {nearly_all} "
-            "cover 99%. The verdict counts those, since the rest come and go. The largest, by "
-            "their weight in a new document:",
+            f"It takes {count(half, 'topic')} to cover 50% of the tokens, {most} for 90% and "
+            f"{nearly_all} for 99%. The verdict counts those, since the rest come and go. The "
+            "largest, by their weight in a new document:",
             align([["topic", "weight", "tokens", "words"], *rows], ">>><"),
         ]
         if len(share) == 1:

@@ -71,7 +71,7 @@ def test_the_words_chosen_are_stored_and_reused(cli):
 
 def test_show_leads_with_coverage_and_the_large_topics(cli, result):
     text = " ".join(cli("show", result).out.split())
-    assert "3 cover 50% of the tokens, 5 cover 90% and 5 cover 99%" in text
+    assert "3 topics to cover 50% of the tokens, 5 for 90% and 5 for 99%" in text
     assert "most particular to each theme" in text
 
 
