@@ -58,7 +58,7 @@ class Snapshot(NamedTuple):
         direct = not pool.unseen([Checkpoint(self.folder.parents[1]).label])
         sent = (None if direct else pool.place(worker, read_packed(path)) for path in paths)
         return [
-            pool.submit(worker, _load, type(model), path, packed, self.migrate)
+            pool.submit(worker, _load, model, path, packed, self.migrate)
             for path, packed in zip(paths, sent, strict=True)
         ]
 
@@ -208,8 +208,8 @@ class Checkpoint:
         return sorted(Snapshot(int(folder.name), folder, self._migrate) for folder in folders)
 
 
-def _load(_model: type, path: Path, packed: bytes | None, migrate: Migrate | None) -> Any:
-    """Receiving the model's class has imported those of its states, on a worker that is new."""
+def _load(_model: Sampler, path: Path, packed: bytes | None, migrate: Migrate | None) -> Any:
+    """On a new worker, receiving the model and its parts has imported their states' classes."""
     return unpack(read_packed(path) if packed is None else packed, str(path), migrate)
 
 

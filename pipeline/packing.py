@@ -45,8 +45,19 @@ def store(value: Any, path: Path) -> None:
         _write(value, file)
 
 
-def retrieve(path: Path) -> Any:
+def retrieve(path: Path, *kinds: type) -> Any:
+    """Give `kinds_in` the value too: a process that is sent this call will then import them."""
     return unpack(read_packed(path), str(path))
+
+
+def kinds_in(value: Any) -> set[type]:
+    """The classes of its named tuples."""
+    if isinstance(value, dict):
+        return kinds_in(list(value.items()))
+    if not isinstance(value, tuple | list):
+        return set()
+    own = {type(value)} if hasattr(value, "_fields") else set[type]()
+    return own.union(*(kinds_in(item) for item in value if isinstance(item, tuple | list | dict)))
 
 
 def read_packed(path: Path) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dask.delayed import Delayed, delayed
 
 from franchise.pipeline.errors import InputError, collected_warnings, located, warn
-from franchise.pipeline.packing import retrieve, store
+from franchise.pipeline.packing import kinds_in, retrieve, store
 from franchise.pipeline.pools import Pool, Threads, iterate_tasks, log, retrying
 
 
@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
         if self.folder is None:
             return Deferred(_same, value)
         store(value, path := self.folder / uuid.uuid4().hex)
-        return Deferred(retrieve, path)
+        return Deferred(retrieve, path, *kinds_in(value))
 
 
 class Readers(NamedTuple):

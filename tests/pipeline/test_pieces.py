@@ -1,11 +1,16 @@
 """Rows in pieces behave as the whole array does."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+from franchise.models.haplotypes.calls import Calls
 from franchise.pipeline.pieces import Pieces, put_in_runs, reorder
 from franchise.pipeline.pools import Threads
 from franchise.pipeline.staging import HERE, Deferred, Readers, Scratch
@@ -47,3 +52,13 @@ def test_a_part_is_opened_only_for_its_own_rows():
     pieces = Pieces.of([(Deferred(np.arange, 5), 5), (Deferred(pytest.fail, "opened"), 5)])
     assert pieces.only(slice(1, 5)).get().tolist() == [1, 2, 3, 4]
     assert pieces.take(np.array([4, 0])).tolist() == [4, 0]
+
+
+def test_a_new_process_opens_named_tuples_whose_modules_it_has_not_imported(tmp_path):
+    """As a worker does that had no part in reading the input."""
+    value = {"shards": [(Calls(ROWS, ROWS[:, 0], ROWS[:, 1]), 1)]}
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).get())"
+    sent = pickle.dumps(Scratch(tmp_path).put(value))
+    assert subprocess.check_output([sys.executable, "-c", script], input=sent).decode() == (
+        f"{value}\n"
+    )
