@@ -105,7 +105,7 @@ def _cut(
 
 def _slic(lab: np.ndarray, count: int) -> np.ndarray:
     """SLIC joins the crumbs of a fine pattern into a few huge pieces, unless it is more compact."""
-    smooth = _blur_between_edges(lab)
+    smooth = _blur(lab)
     for factor in (1, 4, 16):
         compactness = factor * COMPACTNESS / max(np.ptp(smooth), 1)  # undoes SLIC's own rescaling
         cut = segmentation.slic(smooth, count, compactness, convert2lab=False, start_label=0)
@@ -114,13 +114,17 @@ def _slic(lab: np.ndarray, count: int) -> np.ndarray:
     return cut
 
 
-def _blur_between_edges(lab: np.ndarray) -> np.ndarray:
-    """A blurred edge would become a row of thin superpixels, of a color that is in no pixel."""
+def _blur(lab: np.ndarray) -> np.ndarray:
+    """A blurred edge becomes a row of thin superpixels, which helps to part a photograph's regions.
+
+    In a drawing their color is in no pixel. So edges stay sharp if that is closer to the picture.
+    """
     blurred = ndimage.gaussian_filter(lab, (1, 1, 0))
     slopes = [ndimage.correlate1d(blurred, [-0.5, 0, 0.5], axis) for axis in (0, 1)]
     steep = np.linalg.norm(slopes, axis=(0, 3)) > COMPACTNESS
     distance, nearest = ndimage.distance_transform_edt(steep, return_indices=True)
-    return np.where(distance[..., None] <= 2, blurred[tuple(nearest)], blurred)
+    sharp = np.where(distance[..., None] <= 2, blurred[tuple(nearest)], blurred)
+    return min(blurred, sharp, key=lambda one: np.square(one - lab)[steep].sum())
 
 
 def _borders(superpixel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
