@@ -7,6 +7,7 @@ from sklearn.naive_bayes import BernoulliNB
 from sklearn.utils.estimator_checks import check_estimator
 
 import franchise
+from franchise.classes import _holding
 
 QUICK = {"chains": 1, "tune": 50, "draws": 20, "quiet": True}
 
@@ -114,3 +115,10 @@ def test_labels_that_the_features_do_not_foretell_are_said_to_be_so():
     fit = franchise.classes.fit(table, **QUICK | {"chains": 2})
     assert str(fit).startswith("Predictions: no better than guessing")
     assert fit.predict(planted([200], 2))["probability"].mean() < 0.42
+
+
+def test_held_back_rows_score_alike_in_blocks_of_classes(monkeypatch):
+    train = planted([30, 20, 8, 4, 1], 1)
+    whole = franchise.classes.fit(train, **QUICK).predict(train)
+    monkeypatch.setattr(_holding, "BLOCK", 700)
+    pd.testing.assert_frame_equal(franchise.classes.fit(train, **QUICK).predict(train), whole)
