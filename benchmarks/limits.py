@@ -39,7 +39,7 @@ def example(name: str) -> Callable[[int], bytes]:
 
 
 def table(columns: int, rows: int = 20) -> str:
-    values = np.random.default_rng(0).integers(100, size=(rows, columns))
+    values = np.random.default_rng(0).normal(size=(rows, columns))
     return pd.DataFrame(values).add_prefix("c").to_csv(index=False)
 
 
@@ -127,7 +127,8 @@ CASES = [
          lambda _: counted(9)),
     Case("A tree's depth", "200", 200, "fit grammar t.txt", nested),
     Case("Labels of a treebank", "2,000", 2_000, "fit grammar t.txt", labels),
-    Case("Its refined rules", "2²⁷", 255, f"fit grammar t.txt {CAPACITY}", even_trees),
+    Case("Its refined rules", "2²⁷", 255,
+         f"fit grammar t.txt {CAPACITY} --no-word-context", even_trees),
     Case("`features` capacity; times rows", "2,048; 2²⁹", 2_048, f"fit features t.csv {CAPACITY}",
          lambda _: table(2)),
     Case("`classes` × features", "2²⁷", 335_544, f"fit classes {TIMED} --label=time",

@@ -13,6 +13,7 @@ import franchise
 from benchmarks import measure as m
 from benchmarks.measure import Row
 from benchmarks.mixture import DATA, bgm_density
+from franchise.timeline._sections import sections
 from tests.planted import life_errors, tracks
 
 NIPS = m.SHARED / "data" / "topics" / "nips"
@@ -83,7 +84,7 @@ def papers(scratch: Path) -> Iterator[Row]:
         runs.append(m.fit("timeline", train, result, *flags, *limit))
         fit = franchise.load(result)
         if not limit:
-            fit._sections()[1].figure.savefig(m.ROOT / "docs" / "images" / "timeline.png", dpi=90)
+            sections(fit)[1].figure.savefig(m.ROOT / "docs" / "images" / "timeline.png", dpi=90)
         scores.append(fit.score(NIPS / "test.ldac.gz", metadata=NIPS / "test_metadata.csv"))
     limits = "one mixture {1:.4f}, one for each year {2:.4f}".format(*scores)
     yield Row("NIPS, held-out nats a token", f"{scores[0]:.4f}", limits)
