@@ -143,7 +143,7 @@ class Features:
         old, sizes = state.buffet, tally.counts.sum(0)
         evidence = old.patterns, tally.gram.diagonal() / old.noise, sizes
         pruning = 0 < tuned < PRUNING and state.sweeps % REST == 0
-        cleared = needless(*evidence) if pruning else np.zeros(self.capacity, bool)
+        cleared = needless(*evidence, sparing=True) if pruning else np.zeros(self.capacity, bool)
         kept, cells = ~cleared, self.group_sizes.sum() * old.patterns.shape[1]
         rate = NOISE[1] + (tally.misfit + tally.imputed) / 2
         noise = 1 / float(gamma_between(rng, NOISE[0] + cells / 2, rate, high=1 / self.floor))
