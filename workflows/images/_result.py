@@ -142,10 +142,11 @@ class Fit(result.Fit[dict[str, xr.Dataset]]):
             most = names[np.argsort(-share[:, k], kind="stable")[: users[k]]].tolist()
             color = [f"{x:.0f}" for x in summary["color"].to_numpy()[k]]
             lines.append([str(k), f"{share[:, k].mean():.1%}", *color, list_names(most, 3)])
+        shared = f"Two or more images share {np.count_nonzero(users > 1):,} of those. "
         return [
             f"{count(summary.sizes['region'], 'region')} in {count(len(names), 'image')}, "
             f"of {count(sum(users > 0), 'segment')}.",
-            f"Two or more images share {np.count_nonzero(users > 1):,} of those. The largest:",
+            f"{shared if len(names) > 1 else ''}The largest:",
             align([["segment", "area", "L", "a", "b", "found in"], *lines], ">>>>><"),
         ]
 

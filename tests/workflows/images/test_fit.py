@@ -34,7 +34,9 @@ def test_regions_are_connected_and_segments_are_shared(cli):
     assert (
         cli("fit", "images", "in", "--superpixels", 150, "--chains", 2, "-o", "fit.nc").status == 0
     )
-    assert "regions in 2 images" in cli("show", "fit.nc").out
+    shown = cli("show", "fit.nc").out
+    assert "regions in 2 images" in shown
+    assert "Two or more images share 1 of those" in shown
     assert cli("export", "fit.nc", "--format", "labels", "-o", "old").status == 0
     assert cli("predict", "fit.nc", "in/b.png", "in/a.png", "-o", "new").status == 0
     for name, (_, truth) in images.items():
@@ -107,6 +109,12 @@ def test_words_part_two_textures_of_one_mean_color():
         return ari(truth.ravel(), fit.predict(pixels)["image_0"]["region"].values.ravel())
 
     assert found() > 0.8 > 0.3 > found(words=False)
+
+
+def test_one_image_is_not_said_to_share_segments():
+    shown = str(franchise.images.fit(stripes(0, 1)[0], **QUICK))
+    assert "regions in 1 image" in shown
+    assert "images share" not in shown
 
 
 def superpixels_of(pixels):
