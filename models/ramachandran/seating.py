@@ -100,12 +100,20 @@ def _point(tiles: Tiles, row: int) -> Point:
 
 @inline
 def _weigh(menu: Menu, size: int, point: Point, sums: np.ndarray, row: int) -> None:
+    if len(menu.link):  # The loop is inlined twice, since a branch inside it slows every sweep.
+        _add_up(menu, size, point, sums, row, True)
+    else:
+        _add_up(menu, size, point, sums, row, False)
+
+
+@inline
+def _add_up(menu: Menu, size: int, point: Point, sums: np.ndarray, row: int, linked: bool) -> None:
     left, right, region, phi, psi = point
     weights = spread(0.0)
     for image in range(0, size, WIDTH):
         density = exp2(torus.log2_density(menu.shape, image, spread(phi), spread(psi)))
         factor = load(menu.left, (left, image)) * load(menu.right, (right, image))
-        if len(menu.link):
+        if linked:
             factor = factor * load(menu.link, (region, image))
         weights = weights + density * factor
         store(sums, (row, image), weights)
