@@ -75,16 +75,42 @@ def test_python_needs_no_main_guard_for_a_local_cluster(tmp_path):
     assert printed.count("ramachandran fit") == 1
 
 
+@contextlib.contextmanager
+def hung_up_fit(output, inherited):
+    """An endless fit that has had a SIGHUP, for which it inherited that handler."""
+    usual = signal.signal(signal.SIGHUP, inherited)
+    driver = start_fit("ramachandran", output, "--draws=1000000")
+    signal.signal(signal.SIGHUP, usual)
+    try:
+        driver.stderr.close()
+        wait_until(Path(f"{output}.checkpoint", "fit.json").exists)
+        wait_until(lambda: psutil.Process(driver.pid).num_threads() > 3)
+        time.sleep(1)
+        driver.send_signal(signal.SIGHUP)
+        yield driver
+    finally:
+        driver.kill()
+        driver.wait()
+
+
 @pytest.mark.slow
-def test_a_fit_outlasts_the_reader_of_its_messages_and_saves_on_hangup(undisturbed, tmp_path):
-    driver = start_fit("ramachandran", output := tmp_path / "fit.nc", "--draws=1000000")
-    driver.stderr.close()
-    wait_until((tmp_path / "fit.nc.checkpoint" / "fit.json").exists)
-    wait_until(lambda: psutil.Process(driver.pid).num_threads() > 3)
-    time.sleep(1)
-    driver.send_signal(signal.SIGHUP)
-    assert driver.wait(60) == 128 + signal.SIGHUP
+def test_a_fit_saves_and_ends_on_hangup(tmp_path):
+    with hung_up_fit(output := tmp_path / "fit.nc", signal.SIG_DFL) as driver:
+        assert driver.wait(60) == 128 + signal.SIGHUP
     assert snapshots(output)
+
+
+@pytest.mark.slow
+def test_a_fit_under_nohup_outlasts_a_hangup(tmp_path):
+    with (
+        hung_up_fit(tmp_path / "fit.nc", signal.SIG_IGN) as driver,
+        pytest.raises(subprocess.TimeoutExpired),
+    ):
+        driver.wait(10)
+
+
+@pytest.mark.slow
+def test_a_fit_outlasts_the_reader_of_its_messages(undisturbed, tmp_path):
     driver = start_fit("ramachandran", output := tmp_path / "other.nc")
     driver.stderr.close()
     assert driver.wait(120) == 0
