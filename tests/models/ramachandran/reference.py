@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from franchise.models.ramachandran import torus
+from tests.exactness import canonical, partitions
 
 
 def wrap(angles):
@@ -39,3 +40,15 @@ def simulate_angles(rng, dishes, weights):
     dish = (weights.cumsum(1) < rng.random((len(weights), 1))).sum(1)
     noise = np.linalg.cholesky(dishes.covariance[dish]) @ rng.standard_normal((len(dish), 2, 1))
     return wrap(dishes.mean[dish] + noise[..., 0]).astype(np.float32)
+
+
+def partition_masses(rng, angles, weights, scale):
+    """Of three residues, up to a factor, from (draw, residue, dish) weights of the prior."""
+    seatings = np.einsum("sa,sb,sc->abc", *weights.transpose(1, 0, 2))
+    density = wrapped_density(angles, prior_dishes(rng, 100_000, scale))
+    every = partitions(3)
+    exact = np.zeros(len(every))
+    for seats in itertools.product(range(len(seatings)), repeat=3):
+        evidence = [density[np.equal(seats, k)].prod(0).mean() for k in set(seats)]
+        exact[every.index(canonical(seats))] += seatings[seats] * np.prod(evidence)
+    return exact

@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 
@@ -111,12 +109,7 @@ def test_partitions_of_three_linked_residues_match_the_enumerated_posterior(shar
     rows = rows_of((0, 0, 0), (1, 1, 0), (0, 2, 1), angles=[[3, 0.2], [-2.9, 0.6], [2.2, -0.5]])
     rng, every, region = np.random.default_rng(1), partitions(3), np.array([0, 2, 0], np.uint16)
     weights = np.array([row_weights(linked_prior(rng), rows, region) for _ in range(10_000)])
-    seatings = np.einsum("sa,sb,sc->abc", *weights.transpose(1, 0, 2))
-    density = reference.wrapped_density(rows.angles, reference.prior_dishes(rng, 100_000, SCALE))
-    exact = np.zeros(len(every))
-    for seats in itertools.product(range(DISHES), repeat=3):
-        evidence = [density[np.equal(seats, k)].prod(0).mean() for k in set(seats)]
-        exact[every.index(canonical(seats))] += seatings[seats] * np.prod(evidence)
+    exact = reference.partition_masses(rng, rows.angles, weights, SCALE)
 
     chain = walk(*cut_up(rows, region, shard_count), 5000)
     drawn = [every.index(canonical(state.seated.argmax(1))) for state, _ in chain]

@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 
@@ -192,12 +190,7 @@ def test_partitions_of_three_residues_match_the_enumerated_posterior(name, shard
     rows = rows_of((0, 0, 0), (1, 1, 0), (0, 2, 1), angles=[[3, 0.2], [-2.9, 0.6], [2.2, -0.5]])
     rng, every = np.random.default_rng(1), partitions(3)
     weights = np.array([reference.triplet_weights(prior(rng).weights, rows) for _ in range(10_000)])
-    seatings = np.einsum("sa,sb,sc->abc", *weights.transpose(1, 0, 2))
-    density = reference.wrapped_density(rows.angles, reference.prior_dishes(rng, 100_000, SCALE))
-    exact = np.zeros(len(every))
-    for seats in itertools.product(range(DISHES), repeat=3):
-        evidence = [density[np.equal(seats, k)].prod(0).mean() for k in set(seats)]
-        exact[every.index(canonical(seats))] += seatings[seats] * np.prod(evidence)
+    exact = reference.partition_masses(rng, rows.angles, weights, SCALE)
 
     chain = walk(*cut_up(rows, shard_count, sampler), 4000)
     drawn = [every.index(canonical(state.seated.argmax(1))) for state, _ in chain]
